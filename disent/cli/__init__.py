@@ -1,0 +1,56 @@
+"""The `disent` command. Each sub-command is a module with `add_arguments` and `run`, imported only when chosen."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from disent import __version__
+from disent.errors import DisentError
+
+COMMANDS = {
+    "train": "train a model, or a sweep of them with -m",
+    "evaluate": "score a run's checkpoint",
+    "traverse": "draw a run's latent traversals as PNG and GIF",
+    "compare": "compare runs across settings and seeds",
+    "board": "open TensorBoard on runs",
+    "score": "score codes and factors from any model",
+    "stress": "map where each metric misleads",
+    "data": "fetch a public dataset, or check the drawn dSprites against the official file",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = list(sys.argv[1:] if argv is None else argv)
+    try:
+        if not argv or argv[0] not in COMMANDS:
+            _overview().parse_args(argv or ["--help"])
+        command = import_module(f"disent.cli.{argv[0]}")
+        parser = argparse.ArgumentParser(
+            prog=f"disent {argv[0]}", description=command.__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+        )
+        command.add_arguments(parser)
+        return command.run(parser.parse_intermixed_args(argv[1:])) or 0
+    except BrokenPipeError:  # as in `disent ... | head`; Python flushes once more at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (DisentError, OSError) as error:
+        print(f"disent: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("disent: interrupted", file=sys.stderr)
+        return 130
+
+
+def _overview() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="disent",
+        description="Train disentangled VAEs and score any representation.",
+        epilog="Start with: disent train experiment=quickstart",
+    )
+    parser.add_argument("--version", action="version", version=f"disent {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser

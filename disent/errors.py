@@ -1,0 +1,37 @@
+"""The error that users see, and checks that raise it."""
+
+import math
+from collections.abc import Iterable
+from difflib import get_close_matches
+from numbers import Integral, Real
+
+
+class DisentError(ValueError):
+    """Bad input. The message names the cause, and the command prints it without a traceback."""
+
+
+def unknown(what: str, name: object, valid: Iterable[str]) -> DisentError:
+    """The error for a name that is not among the valid ones.
+
+    >>> print(unknown("metric", "mgi", ["mig", "dci"]))
+    unknown metric 'mgi' (did you mean 'mig'?); choose from: mig, dci
+    """
+    valid = list(valid)
+    close = get_close_matches(str(name), valid, n=1)
+    hint = f" (did you mean {close[0]!r}?)" if close else ""
+    return DisentError(f"unknown {what} {name!r}{hint}; choose from: {', '.join(valid)}")
+
+
+def check_integer(name: str, value: object, minimum: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise DisentError(f"{name} must be a whole number of at least {minimum}, not {value!r}")
+    return int(value)
+
+
+def check_number(name: str, value: object, minimum: float = 0.0, maximum: float = math.inf) -> float:
+    if isinstance(value, Real) and not isinstance(value, bool):
+        number = float(value)
+        if math.isfinite(number) and minimum <= number <= maximum:
+            return number
+    limits = f"of at least {minimum:g}" if maximum == math.inf else f"from {minimum:g} to {maximum:g}"
+    raise DisentError(f"{name} must be a number {limits}, not {value!r}")

@@ -1,0 +1,59 @@
+"""Notes and reasons that several metrics share. A report keeps one copy of each note."""
+
+import numpy as np
+
+from disent.metrics.base import Undefined
+from disent.metrics.columns import BINS, varies
+from disent.metrics.sample import Sample
+
+ONE_CODE = "it compares codes, and there is only one"
+ONE_FACTOR = "it compares factors, and there is only one"
+NO_CODE = "every code is constant"
+
+
+def require_varied(sample: Sample, factors: np.ndarray) -> None:
+    """Raise unless each column of (n, d) `factors` varies on both sides of the split."""
+    for part, rows in [("training", sample.train), ("test", sample.test)]:
+        if (constant := ~varies(factors[rows])).any():
+            raise Undefined(
+                f"the {part} rows hold a single value of {sample.names(constant)}; are the rows sorted, or too few?"
+            )
+
+
+def unordered_note(sample: Sample) -> list[str]:
+    # Two classes lie on a line in either order.
+    unordered = np.isin(sample.kinds, ["categorical", "periodic"]) & ~(
+        np.array(sample.discrete) & (sample.factors.max(axis=0) < 2)
+    )
+    if not unordered.any():
+        return []
+    return [
+        f"Categorical or periodic factors ({sample.names(unordered)}) are read as numbers on a line by mcc, r2 and "
+        "sap_continuous, so a perfect code for one can score low there."
+    ]
+
+
+def binned_note(sample: Sample) -> list[str]:
+    if all(sample.discrete):
+        return []
+    names = sample.names(~np.array(sample.discrete))
+    return [f"Metrics that need classes cut continuous factors ({names}) into {BINS} bins of equal width."]
+
+
+def unseen_note(sample: Sample) -> list[str]:
+    """Whether a classifier is tested on classes that it was never shown."""
+    unseen = [np.isin(column[sample.test], column[sample.train], invert=True).mean() for column in sample.labels.T]
+    many = (np.array(unseen) > 0.01) & sample.discrete
+    if not many.any():
+        return []
+    return [f"Some classes of {sample.names(many)} are in the test rows only; are the rows sorted, or too few?"]
+
+
+def scale_note(sample: Sample) -> list[str]:
+    largest = sample.spread.max()
+    if largest == 0 or 0.2 <= largest <= 5:
+        return []
+    return [
+        f"beta_vae, factor_vae and sap depend on the codes' scale and expect about 1, but the largest standard "
+        f"deviation is {largest:.3g}."
+    ]

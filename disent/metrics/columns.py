@@ -1,0 +1,73 @@
+"""Statistics of the columns of (rows, columns) arrays. They work a column at a time to keep memory flat."""
+
+import numpy as np
+
+BINS = 20
+
+
+def varies(array: np.ndarray) -> np.ndarray:
+    """(columns,) whether each holds more than one value. A standard deviation can round to just above 0."""
+    return np.asarray(array.max(axis=0) > array.min(axis=0))
+
+
+def moments(column: np.ndarray) -> tuple[float, float]:
+    """The mean and standard deviation, without overflow or underflow at any magnitude."""
+    low, high = column.min(), column.max()
+    if low == high:
+        return float(low), 0.0
+    unit = (column - low) / (high - low)
+    return float(low + unit.mean() * (high - low)), float(unit.std() * (high - low))
+
+
+def standardize(array: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """Give each column mean 0 and standard deviation 1 over `rows`. One that is constant there becomes 0."""
+    result = np.zeros(array.shape, order="F")
+    for index, column in enumerate(array.T):
+        column = column.astype(np.float64, copy=False)
+        mean, std = moments(column[rows])
+        if std > 0:
+            result[:, index] = (column - mean) / std
+    return result
+
+
+def correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(columns of first, columns of second) absolute Pearson correlations, 0 for a constant column."""
+    return np.minimum(np.abs(standardize(first).T @ standardize(second)) / len(first), 1.0)  # rounding can pass 1
+
+
+def ranks(array: np.ndarray) -> np.ndarray:
+    """Each column's ranks. Ties share their mean rank, so the order of the rows cannot leak into them."""
+    result = np.empty(array.shape, dtype=np.float32 if len(array) < 2**23 else np.float64, order="F")  # both exact
+    for index, column in enumerate(array.T):
+        _, inverse, counts = np.unique(column, return_inverse=True, return_counts=True)
+        result[:, index] = (np.cumsum(counts) - (counts - 1) / 2)[inverse]
+    return result
+
+
+def equal_width_bins(column: np.ndarray) -> np.ndarray:
+    """(rows,) bin numbers, from 0 at the column's minimum to BINS − 1 at its maximum."""
+    edges = np.linspace(column.min(), column.max(), BINS + 1)
+    return np.searchsorted(edges[1:-1], column, side="right")
+
+
+def entropy(weights: np.ndarray, axis: int = 0) -> np.ndarray:
+    """The entropy in nats of non-negative weights along an axis; 0 where they are all 0."""
+    shares = divide(weights, weights.sum(axis=axis, keepdims=True))
+    return np.asarray(-(shares * np.log(np.where(shares > 0, shares, 1.0))).sum(axis=axis))
+
+
+def divide(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """top / bottom, and 0 where bottom is 0."""
+    return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom != 0)
+
+
+def top_gap(matrix: np.ndarray) -> np.ndarray:
+    """(columns,) the largest entry of each less its second largest."""
+    second, first = np.sort(matrix, axis=0)[-2:]
+    return np.asarray(first - second)
+
+
+def r_squared(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """The coefficient of determination of each column, unclipped; NaN where the truth is constant."""
+    explained = 1 - divide(((truth - predicted) ** 2).mean(axis=0), truth.var(axis=0))
+    return np.where(varies(truth), explained, np.nan)

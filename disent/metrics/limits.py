@@ -1,0 +1,17 @@
+"""The sizes past which input is refused before any work or allocation."""
+
+from disent.errors import DisentError
+
+MIN_ROWS = 10
+MAX_ROWS = 20_000_000
+MAX_CODES = 20_000
+MAX_FACTORS = 1_000
+MAX_CLASSES = 1_000
+MAX_VALUES = 1_000_000_000  # rows × columns of one array: 8 GB as float64
+MAX_BYTES = 8_000_000_000  # one array or table in a file, unpacked
+MAX_MAGNITUDE = 1e300  # differences of larger numbers can overflow
+
+
+def check_limit(what: str, count: int, limit: int, unit: str, advice: str = "") -> None:
+    if count > limit:
+        raise DisentError(f"{what}: {count:,} {unit} is past the limit of {limit:,}{advice and '; '}{advice}")

@@ -1,0 +1,27 @@
+"""Mean correlation coefficient: the best one-to-one matching of codes to factors."""
+
+import numpy as np
+
+from disent.metrics.base import UNIT, Result, metric
+from disent.metrics.caveats import unordered_note
+from disent.metrics.columns import correlation, ranks
+from disent.metrics.sample import Sample
+
+
+@metric({"mcc_pearson": UNIT, "mcc_spearman": UNIT}, source="Hyvärinen and Morioka, 2016")
+def mcc(sample: Sample) -> Result:
+    from scipy.optimize import linear_sum_assignment
+
+    m, d = len(sample.code_names), len(sample.factor_names)
+    result = Result({}, settings={"pairs": min(m, d)}, notes=unordered_note(sample))
+    if m < d:
+        result.notes.append(f"mcc matches only {m} of the {d} factors, one for each code, and ignores the others.")
+    for name, transform in [("pearson", np.asarray), ("spearman", ranks)]:
+        matrix = correlation(transform(sample.codes), transform(sample.values))
+        codes, factors = linear_sum_assignment(matrix, maximize=True)
+        matched = np.full(d, np.nan)
+        matched[factors] = matrix[codes, factors]
+        result.scores[f"mcc_{name}"] = matched[factors].mean()
+        result.per_factor[f"mcc_{name}"] = matched
+        result.matrices[f"{name}_correlation"] = matrix
+    return result

@@ -1,0 +1,17 @@
+"""Mutual information gap: how far each factor's best code leads its second best."""
+
+from disent.metrics.base import UNIT, Result, Undefined, metric
+from disent.metrics.caveats import ONE_CODE, binned_note
+from disent.metrics.columns import BINS, top_gap
+from disent.metrics.sample import Sample
+
+
+@metric({"mig": UNIT}, source="Chen, Li, Grosse and Duvenaud, 2018", min_rows=BINS)
+def mig(sample: Sample) -> Result:
+    matrices = {"mutual_information": sample.mutual_information}
+    if len(sample.code_names) < 2:
+        return Result({}, matrices, reasons={"mig": ONE_CODE})
+    if not sample.entropies.all():
+        raise Undefined(f"the rows hold a single value of {sample.names(sample.entropies == 0)}")
+    gaps = top_gap(sample.mutual_information) / sample.entropies
+    return Result({"mig": gaps.mean()}, matrices, {"mig": gaps}, {"bins": BINS}, notes=binned_note(sample))

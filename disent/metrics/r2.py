@@ -1,0 +1,20 @@
+"""Held-out R² of each factor as a linear function of all the codes."""
+
+import numpy as np
+
+from disent.metrics.base import AT_MOST_ONE, Result, metric
+from disent.metrics.caveats import require_varied, unordered_note
+from disent.metrics.columns import r_squared, standardize
+from disent.metrics.sample import Sample
+
+
+@metric({"r2": AT_MOST_ONE}, source="ordinary least squares")
+def r2(sample: Sample) -> Result:
+    require_varied(sample, sample.values)
+    # Centring both sides on the training rows fits the intercept.
+    codes, factors = standardize(sample.codes, sample.train), standardize(sample.values, sample.train)
+    weights = np.linalg.lstsq(codes[sample.train], factors[sample.train], rcond=1e-10)[0]
+    values = r_squared(factors[sample.test], (codes @ weights)[sample.test])
+    return Result(
+        {"r2": values.mean()}, per_factor={"r2": values}, settings={"intercept": True}, notes=unordered_note(sample)
+    )

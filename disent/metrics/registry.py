@@ -1,0 +1,71 @@
+"""The built-in metrics by name, and the reading of a `metrics=` list."""
+
+import math
+from collections.abc import Callable, Iterable
+from pkgutil import resolve_name
+from typing import Any
+
+from disent.errors import DisentError, unknown
+from disent.metrics.base import Metric
+from disent.metrics.mcc import mcc
+from disent.metrics.mig import mig
+from disent.metrics.r2 import r2
+
+METRICS: dict[str, Metric] = {
+    "mig": mig,
+    "mcc": mcc,
+    "r2": r2,
+}
+
+Choice = str | Callable[..., Any]  # a name, a dotted path, a Metric, or a function of a Sample
+Choices = Choice | Iterable[Choice] | None
+
+
+def resolve_metrics(metrics: Choices = None) -> list[Metric]:
+    """The metrics that a `metrics=` list names, each once and in its order. None means all of `METRICS`."""
+    if metrics is None:
+        metrics = list(METRICS)
+    choices = list(metrics) if isinstance(metrics, Iterable) and not isinstance(metrics, str) else [metrics]
+    if not choices:
+        raise DisentError(f"no metric was chosen; choose from: {', '.join(METRICS)}")
+    chosen = list({found.function: found for found in map(_resolve, choices)}.values())
+    for what, used in [
+        ("score key", [key for metric in chosen for key in metric.keys]),
+        ("name", [metric.name for metric in chosen]),
+    ]:
+        if repeated := [name for name in used if used.count(name) > 1]:
+            raise DisentError(f"two of the metrics have the {what} {repeated[0]!r}")
+    return chosen
+
+
+def score_keys(metrics: Choices = None) -> list[str]:
+    """The keys that `Report.scores` will have.
+
+    >>> score_keys(["mig", "mcc"])
+    ['mig', 'mcc_pearson', 'mcc_spearman']
+    """
+    return [key for metric in resolve_metrics(metrics) for key in metric.keys]
+
+
+def _resolve(choice: Any) -> Metric:
+    found = _look_up(choice) if isinstance(choice, str) else choice
+    if isinstance(found, Metric):
+        return found
+    if not callable(found):
+        raise DisentError(f"a metric is a name or a function of a sample, and {choice!r} is neither")
+    name = getattr(found, "__name__", type(found).__name__)
+    return Metric(name, found, {name: (-math.inf, math.inf)})
+
+
+def _look_up(name: str) -> Any:
+    if name in METRICS:
+        return METRICS[name]
+    if "." in name:
+        try:
+            return resolve_name(name)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise DisentError(f"cannot import the metric {name!r}: {error}") from error
+    for owner, metric in METRICS.items():
+        if name in getattr(metric, "keys", ()):
+            raise DisentError(f"{name!r} is a score of the metric {owner!r}; choose from: {', '.join(METRICS)}")
+    raise unknown("metric", name, METRICS)

@@ -1,0 +1,82 @@
+"""Validated codes and factors, with the statistics that metrics share."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from disent.factors import Kind
+from disent.metrics.columns import BINS, entropy, equal_width_bins, moments
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sample:
+    """n rows of m codes and d factors, all finite. Build one with `make_sample`, and never write to its arrays."""
+
+    codes: np.ndarray  # (n, m) float64
+    factors: np.ndarray  # (n, d) float64: class numbers from 0 for a discrete factor, else its values
+    values: np.ndarray  # (n, d) float64: the numbers as given (sizes 1, 2, 4 stay so); class numbers for text labels
+    kinds: tuple[Kind, ...]
+    discrete: tuple[bool, ...]  # whether each factor has classes; a periodic one may or may not
+    code_names: tuple[str, ...]
+    factor_names: tuple[str, ...]
+    seed: int
+    train: np.ndarray  # row indexes
+    test: np.ndarray
+    kl: np.ndarray | None = None  # (m,) each code's posterior KL, where the model has one
+    notes: tuple[str, ...] = ()  # what validation guessed or left out
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __repr__(self) -> str:
+        return f"Sample({len(self)} rows, {len(self.code_names)} codes, factors {', '.join(self.factor_names)})"
+
+    def with_codes(self, codes: np.ndarray) -> "Sample":
+        """The same factors and split with other (n, m') codes, unchecked. Names and KL are kept only if m' = m."""
+        if codes.shape[1] == len(self.code_names):
+            return replace(self, codes=codes)
+        return replace(self, codes=codes, code_names=numbered("z", codes.shape[1]), kl=None)
+
+    def with_rows(self, train: np.ndarray, test: np.ndarray) -> "Sample":
+        """The rows `train` followed by the rows `test`, split there. Rows may repeat."""
+        rows = np.concatenate([train, test])
+        first, rest = np.split(np.arange(len(rows)), [len(train)])
+        return replace(
+            self, codes=self.codes[rows], factors=self.factors[rows], values=self.values[rows], train=first, test=rest
+        )
+
+    def names(self, chosen: np.ndarray) -> str:
+        """The names of the factors in a (d,) mask, for a message."""
+        return ", ".join(name for name, keep in zip(self.factor_names, chosen, strict=True) if keep)
+
+    @cached_property
+    def spread(self) -> np.ndarray:
+        """(m,) each code's standard deviation: exactly 0 for a constant one."""
+        return np.array([moments(column)[1] for column in self.codes.T])
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """(n, d) integers: a discrete factor's classes, or 20 equal-width bins of any other."""
+        columns = zip(self.factors.T, self.discrete, strict=True)
+        return np.array([column if discrete else equal_width_bins(column) for column, discrete in columns], np.intp).T
+
+    @cached_property
+    def entropies(self) -> np.ndarray:
+        """(d,) the entropy of each factor's labels, in nats."""
+        return np.array([entropy(np.bincount(column)) for column in self.labels.T])
+
+    @cached_property
+    def mutual_information(self) -> np.ndarray:
+        """(m, d) the plug-in estimate in nats, between 20 equal-width bins of each code and the labels."""
+        matrix = np.zeros((len(self.code_names), len(self.factor_names)))
+        offsets = [column * BINS for column in self.labels.T]
+        for code in np.flatnonzero(self.spread):
+            bins = equal_width_bins(self.codes[:, code])
+            joint = [entropy(np.bincount(offset + bins)) for offset in offsets]
+            matrix[code] = entropy(np.bincount(bins)) + self.entropies - joint
+        return np.where(matrix > 1e-12, matrix, 0.0)  # exact independence leaves rounding error of either sign
+
+
+def numbered(prefix: str, count: int) -> tuple[str, ...]:
+    return tuple(f"{prefix}{index}" for index in range(count))

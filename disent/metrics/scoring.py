@@ -1,0 +1,97 @@
+"""`score`, and its second step: running metrics on a validated sample."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from disent.errors import DisentError
+from disent.metrics.base import Metric, Progress, Result, Undefined
+from disent.metrics.registry import Choices, resolve_metrics
+from disent.metrics.report import Report
+from disent.metrics.sample import Sample
+from disent.metrics.validation import Kinds, make_sample
+
+
+def score(
+    *,
+    codes: Any,
+    factors: Any,
+    metrics: Choices = None,
+    kinds: Kinds = None,
+    seed: int = 0,
+    train_rows: int | None = None,
+    factor_names: Sequence[str] | None = None,
+    code_names: Sequence[str] | None = None,
+    exclude: Iterable[str | int] = (),
+    kl: Any = None,
+    progress: Progress | None = None,
+) -> Report:
+    """Score (rows, codes) against (rows, factors), given as arrays, tensors, frames or lists.
+
+    `metrics` holds names, dotted paths or functions; the default is every built-in metric. `kinds` declares factors
+    as categorical, ordered, continuous or periodic, and `exclude` leaves some out, by name or column. Held-out rows
+    are a seeded third, or those after the first `train_rows`. `kl` is each code's posterior KL, if it has one.
+
+    >>> grid = [[x, y] for x in range(5) for y in range(5)]
+    >>> report = score(codes=[[-y, 2 * x] for x, y in grid], factors=grid, metrics=["mig", "r2"])
+    >>> {key: round(value, 6) for key, value in report.scores.items()}
+    {'mig': 1.0, 'r2': 1.0}
+    """
+    chosen = resolve_metrics(metrics)
+    sample = make_sample(
+        codes=codes,
+        factors=factors,
+        kinds=kinds,
+        seed=seed,
+        train_rows=train_rows,
+        factor_names=factor_names,
+        code_names=code_names,
+        exclude=exclude,
+        kl=kl,
+    )
+    return run_metrics(sample, chosen, progress=progress, strict=metrics is not None)
+
+
+def run_metrics(
+    sample: Sample, metrics: Choices = None, *, progress: Progress | None = None, strict: bool = False
+) -> Report:
+    """A metric that cannot apply gives NaN and a reason. So does one with too few rows, unless `strict` raises."""
+    chosen = resolve_metrics(metrics)
+    for metric in chosen:
+        if strict and len(sample) < metric.min_rows:
+            raise DisentError(_too_few_rows(metric, sample))
+    settings = {
+        "seed": sample.seed,
+        "rows": len(sample),
+        "train_rows": len(sample.train),
+        "test_rows": len(sample.test),
+        "split": "first rows" if sample.train.max() < sample.test.min() else "shuffled",
+        "kinds": dict(zip(sample.factor_names, sample.kinds, strict=True)),
+    }
+    report = Report(list(sample.code_names), list(sample.factor_names), notes=list(sample.notes), settings=settings)
+    if len(sample.code_names) >= len(sample.train):
+        report.notes.append(
+            f"There are {len(sample.code_names)} codes and only {len(sample.train)} training rows: fits are not "
+            "determined, and scores that pick the best code are high by chance."
+        )
+    if not sample.spread.any():
+        report.notes.append("Every code is constant.")
+    for done, metric in enumerate(chosen):
+        if progress:
+            progress(metric.name, done / len(chosen))
+        report._add(metric, _run(metric, sample))
+    if progress:
+        progress(chosen[-1].name, 1.0)
+    return report
+
+
+def _run(metric: Metric, sample: Sample) -> Result:
+    try:
+        if len(sample) < metric.min_rows:
+            raise Undefined(_too_few_rows(metric, sample))
+        return metric(sample)
+    except Undefined as reason:
+        return Result({}, reasons=dict.fromkeys(metric.keys, str(reason)))
+
+
+def _too_few_rows(metric: Metric, sample: Sample) -> str:
+    return f"too few rows: {metric.name} needs at least {metric.min_rows}, and there are {len(sample)}"

@@ -1,0 +1,37 @@
+defaults:
+  - _self_
+  - data: dsprites
+  - network: small
+  - model: beta_vae
+  - experiment: null
+  - override hydra/launcher: joblib
+
+seed: 0
+steps: 10000  # batches, for every model
+batch_size: 64  # on each device
+lr: 1.0e-3  # Adam's; a number or a schedule
+
+val_every: 1000
+checkpoint_every: 1000  # and at every validation
+log_every: 50
+
+metrics: [beta_vae, factor_vae, mig, dci, mcc, r2, purity_coverage]
+scoring:
+  train_rows: 10000
+  test_rows: 5000
+  seed: 0  # apart from the run's, so that all runs are scored on the same images
+  distribution: training  # or independent
+  exclude: []  # factors to leave out
+  audit: true  # once, at the end
+
+trainer:
+  accelerator: auto  # cpu, gpu, cuda or mps
+  devices: 1
+  num_nodes: 1
+  precision: 32-true  # bf16-mixed or 16-mixed
+  compile: false
+  threads: auto
+
+run_dir: null  # by default a new folder in runs/
+sweep_dir: null
+resume: null

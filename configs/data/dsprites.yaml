@@ -1,0 +1,4 @@
+name: dsprites
+_target_: disent.data.DSprites
+correlate: []  # such as [[x, y, 0.9]]
+hold_out: []  # such as [{x: [0, 15], y: [0, 15]}]

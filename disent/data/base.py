@@ -1,0 +1,106 @@
+"""What training and scoring need from a dataset."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from disent.data.distribution import Distribution
+from disent.errors import DisentError
+from disent.factors import FactorSpace, Kind
+
+
+class Dataset(ABC):
+    """Draws *items*, cheap integer handles, and turns them into images and factors.
+
+    All randomness comes from the `rng` that is passed in: that is what makes a batch a function of (seed, step, rank).
+    """
+
+    shape: tuple[int, int, int]  # channels, height, width
+    factor_names: Sequence[str] = ()  # empty for images without labels
+    kinds: Sequence[Kind] | None = None  # None has scoring guess them
+
+    @abstractmethod
+    def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
+        """Items for a training batch."""
+
+    @abstractmethod
+    def images(self, items: np.ndarray, rng: np.random.Generator, device: torch.device) -> Tensor:
+        """(n, channels, height, width) floats in [0, 1], on the device."""
+
+    def factors(self, items: np.ndarray) -> np.ndarray:
+        """(n, factors) numbers."""
+        return np.empty((len(items), 0))
+
+    def pool(self, rows: int, rng: np.random.Generator, independent: bool = False) -> np.ndarray:
+        """Items for scoring, in random order. A small finite dataset returns fewer rather than repeat any."""
+        if independent:
+            raise DisentError("scoring.distribution=independent needs a dataset with a full grid of factors")
+        return self.sample(rows, rng)
+
+    def examples(self, rows: int) -> np.ndarray:
+        """Items for pictures, the same in every run. Traversals start from the first."""
+        return self.sample(rows, np.random.default_rng(0))
+
+
+class GridDataset(Dataset):
+    """An image for every combination of factors. A subclass gives `space`, `shape` and `render`.
+
+    Its items are (n, factors) classes. `correlate` and `hold_out` shape their distribution: see `Distribution`.
+    """
+
+    space: FactorSpace
+
+    def __init__(self, correlate: Sequence[Any] = (), hold_out: Sequence[Mapping[str, Any]] = ()) -> None:
+        self.distribution = Distribution(self.space, correlate, hold_out)
+        # A factor with one class does not vary, so there is nothing to score.
+        self._varying = [column for column, size in enumerate(self.space.sizes) if size > 1]
+        self.factor_names = [self.space.names[column] for column in self._varying]
+        self.kinds = [self.space.kinds[column] for column in self._varying]
+
+    @abstractmethod
+    def render(self, classes: Tensor) -> Tensor:
+        """(n, factors) integer classes -> (n, channels, height, width) floats in [0, 1], on the classes' device."""
+
+    def check(self, classes: Any) -> Tensor:
+        """Refuse classes outside the grid. The range is read on the CPU only, since on a GPU that would stall it."""
+        classes = torch.as_tensor(classes)
+        if classes.ndim != 2 or classes.shape[1] != len(self.space) or classes.is_floating_point():
+            raise DisentError(
+                f"classes must be integers of shape (n, {len(self.space)}), for {', '.join(self.space.names)}; "
+                f"got {classes.dtype} of shape {tuple(classes.shape)}"
+            )
+        if classes.device.type == "cpu":
+            outside = (classes.numpy() < 0) | (classes.numpy() >= self.space.sizes)
+            if outside.any():
+                row, column = np.argwhere(outside)[0]
+                factor, value = self.space.factors[column], classes[row, column]
+                raise DisentError(f"{factor.name} has classes 0 to {factor.size - 1}, but row {row} has {value}")
+        return classes.long()
+
+    def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
+        return self.distribution.sample(rows, rng)
+
+    def images(self, items: np.ndarray, rng: np.random.Generator, device: torch.device) -> Tensor:
+        return self.render(send(items, device))
+
+    def factors(self, items: np.ndarray) -> np.ndarray:
+        return items[:, self._varying]
+
+    def pool(self, rows: int, rng: np.random.Generator, independent: bool = False) -> np.ndarray:
+        return self.space.sample(rows, rng) if independent else self.sample(rows, rng)
+
+    def examples(self, rows: int) -> np.ndarray:
+        # From the whole grid, so that runs with different distributions show the same images.
+        classes = self.space.sample(rows, np.random.default_rng(0))
+        classes[0] = np.array(self.space.sizes) // 2
+        return classes
+
+
+def send(array: np.ndarray, device: torch.device) -> Tensor:
+    """Copy to the device. From pinned memory the host does not wait for a GPU's queue."""
+    tensor = torch.from_numpy(array)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)

@@ -57,3 +57,9 @@ def scale_note(sample: Sample) -> list[str]:
         f"beta_vae, factor_vae and sap depend on the codes' scale and expect about 1, but the largest standard "
         f"deviation is {largest:.3g}."
     ]
+
+
+def require_moderate_scale(sample: Sample) -> None:
+    """For classifiers on raw codes, whose solvers stall or overflow long before float64 does."""
+    if (largest := max(sample.codes.max(), -sample.codes.min())) > 1e6:
+        raise Undefined(f"it fits a classifier to the raw codes, which reach {largest:.3g}; standardise them first")

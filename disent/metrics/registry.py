@@ -7,12 +7,18 @@ from typing import Any
 
 from disent.errors import DisentError, unknown
 from disent.metrics.base import Metric
+from disent.metrics.beta_vae import beta_vae
+from disent.metrics.dci import dci
+from disent.metrics.factor_vae import factor_vae
 from disent.metrics.mcc import mcc
 from disent.metrics.mig import mig
 from disent.metrics.r2 import r2
 
 METRICS: dict[str, Metric] = {
+    "beta_vae": beta_vae,
+    "factor_vae": factor_vae,
     "mig": mig,
+    "dci": dci,
     "mcc": mcc,
     "r2": r2,
 }

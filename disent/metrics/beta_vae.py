@@ -1,0 +1,37 @@
+"""The β-VAE score: can a linear classifier tell which factor pairs of rows share?"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from disent.metrics.base import UNIT, Result, metric
+from disent.metrics.caveats import require_moderate_scale
+from disent.metrics.groups import BATCH, MIN_ROWS, SETTINGS, draws, vote_notes
+from disent.metrics.logistic import fit_logistic
+from disent.metrics.sample import Sample
+
+
+@metric({"beta_vae_score": UNIT}, source="Higgins et al., 2017", min_rows=MIN_ROWS)
+def beta_vae(sample: Sample) -> Result:
+    require_moderate_scale(sample)
+    codes = np.ascontiguousarray(sample.codes)
+
+    def differences(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """(BATCH, votes) rows -> (votes, m). One pair of each vote at a time keeps the arrays in the cache."""
+        return sum(np.abs(codes.take(a, 0) - codes.take(b, 0)) for a, b in zip(first, second, strict=True)) / BATCH
+
+    train, test = ([differences(*groups.pairs(*draw)) for groups, *draw in draws(sample, part)] for part in (0, 1))
+    accuracy = classify_differences(train, test)
+    return Result(
+        {"beta_vae_score": accuracy.mean()},
+        per_factor={"beta_vae_score": accuracy},
+        settings=dict(SETTINGS),
+        notes=vote_notes(sample),
+    )
+
+
+def classify_differences(train: Sequence[np.ndarray], test: Sequence[np.ndarray]) -> np.ndarray:
+    """For each factor, (votes, m) mean absolute differences -> (d,) test accuracy."""
+    fixed = np.repeat(np.arange(len(train)), [len(points) for points in train])
+    model = fit_logistic(np.concatenate(train), fixed)
+    return np.array([np.mean(model.predict(points) == factor) for factor, points in enumerate(test)])

@@ -1,0 +1,62 @@
+"""Disentanglement, completeness and informativeness, from the importances of boosted trees."""
+
+import numpy as np
+
+from disent.metrics.base import AT_MOST_ONE, UNIT, Result, Undefined, metric
+from disent.metrics.caveats import ONE_CODE, ONE_FACTOR, require_varied, unseen_note
+from disent.metrics.columns import entropy, r_squared, standardize
+from disent.metrics.limits import MAX_CLASS_ROWS
+from disent.metrics.sample import Sample
+from disent.metrics.threads import map_threads
+
+
+@metric(
+    {"dci_disentanglement": UNIT, "dci_completeness": UNIT, "dci_informativeness": AT_MOST_ONE},
+    source="Eastwood and Williams, 2018",
+    min_rows=20,
+)
+def dci(sample: Sample) -> Result:
+    from disent.metrics.boosting import SETTINGS, Booster
+
+    require_varied(sample, sample.factors)
+    trees = np.where(sample.discrete, sample.labels.max(axis=0) + 1, 1)
+    if trees.max() * len(sample) > MAX_CLASS_ROWS:
+        raise Undefined(f"rows × classes is past the limit of {MAX_CLASS_ROWS:,}; score a random subset of the rows")
+    train, test = sample.train, sample.test
+    booster = Booster(sample.codes, train, test, sample.seed)
+
+    def fit(factor: int) -> tuple[np.ndarray, float]:
+        if sample.discrete[factor]:
+            importance, predicted = booster.classify(sample.labels[train, factor])
+            return importance, np.mean(predicted == sample.labels[test, factor])
+        target = standardize(sample.factors[:, [factor]], train)[:, 0]
+        importance, predicted = booster.regress(target[train])
+        return importance, float(r_squared(target[test], predicted))
+
+    columns, informativeness = map(np.array, zip(*map_threads(fit, trees.tolist()), strict=True))
+    result = reduce_importance(columns.T)
+    result.scores["dci_informativeness"] = informativeness.mean()
+    result.per_factor["dci_informativeness"] = informativeness
+    result.settings, result.notes = dict(SETTINGS), unseen_note(sample)
+    return result
+
+
+def reduce_importance(importance: np.ndarray) -> Result:
+    """Disentanglement and completeness of a (codes, factors) matrix.
+
+    >>> {key: float(value) for key, value in reduce_importance(np.array([[0.5, 0.5], [0, 0]])).scores.items()}
+    {'dci_disentanglement': 0.0, 'dci_completeness': 1.0}
+    """
+    result = Result({}, {"dci_importance": importance})
+    for key, axis, alone in [("dci_disentanglement", 1, ONE_FACTOR), ("dci_completeness", 0, ONE_CODE)]:
+        weights = importance.sum(axis=axis)
+        if importance.shape[axis] < 2:
+            result.reasons[key] = alone
+        elif not weights.any():
+            result.reasons[key] = "no code has any importance for any factor"
+        else:
+            focus = 1 - entropy(importance, axis) / np.log(importance.shape[axis])
+            result.scores[key] = np.average(focus, weights=weights)
+            if axis == 0:
+                result.per_factor[key] = np.where(weights > 0, focus, np.nan)
+    return result

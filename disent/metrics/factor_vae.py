@@ -1,0 +1,46 @@
+"""The FactorVAE score: with one factor fixed, does the code that varies least name it?"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from disent.metrics.base import UNIT, Result, metric
+from disent.metrics.columns import standardize
+from disent.metrics.groups import MIN_ROWS, SETTINGS, Groups, draws, vote_notes
+from disent.metrics.sample import Sample
+
+MIN_STD = 0.05
+
+
+@metric({"factor_vae_score": UNIT}, source="Kim and Mnih, 2018", min_rows=MIN_ROWS)
+def factor_vae(sample: Sample) -> Result:
+    parts = [list(draws(sample, part)) for part in (0, 1)]
+    active = np.flatnonzero(sample.spread >= MIN_STD)
+    settings = {**SETTINGS, "min_std": MIN_STD, "active_codes": len(active)}
+    result = Result({"factor_vae_score": 0.0}, settings=settings, notes=vote_notes(sample))
+    if not len(active):
+        result.notes.append(f"factor_vae is 0 by definition: no code has a standard deviation of {MIN_STD} or more.")
+        return result
+    codes = np.ascontiguousarray(standardize(sample.codes[:, active]))
+
+    def variances(groups: Groups, votes: int, rng: np.random.Generator) -> np.ndarray:
+        return np.concatenate([codes.take(rows, 0).var(axis=0) for rows in groups.batches(votes, rng)])
+
+    train, test = (count_votes([variances(*draw) for draw in part]) for part in parts)
+    accuracy = majority_accuracy(train, test)
+    result.scores["factor_vae_score"], result.per_factor["factor_vae_score"] = accuracy.mean(), accuracy
+    result.matrices["factor_vae_votes"] = np.zeros((len(sample.code_names), len(accuracy)))
+    result.matrices["factor_vae_votes"][active] = train / train.sum(axis=0)
+    return result
+
+
+def count_votes(variances: Sequence[np.ndarray]) -> np.ndarray:
+    """For each factor, (votes, codes) relative variances -> (codes, d) votes. Codes that tie share the vote."""
+    least = [values <= values.min(axis=1, keepdims=True) * (1 + 1e-9) + 1e-20 for values in variances]
+    return np.array([(tied / tied.sum(axis=1, keepdims=True)).sum(axis=0) for tied in least]).T
+
+
+def majority_accuracy(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+    """(d,) the share of each factor's test votes that go to a code whose training majority it is."""
+    majority = train == train.max(axis=1, keepdims=True)
+    return np.asarray((test * majority / majority.sum(axis=1, keepdims=True)).sum(axis=0) / test.sum(axis=0))

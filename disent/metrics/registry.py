@@ -12,6 +12,7 @@ from disent.metrics.dci import dci
 from disent.metrics.factor_vae import factor_vae
 from disent.metrics.mcc import mcc
 from disent.metrics.mig import mig
+from disent.metrics.purity_coverage import purity_coverage
 from disent.metrics.r2 import r2
 
 METRICS: dict[str, Metric] = {
@@ -21,6 +22,7 @@ METRICS: dict[str, Metric] = {
     "dci": dci,
     "mcc": mcc,
     "r2": r2,
+    "purity_coverage": purity_coverage,
 }
 
 Choice = str | Callable[..., Any]  # a name, a dotted path, a Metric, or a function of a Sample

@@ -1,0 +1,146 @@
+"""One check for each assumption that metrics make. A check returns its evidence and the effect, or None."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from disent.auditing import findings
+from disent.auditing.findings import Effect, Finding, listed
+from disent.auditing.resampling import Estimate, shuffled
+from disent.metrics import Sample
+from disent.metrics.mcc import mcc
+from disent.metrics.structure import PURE_SHARE, Structure
+
+DEPENDENT_R2 = 0.03
+MISSING_COVERAGE = 0.2
+INFORMATIVE_R2 = 0.1
+NONLINEAR_GAIN = 0.05
+CHANCE_MCC = 0.09
+
+Evidence = tuple[str, Effect] | None
+
+
+def dependent_factors(structure: Structure) -> Evidence:
+    predictable = 1 - structure.own_variance
+    predictable[list(structure.parents)] = 1
+    if predictable.max() < DEPENDENT_R2:
+        return None
+    name = structure.sample.factor_names[predictable.argmax()]
+    evidence = (
+        f"The factors are not independent: the others predict {name} with a held-out R² of {predictable.max():.2f}"
+    )
+    return evidence, findings.DEPENDENT
+
+
+def redundant_factors(structure: Structure) -> Evidence:
+    if not structure.parents:
+        return None
+    names = structure.sample.factor_names
+    links = [f"{names[j]} is a function of {listed([names[k] for k in of])}" for j, of in structure.parents.items()]
+    return f"Factor {'; '.join(links)}, so it needs no code of its own", findings.REDUNDANT
+
+
+def missing_factors(structure: Structure) -> Evidence:
+    coverage, names = structure.reading.coverage, structure.sample.factor_names
+    missing = [f"{names[j]} ({coverage[j]:.2f})" for j in structure.needed if coverage[j] < MISSING_COVERAGE]
+    if not missing:
+        return None
+    return f"The active codes explain little or none of {listed(missing)} on held-out rows", findings.MISSING
+
+
+def overcomplete(structure: Structure) -> Evidence:
+    informative = structure.explained >= INFORMATIVE_R2
+    if informative.sum() <= structure.d:
+        return None
+    evidence = f"{informative.sum()} codes carry information about {structure.d} factors"
+    active = informative & structure.reading.active
+    if active.sum() <= structure.d:
+        return f"{evidence}, though {(informative & ~active).sum()} of them look collapsed", findings.COLLAPSED
+    if 2 * _mixed(structure).sum() >= active.sum():
+        return f"{evidence}, so one of the many mixtures is likely to resemble each", findings.WIDE_AND_MIXED
+    return f"{evidence}, so a factor is copied or spread over several", findings.WIDE_AND_PURE
+
+
+def mixed_codes(structure: Structure) -> Evidence:
+    mixed = _mixed(structure)
+    if not mixed.any():
+        return None
+    worst = np.flatnonzero(mixed)[structure.main_share[mixed].argmin()]
+    shares, sample = structure.shares[worst], structure.sample
+    parts = [f"{shares[j]:.0%} {sample.factor_names[j]}" for j in np.argsort(-shares)[:3] if shares[j] >= 0.01]
+    evidence = (
+        f"Several factors go into {mixed.sum()} of the {structure.reading.active.sum()} active codes: "
+        f"{sample.code_names[worst]} is {listed(parts)}"
+    )
+    return evidence, findings.MIXED
+
+
+def nonlinear_codes(structure: Structure) -> Evidence:
+    sample, reading = structure.sample, structure.reading
+    if not reading.active.any():
+        return None
+    linear = np.minimum(structure.decoder.linear_errors(structure.codes[:, reading.active]), 1)
+    gain = np.where(_unordered(sample) | (reading.coverage < MISSING_COVERAGE), 0, linear - reading.errors)
+    # The best of several fits wins a little by luck, and more so on few test rows.
+    clear = gain - NONLINEAR_GAIN - 2 * reading.errors / np.sqrt(len(sample.test))
+    if clear.max() <= 0:
+        return None
+    j = clear.argmax()
+    evidence = (
+        f"A nonlinear fit recovers {sample.factor_names[j]} with a held-out R² of {1 - reading.errors[j]:.2f}, "
+        f"and a linear one {1 - linear[j]:.2f}"
+    )
+    return evidence, findings.NONLINEAR
+
+
+def unordered_factors(sample: Sample) -> Evidence:
+    names = [f"{sample.factor_names[j]} ({sample.kinds[j]})" for j in np.flatnonzero(_unordered(sample))]
+    if not names:
+        return None
+    return f"The values of {listed(names)} do not lie on a line", findings.UNORDERED
+
+
+def few_samples(sample: Sample) -> Evidence:
+    rng = np.random.default_rng([sample.seed, 3])
+    chance = np.mean([mcc(shuffled(sample, rng)).scores["mcc_pearson"] for _ in range(8 if len(sample) < 5000 else 1)])
+    if chance < CHANCE_MCC:
+        return None
+    evidence = (
+        f"With {len(sample)} rows and {len(sample.code_names)} codes, shuffled codes reach an MCC of {chance:.2f}, "
+        "where enough rows would give 0"
+    )
+    return evidence, findings.FEW_ROWS
+
+
+OF_STRUCTURE: list[Callable[[Structure], Evidence]] = [
+    dependent_factors,
+    redundant_factors,
+    missing_factors,
+    overcomplete,
+    mixed_codes,
+    nonlinear_codes,
+]
+
+
+def diagnose(sample: Sample, structure: Structure | None, estimates: Mapping[str, Estimate]) -> list[Finding]:
+    """A finding's kind is the name of the check that made it."""
+    results = {check.__name__: check(structure) for check in OF_STRUCTURE} if structure else {}
+    results |= {check.__name__: check(sample) for check in (unordered_factors, few_samples)}
+    found = [result[1].finding(kind, result[0], estimates) for kind, result in results.items() if result]
+    if keys := [key for key, estimate in estimates.items() if estimate.at_chance]:
+        levels = listed([f"{key} (chance {estimates[key].chance:.2f})" for key in keys])
+        message = (
+            f"Shuffled codes do about as well or better on {levels}. Take no evidence of disentanglement from that."
+        )
+        found.append(Finding("at_chance", keys, message))
+    return found
+
+
+def _mixed(structure: Structure) -> np.ndarray:
+    return structure.reading.active & (structure.explained >= INFORMATIVE_R2) & (structure.main_share < PURE_SHARE)
+
+
+def _unordered(sample: Sample) -> np.ndarray:
+    """Two classes lie on a line in either order."""
+    binary = np.array(sample.discrete) & (sample.factors.max(axis=0) < 2)
+    return np.isin(sample.kinds, ["categorical", "periodic"]) & ~binary

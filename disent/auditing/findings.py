@@ -1,0 +1,62 @@
+"""What each failed assumption does to the scores, and how to say it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+MCC = ("mcc_pearson", "mcc_spearman")
+VOTES = ("beta_vae_score", "factor_vae_score")
+GAPS = ("mig", "sap", "sap_continuous")
+COMPACTNESS = (*GAPS, "dci_completeness", "info_c")
+LINEAR = ("mcc_pearson", "r2", "sap_continuous")
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    metrics: list[str]  # the score keys, among those computed, that it makes misleading
+    message: str
+
+
+@dataclass(frozen=True)
+class Effect:
+    high: Sequence[str] = ()  # score keys that read too high
+    low: Sequence[str] = ()
+    advice: str = "read purity_coverage"
+
+    def finding(self, kind: str, evidence: str, computed: Collection[str]) -> Finding:
+        high, low = ([key for key in keys if key in computed] for keys in (self.high, self.low))
+        sides = [f"{listed(keys)} too {side}" for side, keys in [("high", high), ("low", low)] if keys]
+        effect = f"This can make {', and '.join(sides)}" if sides else "This is not known to bias these scores"
+        return Finding(kind, high + low, f"{evidence}. {effect}; {self.advice}.")
+
+
+DEPENDENT = Effect(high=(*MCC, "r2"), low=(*GAPS, "modularity", "info_m", "info_c"))
+REDUNDANT = Effect(
+    low=("mig", "r2", "dci_disentanglement", "dci_completeness", "info_m"),
+    advice="exclude the factor, or read purity_coverage, which does not ask for it",
+)
+MISSING = Effect(high=(*MCC, "modularity", "irs", "info_m", "purity"), advice="read coverage")
+WIDE_AND_MIXED = Effect(high=("dci_disentanglement", *MCC))
+WIDE_AND_PURE = Effect(low=(*COMPACTNESS, *MCC))
+COLLAPSED = Effect(
+    low=("mig", "dci_disentanglement", "dci_completeness"), advice="read purity_coverage, which skips them"
+)
+MIXED = Effect(high=("r2", *MCC, *VOTES, "explicitness"), advice="read purity")
+NONLINEAR = Effect(low=(*LINEAR, "sap", "explicitness", "info_e"), advice="read coverage")
+UNORDERED = Effect(low=(*MCC, "r2", "sap_continuous"), advice="read mig or purity_coverage")
+FEW_ROWS = Effect(
+    high=(*MCC, "sap_continuous", "dci_disentanglement", "dci_completeness", "info_e"),
+    low=("mig", "modularity"),
+    advice="read each score against its chance level, or add rows",
+)
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    """Names as they would be read out.
+
+    >>> listed(["a"]), listed(["a", "b", "c"]), listed(["a", "b", "c", "d"], most=3)
+    ('a', 'a, b and c', 'a, b and 2 more')
+    """
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -1,0 +1,88 @@
+"""A score's chance level and sampling error, from as few further scorings as will do.
+
+Sampling error comes from disjoint blocks of rows. A bootstrap would repeat rows, which inflates every mutual
+information, lets neighbours find themselves, and costs a whole scoring for each degree of freedom.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from disent.metrics import Metric, Sample, run_metrics
+
+CHEAP = ("mig", "mcc", "r2", "modularity", "irs")  # they fit no model, so they can be repeated more
+CHEAP_VALUES = 500_000  # rows × codes past which nothing is cheap
+SHUFFLES, PARTITIONS = 8, 3  # for a cheap metric; any other starts with one of each
+TIE_BREAKING_SHUFFLES = 5
+
+
+@dataclass(frozen=True)
+class Estimate:
+    chance: float
+    interval: tuple[float, float]
+    at_chance: bool
+
+
+def estimate(sample: Sample, metric: Metric, scores: dict[str, float]) -> dict[str, Estimate]:
+    """The chance level and 95% interval of each of one metric's scores."""
+    values = np.array([scores[key] for key in metric.keys])
+    if np.isnan(values).all():
+        return dict.fromkeys(metric.keys, Estimate(math.nan, (math.nan, math.nan), False))
+    # The streams restart for each metric, so that a result does not depend on which others were chosen.
+    shuffler, cutter = np.random.default_rng([sample.seed, 1]), np.random.default_rng([sample.seed, 2])
+    cheap = metric.name in CHEAP and sample.codes.size <= CHEAP_VALUES
+    parts = 4 if len(sample) >= 4 * metric.min_rows and min(len(sample.train), len(sample.test)) >= 40 else 2
+    partitions = (PARTITIONS if cheap else 1) * (1 if parts == 4 else 3)
+    blocks = np.array([_block_scores(sample, metric, parts, cutter) for _ in range(partitions)])
+    error, freedom, bias = _sampling_error(values, blocks)
+
+    def shuffles(count: int) -> list[np.ndarray]:
+        return [_scores(shuffled(sample, shuffler), metric) for _ in range(count)]
+
+    sign = 1 if metric.higher_is_better else -1
+    null = shuffles(SHUFFLES if cheap else 1)
+    # One shuffle has no spread, but a score at chance has the same sampling error as the shuffle.
+    lead, noise = sign * (values - null[0]), error * math.sqrt(2)
+    at_chance = lead <= noise * stdtrit(freedom, 0.99)
+    if not cheap and (np.isnan(noise) & np.isfinite(values) | at_chance & (lead > 2.5 * noise)).any():
+        null += shuffles(TIE_BREAKING_SHUFFLES - 1)
+    chance = np.mean(null, axis=0)
+    if len(null) > 1:
+        noise = np.std(null, axis=0, ddof=1) * math.sqrt(1 + 1 / len(null))
+        at_chance = sign * (values - chance) <= noise * stdtrit(len(null) - 1, 0.99)
+
+    # The interval holds the score, and reaches out to where the score is heading as rows are added.
+    margin = error * stdtrit(freedom, 0.975)
+    lowest, highest = np.array(list(metric.ranges.values())).T
+    low = np.minimum(np.maximum(values - np.maximum(bias, 0) - margin, lowest), values)
+    high = np.maximum(np.minimum(values - np.minimum(bias, 0) + margin, highest), values)
+    return {
+        key: Estimate(float(chance[i]), (float(low[i]), float(high[i])), bool(at_chance[i]))
+        for i, key in enumerate(metric.keys)
+    }
+
+
+def shuffled(sample: Sample, rng: np.random.Generator) -> Sample:
+    """The same codes and factors, paired at random."""
+    return sample.with_codes(rng.permutation(sample.codes))
+
+
+def _scores(sample: Sample, metric: Metric) -> np.ndarray:
+    return np.array(list(run_metrics(sample, [metric]).scores.values()))
+
+
+def _block_scores(sample: Sample, metric: Metric, parts: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """Cut both sides of the split at random, and score each training part with one test part."""
+    trains, tests = (np.array_split(rng.permutation(side), parts) for side in (sample.train, sample.test))
+    return [_scores(sample.with_rows(train, test), metric) for train, test in zip(trains, tests, strict=True)]
+
+
+def _sampling_error(values: np.ndarray, blocks: np.ndarray) -> tuple[np.ndarray, int, np.ndarray]:
+    """The standard error, its degrees of freedom and the bias, from (partitions, parts, keys) scores of blocks."""
+    partitions, parts, _ = blocks.shape
+    error = np.sqrt(blocks.var(axis=1, ddof=1).mean(axis=0) / parts)
+    # Taking the bias to shrink as 1/√rows, a block has √parts times that of the whole.
+    bias = (blocks.mean(axis=(0, 1)) - values) / (math.sqrt(parts) - 1)
+    return error, partitions * (parts - 1), bias

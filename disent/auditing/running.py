@@ -1,0 +1,98 @@
+"""`audit`: score, resample, and check the metrics' assumptions."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from disent.auditing.checks import diagnose
+from disent.auditing.resampling import Estimate, estimate
+from disent.auditing.result import Audit
+from disent.errors import DisentError
+from disent.metrics import Metric, Report, Sample, Undefined, make_sample, resolve_metrics, run_metrics, score_keys
+from disent.metrics.base import Progress
+from disent.metrics.columns import standardize
+from disent.metrics.registry import Choices
+from disent.metrics.structure import Structure
+from disent.metrics.validation import Kinds
+
+
+def audit(
+    *,
+    codes: Any,
+    factors: Any,
+    metrics: Choices = None,
+    kinds: Kinds = None,
+    seed: int = 0,
+    train_rows: int | None = None,
+    factor_names: Sequence[str] | None = None,
+    code_names: Sequence[str] | None = None,
+    exclude: Iterable[str | int] = (),
+    kl: Any = None,
+    progress: Progress | None = None,
+    report: Report | None = None,
+    perfect: bool = False,
+) -> Audit:
+    """Score as `disent.score` does, and give each score a chance level, a 95% interval and any reason to doubt it.
+
+    `report` is the result of `score` for the same arguments, if that is at hand. With `perfect`, the standardised
+    factors are scored too, as the best that any code could be.
+
+    >>> import numpy as np
+    >>> factors = np.random.default_rng(0).normal(size=(1000, 4))
+    >>> checked = audit(codes=factors[:, :2], factors=factors, metrics=["mcc"])
+    >>> round(checked.scores["mcc_pearson"], 3), [finding.kind for finding in checked.findings]
+    (1.0, ['missing_factors'])
+    """
+    if report is not None and not isinstance(report, Report):
+        raise DisentError(f"report must be what disent.score returned, not a {type(report).__name__}")
+    if report is not None and metrics is None:
+        metrics = [about["metric"] for about in report.about.values()]
+    chosen = resolve_metrics(metrics)
+    columns: dict[str, Any] = {"factor_names": factor_names, "code_names": code_names, "exclude": exclude, "kl": kl}
+    sample = make_sample(codes=codes, factors=factors, kinds=kinds, seed=seed, train_rows=train_rows, **columns)
+
+    def stage(label: str, start: float, end: float) -> Progress:
+        return lambda name, done: progress(f"{label}{name}", start + done * (end - start)) if progress else None
+
+    if report is None:
+        report = run_metrics(sample, chosen, progress=stage("", 0, 0.3), strict=metrics is not None)
+    _check_report(report, sample, chosen)
+    estimates: dict[str, Estimate] = {}
+    for done, metric in enumerate(chosen):
+        stage("resampling ", 0.3, 0.85)(metric.name, done / len(chosen))
+        estimates |= estimate(sample, metric, report.scores)
+    best = {}
+    if perfect:
+        ideal = replace(sample, codes=standardize(sample.values), code_names=sample.factor_names, kl=None)
+        best = run_metrics(ideal, chosen, progress=stage("perfect ", 0.85, 0.95)).scores
+
+    stage("", 0.95, 1)("assumptions", 0)
+    try:
+        structure = Structure(sample)
+    except Undefined as reason:
+        structure = None
+        report = replace(report, notes=[*report.notes, f"The audit did not look at dependence or mixing: {reason}."])
+    findings = diagnose(sample, structure, estimates)
+    stage("", 0.95, 1)("assumptions", 1)
+    return Audit(
+        report=report,
+        scores=report.scores,
+        chance={key: estimates[key].chance for key in report.scores},
+        intervals={key: estimates[key].interval for key in report.scores},
+        perfect=best,
+        findings=findings,
+    )
+
+
+def _check_report(report: Report, sample: Sample, chosen: list[Metric]) -> None:
+    settings = report.settings
+    for what, theirs, ours in [
+        ("scores", sorted(report.scores), sorted(score_keys(chosen))),
+        ("codes", len(report.code_names), len(sample.code_names)),
+        ("kinds", list(settings["kinds"].values()), list(sample.kinds)),
+        ("rows", settings["rows"], len(sample)),
+        ("training rows", settings["train_rows"], len(sample.train)),
+        ("seed", settings["seed"], sample.seed),
+    ]:
+        if theirs != ours:
+            raise DisentError(f"the report was made from other arguments: it has {what} {theirs}, not {ours}")

@@ -4,6 +4,7 @@ import numpy as np
 
 from disent.metrics.base import Undefined
 from disent.metrics.columns import BINS, varies
+from disent.metrics.limits import MAX_CLASS_ROWS
 from disent.metrics.sample import Sample
 
 ONE_CODE = "it compares codes, and there is only one"
@@ -63,3 +64,9 @@ def require_moderate_scale(sample: Sample) -> None:
     """For classifiers on raw codes, whose solvers stall or overflow long before float64 does."""
     if (largest := max(sample.codes.max(), -sample.codes.min())) > 1e6:
         raise Undefined(f"it fits a classifier to the raw codes, which reach {largest:.3g}; standardise them first")
+
+
+def require_class_rows(sample: Sample, classes: int) -> None:
+    """For classifiers that hold a value for each row and class."""
+    if classes * len(sample) > MAX_CLASS_ROWS:
+        raise Undefined(f"rows × classes is past the limit of {MAX_CLASS_ROWS:,}; score a random subset of the rows")

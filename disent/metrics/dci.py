@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from disent.metrics.base import AT_MOST_ONE, UNIT, Result, Undefined, metric
-from disent.metrics.caveats import ONE_CODE, ONE_FACTOR, require_varied, unseen_note
+from disent.metrics.base import AT_MOST_ONE, UNIT, Result, metric
+from disent.metrics.caveats import ONE_CODE, ONE_FACTOR, require_class_rows, require_varied, unseen_note
 from disent.metrics.columns import entropy, r_squared, standardize
-from disent.metrics.limits import MAX_CLASS_ROWS
 from disent.metrics.sample import Sample
 from disent.metrics.threads import map_threads
 
@@ -20,8 +19,7 @@ def dci(sample: Sample) -> Result:
 
     require_varied(sample, sample.factors)
     trees = np.where(sample.discrete, sample.labels.max(axis=0) + 1, 1)
-    if trees.max() * len(sample) > MAX_CLASS_ROWS:
-        raise Undefined(f"rows × classes is past the limit of {MAX_CLASS_ROWS:,}; score a random subset of the rows")
+    require_class_rows(sample, trees.max())
     train, test = sample.train, sample.test
     booster = Booster(sample.codes, train, test, sample.seed)
 

@@ -13,6 +13,7 @@ from disent.metrics.sample import Sample
 from disent.metrics.terms import normal_scores, quantiles
 
 SOLVED = 0.002  # with less error than this, no dearer model is tried
+WORST_MISS = 6  # in variances of the factor
 NEIGHBOURS = (1, 4, 16)
 NEIGHBOUR_COLUMNS = 12  # beyond this, neighbours are slow to find and far away
 CURVE_COLUMNS = 300
@@ -45,7 +46,7 @@ class Decoder:
     def linear_errors(self, inputs: np.ndarray) -> np.ndarray:
         """(d,) errors of least squares on the values as they are, which is what R² and Pearson's r can see."""
         predictions = self._regress(standardize(inputs[:, :MAX_INPUTS]), self.factors)
-        return np.array([self._error(*pair) for pair in zip(self.factors.T, predictions.T, strict=True)])
+        return np.array([self._error(self.factors[:, [j]], predictions[:, [j]]) for j in range(len(self.targets))])
 
     def determines(self, inputs: Sequence[int], factor: int) -> bool:
         """Whether one factor is a function of some others, and not just close to one."""
@@ -100,8 +101,11 @@ class Decoder:
         return (features[self.test] - centre) @ np.linalg.solve(gram, x.T @ (targets[self.train] - mean)) + mean
 
     def _error(self, target: np.ndarray, prediction: np.ndarray) -> float:
-        baseline = np.sum((target[self.test] - target[self.train].mean(axis=0)) ** 2)
-        return float(np.sum((target[self.test] - prediction) ** 2) / baseline) if baseline > 0 else 1.0
+        truth = target[self.test]
+        misses, baseline = (((truth - guess) ** 2).sum(axis=1) for guess in (prediction, target[self.train].mean(axis=0)))
+        # Where a code wraps round, one row on the wrong side of the seam would outweigh dozens of others.
+        misses = np.minimum(misses, np.maximum(baseline, WORST_MISS * baseline.mean()))
+        return float(misses.sum() / baseline.sum()) if baseline.any() else 1.0
 
 
 def _target(factor: np.ndarray, kind: Kind) -> np.ndarray:

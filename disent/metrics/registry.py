@@ -9,11 +9,16 @@ from disent.errors import DisentError, unknown
 from disent.metrics.base import Metric
 from disent.metrics.beta_vae import beta_vae
 from disent.metrics.dci import dci
+from disent.metrics.explicitness import explicitness
 from disent.metrics.factor_vae import factor_vae
+from disent.metrics.infomec import infomec
+from disent.metrics.irs import irs
 from disent.metrics.mcc import mcc
 from disent.metrics.mig import mig
+from disent.metrics.modularity import modularity
 from disent.metrics.purity_coverage import purity_coverage
 from disent.metrics.r2 import r2
+from disent.metrics.sap import sap
 
 METRICS: dict[str, Metric] = {
     "beta_vae": beta_vae,
@@ -22,6 +27,11 @@ METRICS: dict[str, Metric] = {
     "dci": dci,
     "mcc": mcc,
     "r2": r2,
+    "sap": sap,
+    "modularity": modularity,
+    "explicitness": explicitness,
+    "irs": irs,
+    "infomec": infomec,
     "purity_coverage": purity_coverage,
 }
 

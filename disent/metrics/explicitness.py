@@ -1,0 +1,38 @@
+"""Explicitness: how well a linear classifier ranks the rows of each class above the rest."""
+
+import numpy as np
+
+from disent.metrics.base import UNIT, Result, Undefined, metric
+from disent.metrics.caveats import binned_note, require_class_rows, require_varied, unseen_note
+from disent.metrics.columns import ranks, standardize
+from disent.metrics.logistic import fit_logistic
+from disent.metrics.sample import Sample
+
+
+@metric({"explicitness": UNIT}, source="Ridgeway and Mozer, 2018", min_rows=20)
+def explicitness(sample: Sample) -> Result:
+    require_varied(sample, sample.labels)
+    require_class_rows(sample, sample.labels.max() + 1)
+    codes = standardize(sample.codes, sample.train)
+    train, test = codes[sample.train], codes[sample.test]
+    areas = np.empty(len(sample.factor_names))
+    for factor, labels in enumerate(sample.labels.T):
+        model = fit_logistic(train, labels[sample.train])
+        members = labels[sample.test, None] == model.classes_  # (test rows, classes)
+        tested = members.any(axis=0)
+        if not tested.any():
+            raise Undefined(f"no class of {sample.factor_names[factor]} is in both the training and the test rows")
+        areas[factor] = _roc_areas(members[:, tested], model.predict_proba(test)[:, tested]).mean()
+    return Result(
+        {"explicitness": areas.mean()},
+        per_factor={"explicitness": areas},
+        settings={"C": 1.0, "max_iterations": 100},
+        notes=binned_note(sample) + unseen_note(sample),
+    )
+
+
+def _roc_areas(members: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The area under each column's ROC curve, which is its Mann-Whitney statistic."""
+    positives = members.sum(axis=0)
+    wins = (ranks(scores) * members).sum(axis=0, dtype=np.float64) - positives * (positives + 1) / 2
+    return np.asarray(wins / (positives * (len(members) - positives)))

@@ -1,0 +1,62 @@
+"""InfoMEC: modularity, compactness and explicitness in terms of normalised mutual information."""
+
+import numpy as np
+
+from disent.metrics.base import AT_MOST_ONE, UNIT, Result, Undefined, metric
+from disent.metrics.caveats import NO_CODE, ONE_FACTOR, binned_note, require_class_rows
+from disent.metrics.columns import divide, standardize
+from disent.metrics.logistic import fit_logistic
+from disent.metrics.neighbours import neighbour_information
+from disent.metrics.sample import Sample
+
+NEIGHBOURS = 10
+ACTIVE_RANGE = 1 / 20
+
+
+@metric(
+    {"info_m": UNIT, "info_c": UNIT, "info_e": AT_MOST_ONE},
+    source="Hsu, Dorrell, Whittington, Wu and Finn, 2023",
+    min_rows=4 * NEIGHBOURS,
+)
+def infomec(sample: Sample) -> Result:
+    if not sample.spread.any():
+        raise Undefined(NO_CODE)
+    if not sample.entropies.all():
+        raise Undefined(f"the rows hold a single value of {sample.names(sample.entropies == 0)}")
+    require_class_rows(sample, sample.labels.max() + 1)
+    codes = standardize(sample.codes)
+    nmi = neighbour_information(codes, sample.labels, NEIGHBOURS, sample.seed) / sample.entropies
+    ranges = np.ptp(sample.codes, axis=0)
+    active = nmi[ranges > ACTIVE_RANGE * ranges.max()]
+
+    settings = {"neighbours": NEIGHBOURS, "active_range": ACTIVE_RANGE, "active_codes": len(active)}
+    result = Result({}, {"normalized_mutual_information": nmi}, settings=settings, notes=binned_note(sample))
+    if active.shape[1] < 2:
+        result.reasons["info_m"] = ONE_FACTOR
+    else:
+        result.scores["info_m"] = _focus(active.T).mean()
+    if len(active) < 2:
+        result.reasons["info_c"] = "it compares active codes, and there is only one"
+    else:
+        result.per_factor["info_c"] = _focus(active)
+    if np.count_nonzero(sample.spread) >= len(sample) - 1:
+        result.reasons["info_e"] = "it is measured on the rows it was fitted to, and this many codes fit any labels"
+    else:
+        result.per_factor["info_e"] = np.array([_explained(codes, labels) for labels in sample.labels.T])
+        if 10 * np.count_nonzero(sample.spread) * (sample.labels.max() + 1) > len(sample):
+            result.notes.append("info_e is measured on the rows it was fitted to; with so few, noise scores above 0.")
+    result.scores.update({key: values.mean() for key, values in result.per_factor.items()})
+    return result
+
+
+def _focus(matrix: np.ndarray) -> np.ndarray:
+    """Each column's largest share, mapped so that an even spread is 0. So is a column with nothing in it."""
+    even = 1 / len(matrix)
+    return np.where(matrix.any(axis=0), (divide(matrix.max(axis=0), matrix.sum(axis=0)) - even) / (1 - even), 0.0)
+
+
+def _explained(codes: np.ndarray, labels: np.ndarray) -> float:
+    model = fit_logistic(codes, labels, C=np.inf, class_weight="balanced")
+    own = model.predict_proba(codes)[np.arange(len(labels)), np.searchsorted(model.classes_, labels)]
+    loss = -np.log(np.maximum(own, np.finfo(np.float64).eps)).mean()
+    return float(1 - loss / np.log(len(model.classes_)))  # without codes, balanced classes are equally likely

@@ -1,0 +1,33 @@
+"""Interventional robustness: how little a code moves while its best factor stays fixed."""
+
+import numpy as np
+
+from disent.metrics.base import Result, Undefined, metric
+from disent.metrics.caveats import NO_CODE
+from disent.metrics.columns import BINS, equal_width_bins
+from disent.metrics.sample import Sample
+
+QUANTILE = 0.99
+
+
+# With fewer rows than two a bin, a row is often its own group, and noise scores near 1.
+@metric({"irs": (-1.0, 1.0)}, source="Suter, Miladinović, Schölkopf and Bauer, 2019", min_rows=2 * BINS)
+def irs(sample: Sample) -> Result:
+    active = np.flatnonzero(sample.spread)
+    if not len(active):
+        raise Undefined(NO_CODE)
+    codes = np.ascontiguousarray(sample.codes[:, active])
+    largest = np.abs(codes - codes.mean(axis=0)).max(axis=0)
+    matrix = np.full((len(sample.code_names), len(sample.factor_names)), np.nan)
+    for factor, values in enumerate(sample.factors.T):
+        bins = equal_width_bins(values)
+        groups = (codes[bins == index] for index in np.unique(bins))
+        deviations = [np.quantile(np.abs(group - group.mean(axis=0)), QUANTILE, axis=0) for group in groups]
+        matrix[active, factor] = 1 - np.mean(deviations, axis=0) / largest
+
+    value = np.average(matrix[active].max(axis=1), weights=largest)
+    result = Result({"irs": value}, {"irs": matrix}, settings={"bins": BINS, "quantile": QUANTILE})
+    merged = (np.array(sample.kinds) == "categorical") & (sample.factors.max(axis=0) >= BINS)
+    if merged.any():
+        result.notes.append(f"irs merges the classes of {sample.names(merged)} into {BINS} bins in the labels' order.")
+    return result

@@ -1,0 +1,47 @@
+"""Compare runs across settings and seeds.
+
+Prints each score's mean and interval for every setting, and which differences exceed the spread between seeds.
+Writes report.html, summary.csv, runs.csv and scores.png.
+
+  disent train -m model.beta=1,4,16 seed=0,1,2,3,4 sweep_dir=runs/beta
+  disent compare runs/beta
+"""
+
+import argparse
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folders", metavar="DIR", type=Path, nargs="+", help="a run, or a folder with runs below it")
+    parser.add_argument(
+        "--out", metavar="DIR", type=Path, help="where the files go (default: a lone sweep's folder, or ./comparison)"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    show(args.folders, args.out)
+
+
+def show(folders: list[Path], out: Path | None = None) -> None:
+    """Print the comparison of the runs at or below the folders, and write its files."""
+    from disent.compare.page import write_page
+    from disent.compare.records import load_records
+    from disent.compare.study import Study
+    from disent.compare.tables import runs_table, summary_table
+    from disent.compare.terminal import plain_console, print_comparison
+    from disent.compare.text import printable
+    from disent.compare.verdict import Verdict
+    from disent.files import make_folder
+    from disent.pages import write_csv
+
+    study = Study(load_records(folders))
+    if out is None:
+        sweep = len(folders) == 1 and study.records[0].run.folder != folders[0]
+        out = folders[0] if sweep else Path("comparison")
+    make_folder(out)
+    verdict = Verdict(study)
+    print_comparison(study, verdict)
+    write_csv(out / "summary.csv", summary_table(study))
+    write_csv(out / "runs.csv", runs_table(study))
+    page = write_page(study, verdict, out)
+    plain_console().print(f"\nWrote {printable(page)}, with summary.csv and runs.csv beside it.", soft_wrap=True)

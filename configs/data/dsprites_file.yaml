@@ -1,0 +1,8 @@
+name: dsprites_file
+_target_: disent.data.DSpritesFile
+path: null  # the official npz or HDF5; without a path it is downloaded
+variant: npz  # which to download: npz or hdf5
+url: null  # a mirror of the same file
+cache_dir: null  # by default $DISENT_CACHE, or else ~/.cache/disent
+correlate: []
+hold_out: []

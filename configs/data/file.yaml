@@ -1,0 +1,17 @@
+name: file
+_target_: disent.data.ImageFile
+path: null  # required: an npz, npy or HDF5 file
+images_key: null  # the array of images; by default found by name or shape
+factors_key: null  # the array of factors; by default found by name; false for none
+factors_path: null  # or a table with a row for each image, in the same order
+factor_names: null  # names for the columns of an array
+factor_columns: null  # the factors to use, such as [shape, x]; by default all
+kinds: null  # such as {shape: categorical, angle: periodic}; the others are guessed
+header: null  # true or false, where the table leaves it unclear
+decimal: null  # its decimal mark, likewise
+size: 64  # a side, [height, width], or null to keep the size
+pixel_range: null  # [black, white]; by default inferred
+background: 0.0  # the grey behind transparent pixels, from 0 to 1
+cache_dir: null  # by default $DISENT_CACHE, or else ~/.cache/disent
+correlate: []
+hold_out: []

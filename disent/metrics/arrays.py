@@ -48,9 +48,9 @@ def column_names(what: str, table: Any, given: Sequence[str] | None, prefix: str
     """The names given, else a frame's own, else numbered ones."""
     count = table.shape[1]
     if given is None:
-        given = list(getattr(table, "columns", range(count)))
-        if given == list(range(count)):
+        if not hasattr(table, "columns") or list(table.columns) == list(range(count)):
             return numbered(prefix, count)
+        given = list(table.columns)
     names = tuple(map(str, [given] if isinstance(given, str) else given))
     if len(names) != count:
         raise DisentError(f"{what} has {count} columns but {len(names)} names")
@@ -101,7 +101,7 @@ class Column:
             return None
         for row, item in enumerate(array):
             if not isinstance(item, str | bytes) or not item.strip():
-                raise self.error(f"a missing or non-text value ({item!r}) among text labels", row)
+                raise self.error("a missing value or a number among text labels", row)
         return np.array([item.decode(errors="backslashreplace") if isinstance(item, bytes) else item for item in array])
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from disent.metrics.base import UNIT, Result, metric
 from disent.metrics.caveats import require_moderate_scale
-from disent.metrics.groups import BATCH, MIN_ROWS, SETTINGS, draws, vote_notes
+from disent.metrics.groups import BATCH, MIN_ROWS, SETTINGS, Groups, draws, vote_notes
 from disent.metrics.logistic import fit_logistic
 from disent.metrics.sample import Sample
 
@@ -16,11 +16,13 @@ def beta_vae(sample: Sample) -> Result:
     require_moderate_scale(sample)
     codes = np.ascontiguousarray(sample.codes)
 
-    def differences(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """(BATCH, votes) rows -> (votes, m). One pair of each vote at a time keeps the arrays in the cache."""
-        return sum(np.abs(codes.take(a, 0) - codes.take(b, 0)) for a, b in zip(first, second, strict=True)) / BATCH
+    def differences(groups: Groups, votes: int, rng: np.random.Generator) -> np.ndarray:
+        total = np.zeros((votes, codes.shape[1]))
+        for first, second in zip(*groups.pairs(votes, rng), strict=True):  # one pair of every vote at a time
+            total += np.abs(codes.take(first, 0) - codes.take(second, 0))
+        return total / BATCH
 
-    train, test = ([differences(*groups.pairs(*draw)) for groups, *draw in draws(sample, part)] for part in (0, 1))
+    train, test = ([differences(*draw) for draw in draws(sample, part)] for part in (0, 1))
     accuracy = classify_differences(train, test)
     return Result(
         {"beta_vae_score": accuracy.mean()},

@@ -102,7 +102,9 @@ class Decoder:
 
     def _error(self, target: np.ndarray, prediction: np.ndarray) -> float:
         truth = target[self.test]
-        misses, baseline = (((truth - guess) ** 2).sum(axis=1) for guess in (prediction, target[self.train].mean(axis=0)))
+        misses, baseline = (
+            ((truth - guess) ** 2).sum(axis=1) for guess in (prediction, target[self.train].mean(axis=0))
+        )
         # Where a code wraps round, one row on the wrong side of the seam would outweigh dozens of others.
         misses = np.minimum(misses, np.maximum(baseline, WORST_MISS * baseline.mean()))
         return float(misses.sum() / baseline.sum()) if baseline.any() else 1.0

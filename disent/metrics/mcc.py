@@ -16,8 +16,9 @@ def mcc(sample: Sample) -> Result:
     result = Result({}, settings={"pairs": min(m, d)}, notes=unordered_note(sample))
     if m < d:
         result.notes.append(f"mcc matches only {m} of the {d} factors, one for each code, and ignores the others.")
-    for name, transform in [("pearson", np.asarray), ("spearman", ranks)]:
-        matrix = correlation(transform(sample.codes), transform(sample.values))
+    pearson = correlation(sample.codes, sample.values)
+    spearman = correlation(ranks(sample.codes), ranks(sample.values))
+    for name, matrix in [("pearson", pearson), ("spearman", spearman)]:
         codes, factors = linear_sum_assignment(matrix, maximize=True)
         matched = np.full(d, np.nan)
         matched[factors] = matrix[codes, factors]

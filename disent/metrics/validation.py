@@ -1,8 +1,10 @@
 """From what a user passes to a `Sample`: shapes, kinds of factor, and the split."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -23,6 +25,7 @@ class _Factor(NamedTuple):
     guessed: bool
     values: np.ndarray  # (n,)
     classes: np.ndarray | None  # (n,), where it is discrete
+    suspect: list[str]  # text labels that may be slips of the keyboard
 
 
 def make_sample(
@@ -61,6 +64,12 @@ def make_sample(
         notes.append(f"Constant factors are left out: {', '.join(constant)}.")
     if guesses := [f"{factor.name} {factor.kind}" for factor in kept if factor.guessed]:
         notes.append(f"Kinds of factor were guessed: {', '.join(guesses)}. Declare the kinds to change that.")
+    notes += [
+        f"Check the labels {', '.join(map(repr, factor.suspect[:6]))} of {factor.name}: each is a class of its own, "
+        "but it looks like another or is on one row only."
+        for factor in kept
+        if factor.suspect
+    ]
     values = np.array([factor.values for factor in kept]).T
     classes = np.array([factor.values if factor.classes is None else factor.classes for factor in kept], float).T
     sample = Sample(
@@ -172,9 +181,17 @@ def _read_factor(column: Column, declared: Kind | None) -> _Factor:
 
     values = classes.astype(np.float64) if text is not None else distinct[classes]
     if kind == "continuous" or (kind == "periodic" and not few):
-        return _Factor(name, kind, not declared, values, None)
+        return _Factor(name, kind, not declared, values, None, [])
     advice = "exclude it" if text is not None else "declare it continuous, or exclude it"
     check_limit(f"factor {name!r}", len(distinct), MAX_CLASSES, "classes", advice)
     if len(distinct) == len(classes):
         raise DisentError(f"factor {name!r} is {kind}, but no two rows share a class; {advice}")
-    return _Factor(name, kind, not declared, values, classes)
+    return _Factor(name, kind, not declared, values, classes, [] if text is None else _suspect_labels(text))
+
+
+def _suspect_labels(text: np.ndarray) -> list[str]:
+    sizes = Counter(text.tolist())
+    folded = {label: normalize("NFKC", label).casefold().strip(" .") for label in sizes}
+    alike = Counter(folded.values())
+    lone_is_odd = len(text) >= 10 * len(sizes)
+    return sorted(label for label, size in sizes.items() if alike[folded[label]] > 1 or (size == 1 and lone_is_odd))

@@ -28,9 +28,9 @@ def heat_map(matrix: np.ndarray, code_names: Sequence[str], factor_names: Sequen
 
     # Margins come from the names' lengths, in inches: a layout engine would draw everything twice.
     numbers = matrix.size <= MAX_NUMBERS and max(m, d) <= MAX_LABELS
-    width, height = max((0.7 if numbers else 0.25) * len(columns), 1.0), max(0.27 * len(rows), 1.0)
+    width, height = max((0.8 if numbers else 0.25) * len(columns), 1.0), max(0.27 * len(rows), 1.0)
     longest = 0.085 * max(map(len, column_names))
-    upright = longest <= width / len(columns) + 0.25
+    upright = longest <= width / len(columns) + 0.15
     left, bottom = 0.3 + 0.085 * max(map(len, row_names)), 0.45 if upright else 0.3 + longest
     size = (max(left + width + 1.0, left + 0.1 * len(title)), bottom + height + 0.45)
 
@@ -58,5 +58,5 @@ def heat_map(matrix: np.ndarray, code_names: Sequence[str], factor_names: Sequen
 
 def _ticks(names: Sequence[str]) -> tuple[range, list[str]]:
     places = range(0, len(names), -(-len(names) // MAX_LABELS))
-    shown = (" ".join(str(names[place]).split()) for place in places)
+    shown = ("".join(char if char.isprintable() else " " for char in str(names[place])) for place in places)
     return places, [name if len(name) <= MAX_NAME else f"{name[: MAX_NAME - 7]}…{name[-6:]}" for name in shown]

@@ -47,7 +47,17 @@ def read_inputs(codes: Source, factors: Source, *, header: bool | None = None, d
         else:
             inputs.notes += [note for note in opened.attrs.get("notes", []) if note not in inputs.notes]
             inputs.arguments[role] = _from_table(opened, role, source, shared, inputs)
+    _pair_by_position(inputs.arguments)
     return inputs
+
+
+def _pair_by_position(arguments: dict[str, Any]) -> None:
+    """Refuse two tables that identify the same rows in different orders, and drop the identifiers."""
+    frames = {role: arguments[role] for role in _EXTRAS if hasattr(arguments[role], "iloc")}
+    ids = [frame.index for frame in frames.values() if frame.index.name is not None]
+    if len(ids) == 2 and list(ids[0]) != list(ids[1]) and set(ids[0]) == set(ids[1]):
+        raise DisentError(f"the two files list their rows in different orders; sort both by {ids[0].name!r}")
+    arguments.update({role: frame.reset_index(drop=True) for role, frame in frames.items()})
 
 
 def _open(path: Path, header: bool | None, decimal: str | None) -> Any:
@@ -56,7 +66,17 @@ def _open(path: Path, header: bool | None, decimal: str | None) -> Any:
     if kind == "table":
         from disent.readers.tables import read_table
 
-        return read_table(path, header=header, decimal=decimal)
+        frame = read_table(path, header=header, decimal=decimal)
+        for name in list(frame.columns):
+            if (
+                frame.shape[1] > 1
+                and frame[name].dtype.kind == "O"
+                and frame[name].is_unique
+                and _all_words(frame[name])
+            ):
+                frame = frame.set_index(name)  # file names, for example
+                frame.attrs["notes"].append(f"{path.name}: column {name!r} identifies rows, and is left out.")
+        return frame
     archive = open_archive(path, kind)
     if kind == "npy":
         return _frame(archive[path.stem](), path)

@@ -14,7 +14,8 @@ MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
 _GROUPED = r"[1-9]\d{{0,2}}(?:[{0} \u00a0\u202f'’]\d{{3}})+"
 _NUMBER = r"[-+−]?(?:(?:{grouped}|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+−]?\d+)?"
 NUMBER = {  # decimal mark -> a number written with it, perhaps in groups of thousands
-    mark: re.compile(_NUMBER.format(mark=mark, grouped=_GROUPED.format(other))) for mark, other in [".,", ",."]
+    mark: re.compile(_NUMBER.format(mark=mark, grouped=_GROUPED.format(other)))
+    for mark, other in [(".", ","), (",", ".")]
 }
 
 Row = list[str]

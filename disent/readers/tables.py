@@ -18,7 +18,7 @@ from disent.readers.layout import MISSING, NUMBER, Layout, find_layout
 __all__ = ["read_table"]
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
-_INDEX_NAME = re.compile(r"|unnamed: ?\d+(\.\d+)?|index|level_0|idx|id|row|#", re.IGNORECASE)
+_INDEX_NAME = re.compile(r"index|level_0|idx|id|row|#", re.IGNORECASE)
 
 
 def read_table(path: str | Path, *, header: bool | None = None, decimal: str | None = None) -> pd.DataFrame:
@@ -34,7 +34,9 @@ def read_table(path: str | Path, *, header: bool | None = None, decimal: str | N
     if (found := file_format(path)) != "table":
         raise DisentError(f"{path} holds {found} data, not a text table")
     check_size(str(path), path.stat().st_size)
-    decoded = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1.0).best()
+    matches = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1.0)
+    # The first that fits: ranking by how much the text looks like a language goes wrong on numbers.
+    decoded = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if decoded is None or "\0" in (text := str(decoded)):
         raise DisentError(f"{path} is not text, npz, npy or HDF5; save it as one of those")
     try:
@@ -44,7 +46,7 @@ def read_table(path: str | Path, *, header: bool | None = None, decimal: str | N
         frame = _parse(stream, layout)
     except (DisentError, pd.errors.ParserError, csv.Error) as error:
         raise DisentError(f"cannot read {path}: {str(error).split('C error: ')[-1].strip()}") from error
-    frame.attrs["notes"] = [f"{path.name}: {note}" for note in _set_index(frame)]
+    frame.attrs["notes"] = [f"{path.name}: {what} identifies rows, and is left out." for what in _set_index(frame)]
     return frame
 
 
@@ -60,7 +62,6 @@ def _parse(stream: io.TextIOWrapper, layout: Layout) -> pd.DataFrame:
         skipinitialspace=True,
         keep_default_na=False,
         na_values=MISSING,
-        float_precision="round_trip",
         low_memory=False,
     )
     frame = pd.DataFrame({index: _tidy(column, layout.decimal) for index, column in frame.items()})
@@ -74,9 +75,10 @@ def _parse(stream: io.TextIOWrapper, layout: Layout) -> pd.DataFrame:
     if any(names[frame.shape[1] :]) or filled.iloc[len(layout.names) :].any():
         raise DisentError(f"the header has {len(layout.names)} names, but line {layout.skip + 1} has {len(filled)}")
     kept = [index for index in frame if names[index] or filled[index]]  # spreadsheets add empty columns
-    if repeated := [name for name, times in Counter(names[index] for index in kept).items() if name and times > 1]:
+    labels = [names[index] or f"(column {index})" for index in kept]
+    if repeated := [name for name, times in Counter(labels).items() if times > 1]:
         raise DisentError(f"more than one column is named {repeated[0]!r}")
-    return frame[kept].set_axis([names[index] or f"Unnamed: {index}" for index in kept], axis=1)
+    return frame[kept].set_axis(labels, axis=1)
 
 
 def _tidy(column: pd.Series, decimal: str) -> pd.Series:
@@ -101,15 +103,15 @@ def _tidy(column: pd.Series, decimal: str) -> pd.Series:
 
 
 def _set_index(frame: pd.DataFrame) -> list[str]:
-    """Move leading columns that only identify rows into the index."""
-    notes = []
+    """Move leading columns that only identify rows into the index, and describe each."""
+    moved = []
     while frame.shape[1] > 1:
         name, column = frame.columns[0], frame.iloc[:, 0]
         whole = column.dtype.kind in "iuf" and (column % 1 == 0).all()
         counts_rows = whole and len(column) > 2 and column.iloc[0] in (0, 1) and (column.diff().iloc[1:] == 1).all()
-        unnamed = str(name).startswith("Unnamed: ") and (whole or column.dtype.kind == "O")
+        unnamed = str(name).startswith(("(column ", "Unnamed: ")) and (whole or column.dtype.kind == "O")
         if not (counts_rows or unnamed or (whole and column.is_unique and _INDEX_NAME.fullmatch(str(name)))):
             break
         frame.index = pd.Index(frame.pop(name))
-        notes.append(f"column {name!r} identifies rows, and is left out.")
-    return notes
+        moved.append(f"column {name!r}" if not unnamed else "an unnamed column")
+    return moved

@@ -1,0 +1,107 @@
+"""Score codes against factors, from npz, npy, HDF5, CSV or TSV files. Arrays are (rows, columns).
+
+disent score run.npz                                 arrays named codes and factors
+disent score --codes z.npy --factors labels.csv      two files with their rows in the same order
+disent score table.csv --factor-columns shape,size   the other columns are the codes
+"""
+
+import argparse
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from disent.cli.display import make_console, print_scores, progress_bar, text
+from disent.errors import DisentError
+from disent.factors import KINDS
+from disent.files import atomic, make_folder, to_json
+from disent.metrics import METRICS, Report, Sample, make_sample, resolve_metrics, run_metrics
+from disent.metrics.arrays import as_table, column_names
+from disent.readers.inputs import Source, read_inputs
+from disent.readers.names import select
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    listed: dict[str, Any] = {"type": _items, "metavar": "A,B"}
+    parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help="a file with both codes and factors")
+
+    group = parser.add_argument_group("input")
+    group.add_argument("--codes", type=Path, metavar="FILE", help="a file of codes")
+    group.add_argument("--factors", type=Path, metavar="FILE", help="a file of factors")
+    group.add_argument("--codes-key", metavar="NAME", help="the array in an npz or HDF5 file (default: codes)")
+    group.add_argument("--factors-key", metavar="NAME", help="likewise (default: factors)")
+    group.add_argument("--factor-columns", **listed, help="names, patterns such as 'y*', or positions such as 0-4")
+    group.add_argument("--code-columns", **listed, help="likewise (default: the other columns of numbers)")
+    group.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether tables have one, if unclear")
+    group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="tables' decimal mark, if unclear")
+
+    group = parser.add_argument_group("scoring")
+    group.add_argument("--metrics", **listed, help=f"from {', '.join(METRICS)}, or dotted paths (default: all)")
+    group.add_argument("--kinds", **listed, help=f"one for each factor, or NAME=KIND pairs; from {', '.join(KINDS)}")
+    group.add_argument("--exclude", **listed, help="factors to leave out")
+    group.add_argument("--seed", type=int, help="for the split and the draws (default: the file's, or 0)")
+    group.add_argument("--train-rows", type=int, metavar="N", help="train on the first N rows, not a random two thirds")
+
+    group = parser.add_argument_group("output")
+    group.add_argument("--json", action="store_true", help="print one JSON object instead of a table")
+    group.add_argument("--out", type=Path, metavar="DIR", help="write each codes × factors matrix there as a PNG")
+
+
+def run(args: argparse.Namespace) -> None:
+    metrics = resolve_metrics(args.metrics)
+    with progress_bar() as progress:
+        sample = _read_sample(args)
+        if args.out:
+            make_folder(args.out)
+        report = run_metrics(sample, metrics, progress=progress, strict=args.metrics is not None)
+    if args.json:
+        print(to_json(report.to_dict()))
+    else:
+        print_scores(report)
+    if args.out:
+        _write_pictures(report, args.out)
+
+
+def _items(value: str) -> list[str]:
+    return [item.strip() for item in value.split(",") if item.strip()]
+
+
+def _read_sample(args: argparse.Namespace) -> Sample:
+    codes, factors = args.codes or args.file, args.factors or args.file
+    if not (codes and factors) or (args.file and args.codes and args.factors):
+        raise DisentError("give one FILE with both codes and factors, or --codes FILE and --factors FILE")
+    inputs = read_inputs(
+        Source(codes, args.codes_key, args.code_columns or ()),
+        Source(factors, args.factors_key, args.factor_columns or ()),
+        header=args.header,
+        decimal=args.decimal,
+    )
+    given = inputs.arguments
+    given.update({name: value for name in ("seed", "train_rows") if (value := getattr(args, name)) is not None})
+    names = column_names("factors", as_table("factors", given["factors"]), given.get("factor_names"), "f")
+    if args.kinds:
+        given["kinds"] = _kinds(args.kinds, names, given.get("kinds"))
+    sample = make_sample(**given, exclude=select("factor", args.exclude or (), names))
+    return replace(sample, notes=(*inputs.notes, *sample.notes))
+
+
+def _kinds(items: list[str], names: tuple[str, ...], stored: list[str] | None) -> Any:
+    """NAME=KIND pairs amend the kinds that the file holds; a plain list replaces them."""
+    pairs = [item.rpartition("=") for item in items]
+    if not any(equals for _, equals, _ in pairs):
+        return items[0] if len(items) == 1 else items
+    if not all(equals for _, equals, _ in pairs):
+        raise DisentError("--kinds takes one kind for each factor or NAME=KIND pairs, not a mixture")
+    kinds = dict(zip(names, stored or (), strict=False))
+    return kinds | {name: kind.strip() for wanted, _, kind in pairs for name in select("factor", [wanted], names)}
+
+
+def _write_pictures(report: Report, folder: Path) -> None:
+    from disent.plots.matrices import heat_map
+
+    for name, matrix in report.matrices.items():
+        picture = heat_map(matrix, report.code_names, report.factor_names, name)
+        with atomic(folder / (re.sub(r"\W", "_", name) + ".png")) as partial:
+            picture.save(partial, format="PNG")
+    done = f"Wrote the matrices to {folder}" if report.matrices else "These metrics have no matrix to draw."
+    make_console(stderr=True).print(text(done), soft_wrap=True)

@@ -1,0 +1,3 @@
+name: vae
+_target_: disent.models.VAE
+likelihood: bernoulli  # or gaussian

@@ -1,0 +1,3 @@
+name: broadcast
+_target_: disent.models.Broadcast
+latents: 10

@@ -1,0 +1,3 @@
+name: small
+_target_: disent.models.Small
+latents: 10

@@ -3,8 +3,11 @@ defaults:
   - data: dsprites
   - network: small
   - model: beta_vae
+  - optional pairing: ${network}_${model}
   - experiment: null
   - override hydra/launcher: joblib
+  - override hydra/hydra_logging: none
+  - override hydra/job_logging: none
 
 seed: 0
 steps: 10000  # batches, for every model
@@ -35,3 +38,11 @@ trainer:
 run_dir: null  # by default a new folder in runs/
 sweep_dir: null
 resume: null
+
+hydra:  # disent makes the folders itself
+  output_subdir: null
+  run:
+    dir: ${run_dir}
+  sweep:
+    dir: ${sweep_dir}
+    subdir: .

@@ -27,7 +27,9 @@ def build(group: str, spec: Any, base: type[T], **given: Any) -> T:
     if not (isinstance(target, type) and issubclass(target, base)):
         raise DisentError(f"the {group} {spec['_target_']} is not a subclass of {base.__name__}")
     if inspect.isabstract(target):
-        raise DisentError(f"the {group} {spec['_target_']} lacks {', '.join(sorted(vars(target)['__abstractmethods__']))}")
+        raise DisentError(
+            f"the {group} {spec['_target_']} lacks {', '.join(sorted(vars(target)['__abstractmethods__']))}"
+        )
 
     options = {key: value for key, value in spec.items() if key not in ("_target_", "name")}
     valid = [name for name in _keywords(target) if name not in given]

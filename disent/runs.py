@@ -50,6 +50,11 @@ def settings(config: Mapping[str, Any]) -> dict[str, Any]:
 class Run:
     folder: Path
 
+    @classmethod
+    def holding(cls, path: Path) -> "Run":
+        """The run of a folder, or of a checkpoint in its usual place."""
+        return cls(path if path.is_dir() else (path if len(path.parts) > 2 else path.absolute()).parent.parent)
+
     @property
     def config_file(self) -> Path:
         return self.folder / "config.yaml"
@@ -91,6 +96,16 @@ class Run:
     def progress_file(self) -> Path:
         """The current step, for a sweep's progress bars."""
         return self.folder / ".progress"
+
+    def exists(self) -> bool:
+        own = (self.config_file, self.results_file, self.history_file, self.codes_file, self.checkpoint, self.pictures)
+        return any(path.exists() for path in own)
+
+    def remove_partial_files(self) -> None:
+        """What a kill in the middle of a write left behind."""
+        for folder in (self.folder, self.checkpoint.parent, self.pictures):
+            for file in folder.glob(".*.partial"):
+                file.unlink()
 
     def config(self) -> dict[str, Any]:
         config = self._read(self.config_file)

@@ -1,0 +1,10 @@
+# @package _global_
+# The protocol of Locatello et al., 2019, for any model. It takes hours on a CPU.
+defaults:
+  - override /network: locatello
+
+steps: 300000
+batch_size: 64
+lr: 1.0e-4
+val_every: 10000
+log_every: 200

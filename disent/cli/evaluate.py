@@ -1,0 +1,86 @@
+"""Score a checkpoint on the images that its run was scored on. Without options, this repeats the logged scores."""
+
+import argparse
+import io
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from disent.cli.options import add_run
+from disent.errors import DisentError
+from disent.files import make_folder, to_json, write_bytes
+
+if TYPE_CHECKING:
+    from disent.auditing import Audit
+    from disent.metrics import Report
+
+EXPORT_FORMAT = 1
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_run(parser)
+    parser.add_argument("--exact", action="store_true", help="true interventions for the two vote scores (slow)")
+    parser.add_argument("--metrics", type=lambda names: names.split(","), metavar="A,B", help="instead of the run's")
+    parser.add_argument("--distribution", choices=["training", "independent"], help="instead of the run's")
+    parser.add_argument("--export", type=Path, metavar="FILE.npz", help="write codes and factors for `disent score`")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("--no-audit", action="store_true", help="leave out chance levels, intervals and findings")
+
+
+def run(args: argparse.Namespace) -> None:
+    from disent.cli.audit_display import print_audit
+    from disent.cli.display import print_scores, progress_bar
+    from disent.cli.outcome import describe
+    from disent.cli.restoring import restore
+
+    if args.export and (args.export.suffix != ".npz" or args.export.exists()):
+        raise DisentError(f"--export needs the name of a new .npz file, and {args.export} is not one")
+    model, evaluator = restore(args, args.metrics, **({"distribution": args.distribution} if args.distribution else {}))
+    with progress_bar() as progress:
+        progress("encoding", 0)
+        pool = evaluator.encode(model)
+        if args.export:
+            _export(args.export, evaluator.inputs(pool))
+        exact = evaluator.intervene(model, progress) if args.exact else {}
+        report = evaluator.score(pool, progress)
+        checked = evaluator.audit(pool, report, progress) if report.scores and not args.no_audit else None
+    _replace_votes(checked.report if checked else report, checked, exact)
+
+    diagnostics = evaluator.diagnose(model, pool)
+    if args.json:
+        print(to_json((checked or report).to_dict() | {"step": model.step, "diagnostics": diagnostics}))
+        return
+    print(describe(model.step, diagnostics))
+    if not report.scores:
+        print("No scores: this data has no factors." if evaluator.skipped else "No scores: choose some with --metrics.")
+        return
+    print(f"Scored on the {evaluator.distribution} distribution.")
+    if checked:
+        print_audit(checked)
+    else:
+        print_scores(report)
+
+
+def _replace_votes(report: "Report", checked: "Audit | None", exact: dict[str, float]) -> None:
+    """Put the scores from interventions in place of those from regrouping, with nothing left that described those."""
+    for key, value in exact.items():
+        report.scores[key] = value
+        report.per_factor.pop(key, None)
+        report.reasons.pop(key, None)
+        report.settings[report.about[key]["metric"]]["method"] = "interventions"
+        if checked:
+            checked.scores[key], checked.intervals[key] = value, (float("nan"), float("nan"))
+    if exact:
+        report.notes.append(f"{' and '.join(exact)}: from true interventions on the whole grid.")
+
+
+def _export(path: Path, inputs: dict[str, Any]) -> None:
+    import numpy as np
+
+    arrays = {key: value for key, value in inputs.items() if value is not None and key != "exclude"}
+    kept = [column for column, name in enumerate(inputs["factor_names"]) if name not in inputs["exclude"]]
+    for key in {"factors", "factor_names", "kinds"} & set(arrays):
+        arrays[key] = np.asarray(arrays[key])[..., kept]
+    buffer = io.BytesIO()
+    np.savez(buffer, format=EXPORT_FORMAT, **arrays)
+    make_folder(path.parent)
+    write_bytes(path, buffer.getvalue())

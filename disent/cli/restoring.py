@@ -1,0 +1,29 @@
+"""A checkpoint's model, and the evaluator that its run used."""
+
+import argparse
+from typing import Any
+
+import torch
+
+from disent import checkpoints
+from disent.cli.options import find_own_modules
+from disent.components import build
+from disent.data import Dataset
+from disent.errors import DisentError
+from disent.evaluation import Evaluator, scoring_options
+from disent.hardware import choose_device, keep_memory
+from disent.models import VAE
+
+
+def restore(args: argparse.Namespace, metrics: list[str] | None = None, **scoring: Any) -> tuple[VAE, Evaluator]:
+    find_own_modules(args.config_dir)
+    device, checkpoint = choose_device(args.accelerator), checkpoints.read(args.run)
+    config = checkpoint["config"]
+    model, dataset = checkpoints.restore(checkpoint).to(device).eval(), build("data", config["data"], Dataset)
+    if tuple(dataset.shape) != model.network.shape:
+        raise DisentError(
+            f"the model takes images of shape {model.network.shape}, but its data now has {dataset.shape}"
+        )
+    torch.set_num_threads(config["trainer"]["threads"])  # sums round as they did in training
+    keep_memory()
+    return model, Evaluator(dataset, metrics or config["metrics"], **(scoring_options(config) | scoring))

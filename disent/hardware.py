@@ -1,0 +1,32 @@
+"""Choosing a device, and setting up the process for speed."""
+
+import ctypes
+import os
+import platform
+
+import torch
+
+from disent.errors import DisentError, unknown
+
+_ACCELERATORS = ("auto", "cpu", "gpu", "cuda", "mps")
+
+
+def choose_device(asked: str) -> str:
+    """cpu, cuda or mps."""
+    if asked not in _ACCELERATORS:
+        raise unknown("accelerator", asked, _ACCELERATORS)
+    if asked == "cpu":
+        return asked
+    gpus = [kind for kind in ("cuda", "mps") if getattr(torch, kind).is_available() and asked in (kind, "auto", "gpu")]
+    if not gpus and asked != "auto":
+        raise DisentError(f"the accelerator {asked!r} was asked for, but torch finds no such GPU here; use cpu or auto")
+    return gpus[0] if gpus else "cpu"
+
+
+def keep_memory() -> None:
+    """glibc returns large buffers to the system after each step and page-faults them back in the next. Stop that."""
+    if platform.libc_ver()[0] == "glibc" and "MALLOC_TRIM_THRESHOLD_" not in os.environ:
+        trim_threshold, mmap_threshold = -1, -3  # from malloc.h
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 512 << 20)
+        libc.mallopt(mmap_threshold, 32 << 20)

@@ -1,0 +1,69 @@
+"""The solvers written for speed, against scikit-learn on problems small enough for it."""
+
+import numpy as np
+import pytest
+from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
+from sklearn.feature_selection import mutual_info_classif
+from sklearn.svm import LinearSVC
+
+import disent
+from disent.metrics import threads
+from disent.metrics.boosting import Booster
+from disent.metrics.columns import standardize
+from disent.metrics.neighbours import neighbour_information
+from disent.metrics.svm import fit_lines
+
+TRAIN, TEST = np.arange(1500), np.arange(1500, 2000)
+
+
+@pytest.mark.parametrize("classes", [2, 4, None])
+def test_boosting_is_the_same_algorithm_where_bins_lose_nothing(classes):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(0, 12, size=(2000, 4)).astype(float)
+    target = codes[:, 0] + np.sin(codes[:, 1]) * codes[:, 2] / 2 + rng.normal(0, 2, 2000)
+    booster = Booster(codes, TRAIN, TEST, seed=0)
+    if classes:
+        target = target.argsort().argsort() * classes // 2000
+    importance, predicted = (booster.classify if classes else booster.regress)(target[TRAIN], stages=30)
+    model = GradientBoostingClassifier if classes else GradientBoostingRegressor
+    model = model(n_estimators=30, random_state=0).fit(codes[TRAIN], target[TRAIN])
+    np.testing.assert_allclose(importance, model.feature_importances_, atol=1e-4)
+    assert np.isclose(predicted, model.predict(codes[TEST]), atol=1e-4).mean() > 0.99
+
+
+def test_copies_of_a_code_share_its_importance():
+    labels = np.random.default_rng(0).integers(0, 8, 2000)
+    importance, _ = Booster(np.c_[labels, -2.0 * labels], TRAIN, TEST, seed=0).classify(labels[TRAIN], stages=30)
+    assert importance == pytest.approx([0.5, 0.5], abs=0.15)
+
+
+def test_threads_change_nothing(monkeypatch):
+    rng = np.random.default_rng(0)
+    factors = rng.integers(0, [2, 5, 3], size=(300, 3))
+    codes = factors @ rng.normal(size=(3, 4)) + rng.normal(size=(300, 4))
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert threads.thread_limit() == 1
+    alone = disent.score(codes=codes, factors=factors, metrics=["dci"]).to_dict()
+    monkeypatch.setattr(threads, "thread_limit", lambda: 3)
+    assert disent.score(codes=codes, factors=factors, metrics=["dci"]).to_dict() == alone
+
+
+@pytest.mark.parametrize("shares", [[0.8, 0.2], [0.6, 0.25, 0.1, 0.05]])
+@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (-30, 100), (0.01, 0), (0, 2)])
+def test_lines_are_those_of_linear_svc(shares, scale, offset):
+    rng = np.random.default_rng(0)
+    labels = 2 * rng.choice(len(shares), 800, p=shares)
+    x = scale * (labels + rng.normal(0, 0.5, 800)) + offset
+    order = np.argsort(x)
+    classes, lines = fit_lines(x[order], labels[order], 0.01)
+    model = LinearSVC(C=0.01, class_weight="balanced", tol=1e-12).fit(x[:, None], labels)
+    assert classes.tolist() == model.classes_.tolist()
+    np.testing.assert_allclose(lines[-len(model.coef_) :], np.c_[model.coef_, model.intercept_], atol=1e-5)
+
+
+def test_neighbour_information_with_rare_classes():
+    rng = np.random.default_rng(0)
+    labels = np.r_[rng.integers(0, 3, 500), [3] * 4, 7]
+    codes = standardize(labels[:, None] * [1, 0.2, 0] + rng.normal(size=(505, 3)))
+    expected = mutual_info_classif(codes, labels, n_neighbors=10, random_state=0)
+    np.testing.assert_allclose(neighbour_information(codes, labels[:, None], 10, 0)[:, 0], expected, atol=2e-3)

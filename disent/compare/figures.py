@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from disent.compare.axes import Axis
 from disent.compare.study import Group
@@ -22,9 +22,12 @@ from disent.compare.text import shorten
 
 WIDTH = 12.0  # inches
 COLUMNS = 4
+ROUND = [1, 2, 5, 10]  # steps between ticks
 # Paul Tol's colours, which stay apart for colour-blind readers. Markers differ too.
-COLORS = ("#0077bb", "#ee7733", "#009988", "#cc3311", "#aa4499", "#33bbee")
-COLORS_MORE = (*COLORS, "#332288", "#999933", "#ee3377", "#117733", "#882255", "#555555")
+COLORS = (
+    *("#0077bb", "#ee7733", "#009988", "#cc3311", "#aa4499", "#33bbee"),
+    *("#332288", "#999933", "#ee3377", "#117733", "#882255", "#555555"),
+)
 MARKERS = "osD^vPX<>ph*"
 GREY = "#66707a"
 TITLES = {
@@ -77,12 +80,12 @@ def png(draw: Callable[P, Figure]) -> Callable[P, bytes]:
 def scores_by_setting(groups: Sequence[Group], keys: Sequence[str]) -> Figure:
     figure, panels = _panels(keys, height=0.7 + 0.27 * len(groups), sharey=True)
     rows = np.arange(len(groups), dtype=float)
-    colors = [COLORS_MORE[i] if len(groups) <= len(COLORS_MORE) else COLORS[0] for i in range(len(groups))]
+    colors = [COLORS[i] if len(groups) <= len(COLORS) else COLORS[0] for i in range(len(groups))]
     for key, panel in zip(keys, panels, strict=True):
         _seeds(panel, groups, key, rows, colors, jitter=0.22, upright=False)
         panel.vlines([group.chance(key) for group in groups], rows - 0.5, rows + 0.5, **CHANCE)
         panel.set_xlim(*_limits(groups, key))
-        panel.xaxis.set_major_locator(MaxNLocator(4))
+        panel.xaxis.set_major_locator(MaxNLocator(5, steps=ROUND))
         panel.grid(False, axis="y")
     panels[0].set_yticks(rows, [shorten(group.label, 48) for group in groups])
     panels[0].set_ylim(len(groups) - 0.5, -0.5)
@@ -111,7 +114,7 @@ def scores_against(axis: Axis, keys: Sequence[str]) -> Figure:
         panel.set_xticks(place(labelled), [f"{tick:g}" for tick in labelled])
         panel.set_xlabel(shorten(axis.name, 30) + (" (log scale)" if place is np.log else ""))
         panel.set_ylim(*_limits(axis.groups, key))
-        panel.yaxis.set_major_locator(MaxNLocator(5))
+        panel.yaxis.set_major_locator(MaxNLocator(6, steps=ROUND))
     lines = [(label, Line2D([], [], color=color)) for label, color in zip(axis.lines, COLORS, strict=False) if label]
     _legend(figure, [*lines, *_key_to_marks(axis.groups, keys)])
     return figure
@@ -123,7 +126,7 @@ def trade_offs(groups: Sequence[Group], pairs: Sequence[tuple[str, str]]) -> Fig
     titles = ["distortion against rate" if x == "kl" else f"{y} against reconstruction" for x, y in pairs]
     figure, panels = _panels(titles, height=3.5)
     for (x, y), panel in zip(pairs, panels, strict=True):
-        for group, color, marker in zip(groups, COLORS_MORE, MARKERS, strict=False):
+        for group, color, marker in zip(groups, COLORS, MARKERS, strict=False):
             style: dict[str, Any] = {"color": color, "marker": marker, "linestyle": ""}
             panel.plot(group.values(x), group.values(y), markersize=4.5, alpha=0.5, markeredgewidth=0, **style)
             panel.plot(group.estimate(x).mean, group.estimate(y).mean, markersize=9, mec="white", zorder=3, **style)
@@ -137,7 +140,7 @@ def curves(histories: Mapping[Group, Sequence[pd.DataFrame]], keys: Sequence[str
     """A thin line for a seed, and a thick one for the mean at the steps that all of a setting's seeds have."""
     figure, panels = _panels(keys, height=2.6, columns=3)
     for key, panel in zip(keys, panels, strict=True):
-        for tables, color, marker in zip(histories.values(), COLORS_MORE, MARKERS, strict=False):
+        for tables, color, marker in zip(histories.values(), COLORS, MARKERS, strict=False):
             seeds = [seed for table in tables if key in table and len(seed := table[key].dropna())]
             if seeds:
                 lines = [np.column_stack([seed.index, seed]) for seed in seeds]
@@ -146,7 +149,7 @@ def curves(histories: Mapping[Group, Sequence[pd.DataFrame]], keys: Sequence[str
                 every = slice(len(mean) - 1, None)  # the last point tells lines apart, and shows a lone one
                 panel.plot(mean.index, mean, color=color, linewidth=2, marker=marker, markevery=every, zorder=3)
         panel.set_xlabel("step")
-        panel.xaxis.set(major_locator=MaxNLocator(5, integer=True), minor_locator=NullLocator())
+        panel.xaxis.set(major_locator=MaxNLocator(6, steps=ROUND, integer=True))
         panel.xaxis.set_major_formatter(EngFormatter(sep=""))
     _legend(figure, _key_to_settings(list(histories), linestyle="-"))
     return figure
@@ -170,15 +173,16 @@ def _seeds(
     panel: Axes, groups: Sequence[Group], key: str, at: np.ndarray, colors: Sequence[str], jitter: float, upright: bool
 ) -> None:
     """Every seed as a point beside its setting's place, with the mean and its interval on top."""
-    order = 1 if upright else -1
     sizes = [len(group.records) for group in groups]
     across = np.repeat(at, sizes) + jitter * np.concatenate([np.linspace(-1, 1, n) * (n > 1) for n in sizes])
     values = np.concatenate([group.values(key) for group in groups])
     area = 20 if max(sizes) <= 12 else 8
-    panel.scatter(*(across, values)[::order], s=area, c=np.repeat(colors, sizes), alpha=0.55, linewidths=0)
+    x, y = (across, values) if upright else (values, across)
+    panel.scatter(x, y, s=area, c=np.repeat(colors, sizes), alpha=0.55, linewidths=0)
     mean, margin = np.array([(group.estimate(key).mean, group.estimate(key).margin) for group in groups]).T
     (panel.vlines if upright else panel.hlines)(at, mean - margin, mean + margin, colors=colors, linewidth=1.2)
-    panel.scatter(*(at, mean)[::order], s=24, marker="D", c="white", edgecolors=colors, linewidths=1.3, zorder=3)
+    x, y = (at, mean) if upright else (mean, at)
+    panel.scatter(x, y, s=24, marker="D", c="white", edgecolors=colors, linewidths=1.3, zorder=3)
 
 
 def _limits(groups: Sequence[Group], key: str) -> tuple[float, float]:
@@ -203,7 +207,7 @@ def _key_to_marks(groups: Sequence[Group], keys: Sequence[str]) -> list[tuple[st
 
 
 def _key_to_settings(groups: Sequence[Group], linestyle: Any) -> list[tuple[str, Line2D]]:
-    styles = zip(groups, COLORS_MORE, MARKERS, strict=False)
+    styles = zip(groups, COLORS, MARKERS, strict=False)
     return [(group.label, Line2D([], [], color=c, marker=m, linestyle=linestyle)) for group, c, m in styles]
 
 

@@ -11,13 +11,13 @@ from disent.compare.settings import all_keys, differing, short_name, show
 from disent.compare.statistics import margin
 from disent.compare.study import HEADLINES, Group, Study
 from disent.compare.text import count, decimal
-from disent.compare.verdict import MEANING, Verdict, names
+from disent.compare.verdict import MEANING, Verdict
 from disent.files import write_bytes, write_text
 from disent.pages import embed, render
 
 MOST_ROWS = 100  # of any table
 MOST_PLOTTED = 40  # settings in the figure of scores
-MOST_FEATURED = len(figures.COLORS_MORE)  # settings with curves, traversals and a choice by UDR
+MOST_FEATURED = len(figures.COLORS)  # settings with curves, traversals and a choice by UDR
 MOST_PANELS = 24
 MOST_NOTES = 12
 
@@ -48,7 +48,7 @@ def write_page(study: Study, verdict: Verdict, out: Path) -> Path:
         notes=Counter(note for record in study.used for note in set(record.notes)).most_common(),
         **_settings(study),
         most={"rows": MOST_ROWS, "featured": MOST_FEATURED, "seeds": details.MOST_SEEDS, "notes": MOST_NOTES},
-        **{helper.__name__: helper for helper in (count, decimal, listed, names, show)},
+        **{helper.__name__: helper for helper in (count, decimal, listed, show)},
     )
     write_text(out / "report.html", page)
     if plots:

@@ -94,7 +94,8 @@ def _add_results(record: Record, results: Mapping[str, Any]) -> None:
     if status != "finished":
         if status not in UNFINISHED:
             raise ValueError(f"{status!r} is not a status")
-        record.status, record.problem = status, str(status == "failed" and results.get("error") or UNFINISHED[status])
+        error = results.get("error") if status == "failed" else None
+        record.status, record.problem = status, str(error or UNFINISHED[status])
         return
     steps = record.settings.get("steps")
     if results.get("scores") and isinstance(steps, float) and record.step < steps:

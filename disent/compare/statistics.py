@@ -13,6 +13,8 @@ MIN_SEEDS = 3  # for any test
 # Seeds often fall in two clumps, found the factors or not, and a t-test then trusts a small spread too much.
 # Three seeds against three land in opposite clumps by luck up to 1 time in 32; five against five, 1 in 512.
 CLEAR_SEEDS = 5
+# Far out in the tails Welch's p is too small when spreads differ. This keeps false "clear" verdicts under ALPHA.
+CLEAR_ALPHA = 0.01
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,8 @@ def holm(p: np.ndarray) -> np.ndarray:
     return np.minimum(adjusted, 1.0)
 
 
-def welch(estimates: Sequence[Estimate]) -> pd.DataFrame:
-    """A row for each pair with enough seeds: positions `high` and `low`, `gap`, its `degrees`, `error` and `p`."""
+def welch(estimates: Sequence[Estimate]) -> dict[str, np.ndarray]:
+    """(pairs,) arrays over the pairs with enough seeds. `high` and `low` are positions, and `seeds` is the fewer."""
     n, mean, std = np.array([(found.seeds, found.mean, found.std) for found in estimates]).reshape(-1, 3).T
     testable = np.flatnonzero(n >= MIN_SEEDS)
     testable = testable[np.argsort(-mean[testable], kind="stable")]
@@ -67,9 +69,7 @@ def welch(estimates: Sequence[Estimate]) -> pd.DataFrame:
     # With no spread on either side t is undefined. Use the chance that shuffled seeds would split this cleanly.
     p = np.where(np.isnan(p), np.where(gap > 0, 2 / comb(n[high] + n[low], n[high]), 1.0), p)
     seeds = np.minimum(n[high], n[low])
-    return pd.DataFrame(
-        {"high": high, "low": low, "gap": gap, "error": error, "degrees": degrees, "p": p, "seeds": seeds}
-    )
+    return {"high": high, "low": low, "gap": gap, "error": error, "degrees": degrees, "p": p, "seeds": seeds}
 
 
 def margin(pairs: pd.DataFrame) -> np.ndarray:
@@ -78,13 +78,11 @@ def margin(pairs: pd.DataFrame) -> np.ndarray:
 
 
 def differences(estimates: Mapping[str, Sequence[Estimate]]) -> pd.DataFrame:
-    """`welch` for each `score`, with p corrected within the score and over all, and the `evidence` that makes.
-
-    It is "likely" if the first is below α, "clear" if the second is and seeds are enough, and otherwise "".
-    """
-    tables = [welch(each).assign(score=key) for key, each in estimates.items()] or [welch([]).assign(score="")]
-    pairs = pd.concat([table.assign(p_score=holm(table["p"].to_numpy())) for table in tables], ignore_index=True)
-    pairs["p_all"] = np.maximum(holm(pairs["p"].to_numpy()), pairs["p_score"])
-    clear = (pairs["p_all"] < ALPHA) & (pairs["seeds"] >= CLEAR_SEEDS)
-    pairs["evidence"] = np.select([clear, pairs["p_score"] < ALPHA], ["clear", "likely"], "")
-    return pairs
+    """`welch` for each `score`, with p corrected within the score and over all, and the `evidence` that makes."""
+    tests = {key: welch(each) for key, each in estimates.items()} or {"": welch([])}
+    for key, test in tests.items():
+        test |= {"score": np.full(len(test["p"]), key, dtype=object), "p_score": holm(test["p"])}
+    pairs = {name: np.concatenate([test[name] for test in tests.values()]) for name in next(iter(tests.values()))}
+    pairs["p_all"] = holm(pairs["p"])
+    clear = (pairs["p_all"] < CLEAR_ALPHA) & (pairs["seeds"] >= CLEAR_SEEDS)
+    return pd.DataFrame(pairs | {"evidence": np.select([clear, pairs["p_score"] < ALPHA], ["clear", "likely"], "")})

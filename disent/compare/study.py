@@ -68,7 +68,8 @@ class Study:
         # Without factors there are no scores, and reconstruction is all that can be compared.
         self.judged = [key for key in self.scores if self.defined(key)] or [*filter(self.defined, DIAGNOSTICS[:1])]
         self.headline = next((key for key in [*HEADLINES, *self.judged] if key in self.judged), "")
-        self.judged.sort(key=lambda key: key != self.headline)
+        for each in (self.scores, self.judged):
+            each.sort(key=lambda key: key != self.headline)
 
     def defined(self, key: str) -> bool:
         return any(group.estimate(key).seeds for group in self.groups)

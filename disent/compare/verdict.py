@@ -7,15 +7,16 @@ from dataclasses import dataclass
 import pandas as pd
 
 from disent.auditing.findings import listed
-from disent.compare.statistics import CLEAR_SEEDS, MIN_SEEDS, differences
+from disent.compare.statistics import ALPHA, CLEAR_ALPHA, CLEAR_SEEDS, MIN_SEEDS, differences
 from disent.compare.study import Group, Study, direction
 from disent.compare.text import count, decimal
 
 MOST_NAMED = 5
+MOST_REVERSALS = 3
 MEANING = (
-    "Likely: Welch's t-test at 5%, corrected for all the pairs within one score, so among many scores one may be luck. "
-    f"Clear: also corrected for the number of scores, with {CLEAR_SEEDS} or more seeds on each side. "
-    "Settings that cannot be told apart may still differ."
+    f"Likely: Welch's t-test at {ALPHA:.0%}, corrected for all the pairs within one score, so among many scores one "
+    f"may be luck. Clear: at {CLEAR_ALPHA:.0%}, corrected over all scores too, with {CLEAR_SEEDS} or more seeds on "
+    "each side. Settings that cannot be told apart may still differ."
 )
 
 
@@ -30,9 +31,14 @@ class Standing:
     unresolved: list[Group]
     untested: list[Group]  # one side has too few seeds
 
+    def word(self, group: Group) -> str:
+        sides = {"clearly behind": self.clear, "likely behind": self.likely, "within the spread": self.unresolved}
+        sides |= {"too few seeds": self.untested, "best mean": [self.leader]}
+        return next((word for word, groups in sides.items() if group in groups), "–")
+
     def sentence(self) -> str:
         parts = [
-            f"{words} {names(groups)}"
+            f"{words} {_names(groups)}"
             for words, groups in [
                 ("is clearly ahead of", self.clear),
                 ("is likely ahead of", self.likely),
@@ -51,7 +57,7 @@ class Verdict:
         self.study = study
         self.pairs = differences({key: [group.estimate(key) for group in study.groups] for key in study.judged})
         self.found = self.pairs[self.pairs["evidence"] != ""]
-        self.standings = [self._standing(key) for key in study.judged if len(study.ranked(key)) > 1]
+        self.standings = {key: self._standing(key) for key in study.judged if len(study.ranked(key)) > 1}
 
     def summary(self) -> list[str]:
         """A few sentences, the main one first."""
@@ -65,32 +71,25 @@ class Verdict:
         if self.pairs.empty:
             return [
                 "There are too few seeds to say whether any setting is better.",
-                f"A test needs {MIN_SEEDS} seeds of each of two settings, and {CLEAR_SEEDS} to call a difference clear.",
+                f"A test needs {MIN_SEEDS} seeds of each setting, and {CLEAR_SEEDS} to call a difference clear.",
             ]
-        tests = count(len(self.pairs), "comparison")
-        if self.found.empty:
-            lines = [f"No difference exceeds the spread between seeds, in {tests}."]
-        else:
-            clear = int((self.found["evidence"] == "clear").sum())
-            scores = [key for key in study.judged if key in set(self.found["score"])]
-            lines = [
-                f"{len(self.found):,} of {tests} {'exceeds' if len(self.found) == 1 else 'exceed'} the spread between "
-                f"seeds ({clear:,} clear, {len(self.found) - clear:,} likely), on {listed(scores, 6)}."
-            ]
-        lines.append(self.standings[0].sentence())
+        first = next(iter(self.standings.values()))
+        lines = [self._tally(), first.sentence()]
+        if first.score == study.headline and (first.clear or first.likely):
+            lines.reverse()
         if (self.pairs["seeds"] < CLEAR_SEEDS).any():
             lines.append(
-                f"With fewer than {CLEAR_SEEDS} seeds only large gaps show, and none is called clear: a few seeds can "
-                "all miss an outcome that is common."
+                f"Where a setting has fewer than {CLEAR_SEEDS} seeds, only large gaps show and none is called clear: "
+                "so few seeds can all miss a common outcome."
             )
         if level := [group for group in study.groups if _near_chance(group, study.headline)]:
-            lines.append(f"The interval of {study.headline} reaches down to the chance level for {names(level)}.")
+            lines.append(f"The interval of {study.headline} reaches down to the chance level for {_names(level)}.")
         return lines
 
     def leaders(self) -> dict[str, list[str]]:
         """Each setting that some score puts first, with those scores. A tie at the top names no leader."""
         leaders = defaultdict(list)
-        for key in (standing.score for standing in self.standings):
+        for key in self.standings:
             first, second = self.study.ranked(key)[:2]
             if first.estimate(key).mean != second.estimate(key).mean:
                 leaders[first.label].append(key)
@@ -109,8 +108,8 @@ class Verdict:
             lines = [f"The scores disagree on which setting is first: {'; '.join(firsts)}{more}."]
             if not reversals and not self.pairs.empty:
                 lines.append("No two scores order a pair in opposite ways beyond the spread between seeds.")
-        if len(reversals) > MOST_NAMED:
-            reversals[MOST_NAMED:] = [f"The same goes for {count(len(reversals) - MOST_NAMED, 'more pair')}."]
+        if more_pairs := reversals[MOST_REVERSALS:]:
+            reversals[MOST_REVERSALS:] = [f"Scores contradict each other on {count(len(more_pairs), 'more pair')}."]
         return lines + reversals
 
     def ranks(self) -> pd.DataFrame:
@@ -118,6 +117,22 @@ class Verdict:
         means = {key: [direction(key) * g.estimate(key).mean for g in self.study.groups] for key in self.study.judged}
         table = pd.DataFrame(means, index=[group.label for group in self.study.groups])
         return table.rank(ascending=False, method="min")
+
+    def _tally(self) -> str:
+        tests, found = count(len(self.pairs), "comparison"), len(self.found)
+        if not found:
+            return f"No difference exceeds the spread between seeds, in {tests}."
+        scores = listed([key for key in self.study.judged if key in set(self.found["score"])], 5)
+        if (self.found["p_all"] >= ALPHA).all():
+            return (
+                f"No difference exceeds the spread between seeds once all {tests} are allowed for. Taking each score "
+                f"alone, {found:,} {'does' if found == 1 else 'do'}, on {scores}."
+            )
+        clear = int((self.found["evidence"] == "clear").sum())
+        return (
+            f"{found:,} of {tests} {'exceeds' if found == 1 else 'exceed'} the spread between seeds "
+            f"({clear:,} clear, {found - clear:,} likely), on {scores}."
+        )
 
     def _reversals(self) -> Iterator[str]:
         ahead = defaultdict(list)
@@ -142,7 +157,7 @@ class Verdict:
         return Standing(key, leader, *sides)
 
 
-def names(groups: list[Group]) -> str:
+def _names(groups: list[Group]) -> str:
     return listed([group.label for group in groups], MOST_NAMED)
 
 

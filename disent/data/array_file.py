@@ -19,7 +19,7 @@ from disent.readers.archives import _reading, open_archive
 from disent.readers.formats import file_format
 
 _BLOCK = 2**24  # bytes read at a time where rows are stored one after another
-_LARGEST_BLOCK = 2**29  # and where they are not; two blocks are in memory at once
+_LARGEST_BLOCK = 2**28  # and where they are not; two blocks are in memory at once
 _IMAGE_NAMES = ("images", "imgs", "image", "x", "data")
 
 

@@ -32,7 +32,9 @@ def standardize(array: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np
 
 def correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """(columns of first, columns of second) absolute Pearson correlations, 0 for a constant column."""
-    return np.minimum(np.abs(standardize(first).T @ standardize(second)) / len(first), 1.0)  # rounding can pass 1
+    second = standardize(second)
+    products = [standardize(first[:, start : start + 16]).T @ second for start in range(0, first.shape[1] or 1, 16)]
+    return np.minimum(np.abs(np.concatenate(products)) / len(first), 1.0)  # rounding can pass 1
 
 
 def ranks(array: np.ndarray) -> np.ndarray:

@@ -39,7 +39,7 @@ class Decoder:
         for model in (self._straight, self._curved, self._nearest):
             unsolved = np.flatnonzero(errors > SOLVED)
             if len(unsolved):
-                reached = model(inputs, ranked, [wanted[i] for i in unsolved])
+                reached = model(inputs, ranked, [wanted[i] for i in unsolved.tolist()])
                 errors[unsolved] = np.minimum(errors[unsolved], reached)
         return errors
 

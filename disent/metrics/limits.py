@@ -8,7 +8,8 @@ MAX_CODES = 20_000
 MAX_FACTORS = 1_000
 MAX_CLASSES = 1_000
 MAX_VALUES = 1_000_000_000  # rows × columns of one array: 8 GB as float64
-MAX_BYTES = 8_000_000_000  # one array or table in a file, unpacked
+MAX_BYTES = 8_000_000_000  # one array in a file, unpacked
+MAX_TEXT_BYTES = 2_000_000_000  # parsing takes several times as much memory
 MAX_CLASS_ROWS = 250_000_000  # rows × classes of one factor, for metrics that hold a value for each pair
 MAX_MAGNITUDE = 1e300  # differences of larger numbers can overflow
 

@@ -14,7 +14,8 @@ import numpy as np
 from numpy.lib import format as npy
 
 from disent.errors import DisentError
-from disent.readers.formats import Format, check_size, refusal
+from disent.metrics.limits import MAX_BYTES, check_limit
+from disent.readers.formats import Format, refusal
 
 Archive = dict[str, Callable[[], np.ndarray]]  # name -> a function that reads it, so unused arrays cost nothing
 
@@ -40,6 +41,10 @@ def _reading(path: Path) -> Iterator[None]:
         raise DisentError(f"cannot read {path}, which may be damaged or cut short: {error}") from error
 
 
+def _check_size(what: str, size: int) -> None:
+    check_limit(what, size, MAX_BYTES, "bytes unpacked", "save a random subset of the rows")
+
+
 def _read_array(file: IO[bytes], what: str) -> np.ndarray:
     read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
     shape, _, dtype = read_header(file)
@@ -48,7 +53,7 @@ def _read_array(file: IO[bytes], what: str) -> np.ndarray:
             f"{what} holds Python objects, and unpickling them could run code; save it with .astype(float), "
             "or .astype(str) for text"
         )
-    check_size(what, math.prod(shape) * dtype.itemsize)
+    _check_size(what, math.prod(shape) * dtype.itemsize)
     file.seek(0)
     return npy.read_array(file, allow_pickle=False)
 
@@ -90,7 +95,7 @@ def _read_hdf5(path: Path, name: str) -> np.ndarray:
         dataset: Any = file[name]
         if dataset.is_virtual or dataset.external:  # a source that is missing would be read as zeros
             raise DisentError(f"{what} keeps its data in other files; copy it into this one")
-        check_size(what, (dataset.size or 0) * dataset.dtype.itemsize)
+        _check_size(what, (dataset.size or 0) * dataset.dtype.itemsize)
         if dataset.size and not dataset.id.get_storage_size():
             raise DisentError(f"{what} was created but never written")
         return np.asarray(dataset.asstr()[()] if h5py.check_string_dtype(dataset.dtype) else dataset[()])

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Literal
 
 from disent.errors import DisentError
-from disent.metrics.limits import MAX_BYTES, check_limit
 
 Format = Literal["npz", "npy", "HDF5", "table"]
 
@@ -37,7 +36,3 @@ def file_format(path: Path) -> Format:
 
 def refusal(path: Path, what: str) -> DisentError:
     return DisentError(f"{path} is {what}; save the data as npz, npy, HDF5, CSV or TSV")
-
-
-def check_size(what: str, size: int) -> None:
-    check_limit(what, size, MAX_BYTES, "bytes unpacked", "save a random subset of the rows")

@@ -49,7 +49,8 @@ def find_layout(lines: list[str], header: bool | None, decimal: str | None) -> L
         names = [first[0].lstrip("# "), *first[1:]]  # NumPy writes a header as a comment
         if separator == SPACES and first[0] == "#":
             names = names[1:]
-        if len(names) == _width(body) - 1 and any(row[-1] for row in body):  # R gives the row names no heading
+        ids = {row[0] for row in body if row[0].isdecimal() or _is_text(row[0])}
+        if len(names) == _width(body) - 1 and body[0][-1] and len(ids) == len(body):  # R's row names have no heading
             names = ["", *names]
     decimal = decimal or _decimal(body if header else rows[start:], separator)
     return Layout(separator, decimal, names, numbered[start + header][0])

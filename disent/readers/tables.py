@@ -12,7 +12,8 @@ import pandas as pd
 from charset_normalizer import from_bytes
 
 from disent.errors import DisentError, unknown
-from disent.readers.formats import check_size, file_format
+from disent.metrics.limits import MAX_TEXT_BYTES, check_limit
+from disent.readers.formats import file_format
 from disent.readers.layout import MISSING, NUMBER, Layout, find_layout
 
 __all__ = ["read_table"]
@@ -33,37 +34,44 @@ def read_table(path: str | Path, *, header: bool | None = None, decimal: str | N
         raise unknown("decimal mark", decimal, NUMBER)
     if (found := file_format(path)) != "table":
         raise DisentError(f"{path} holds {found} data, not a text table")
-    check_size(str(path), path.stat().st_size)
-    matches = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1.0)
-    # The first that fits: ranking by how much the text looks like a language goes wrong on numbers.
-    decoded = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if decoded is None or "\0" in (text := str(decoded)):
-        raise DisentError(f"{path} is not text, npz, npy or HDF5; save it as one of those")
-    try:
-        stream = io.TextIOWrapper(io.BytesIO(text.lstrip("\ufeff").encode()), "utf-8")  # any line end becomes \n
-        layout = find_layout(list(islice(stream, 200)), header, decimal)
-        stream.seek(0)
-        frame = _parse(stream, layout)
-    except (DisentError, pd.errors.ParserError, csv.Error) as error:
-        raise DisentError(f"cannot read {path}: {str(error).split('C error: ')[-1].strip()}") from error
+    check_limit(str(path), path.stat().st_size, MAX_TEXT_BYTES, "bytes of text", "save it as npz or HDF5")
+    with io.TextIOWrapper(io.BytesIO(_as_utf8(path)), "utf-8-sig") as stream:  # any line end becomes \n
+        try:
+            layout = find_layout(list(islice(stream, 200)), header, decimal)
+            stream.seek(0)
+            frame = _parse(stream, layout)
+        except (DisentError, csv.Error) as error:
+            raise DisentError(f"cannot read {path}: {error}") from error
     frame.attrs["notes"] = [f"{path.name}: {what} identifies rows, and is left out." for what in _set_index(frame)]
     return frame
 
 
+def _as_utf8(path: Path) -> bytes:
+    matches = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1.0)
+    # The first that fits: ranking by how much the text looks like a language goes wrong on numbers.
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    if match is None or "\0" in str(match):
+        raise DisentError(f"{path} is not text, npz, npy or HDF5; save it as one of those")
+    return str(match).encode()
+
+
 def _parse(stream: io.TextIOWrapper, layout: Layout) -> pd.DataFrame:
-    # Lines above the data are blanked, not skipped: a stray quote there is harmless, and errors keep their numbers.
-    for _ in range(layout.skip):
+    for _ in range(layout.skip):  # pandas' own `skiprows` trips on a stray quote in a title
         stream.readline()
-    frame = pd.read_csv(
-        io.BytesIO(b"\n" * layout.skip + stream.read().encode()),
-        sep=layout.separator,
-        decimal=layout.decimal,
-        header=None,
-        skipinitialspace=True,
-        keep_default_na=False,
-        na_values=MISSING,
-        low_memory=False,
-    )
+    try:
+        frame = pd.read_csv(
+            stream,
+            sep=layout.separator,
+            decimal=layout.decimal,
+            header=None,
+            skipinitialspace=True,
+            keep_default_na=False,
+            na_values=MISSING,
+            low_memory=False,
+        )
+    except pd.errors.ParserError as error:
+        cause = str(error).split("C error: ")[-1].strip()
+        raise DisentError(re.sub(r"(?<=line )\d+", lambda line: str(int(line[0]) + layout.skip), cause)) from error
     frame = pd.DataFrame({index: _tidy(column, layout.decimal) for index, column in frame.items()})
     frame = frame.dropna(how="all").reset_index(drop=True)
     filled = frame.notna().any()

@@ -121,6 +121,7 @@ def test_ambiguity_is_refused_until_an_option_settles_it(tmp_path, content, mess
         ("a;b\n0,5;0.25\n0,7;0.75\n", "both decimal points"),
         ("a;b\n" + "0.5;0.25\n" * 300 + "0,7;1\n", "0,7 does not use the decimal mark"),
         ("a,a\n5,2\n3,4\n", "more than one column is named 'a'"),
+        ("a,b\n0.5,1,2\n0.7,3,4\n", "header has 2 names, but line 2 has 3"),
         ("title\n" + CSV + "1,2,3,4,5\n", "line 33"),
         ("1.5\n" + "\n".join(LINES), "line 1 has 1 values, but most lines have 4"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not text"),

@@ -7,7 +7,7 @@ import numpy as np
 from disent.auditing import findings
 from disent.auditing.findings import Effect, Finding, listed
 from disent.auditing.resampling import Estimate, shuffled
-from disent.metrics import Sample
+from disent.metrics import Sample, Undefined
 from disent.metrics.mcc import mcc
 from disent.metrics.structure import PURE_SHARE, Structure
 
@@ -16,6 +16,7 @@ MISSING_COVERAGE = 0.2
 INFORMATIVE_R2 = 0.1
 NONLINEAR_GAIN = 0.05
 CHANCE_MCC = 0.09
+NEAR_PERFECT = 0.9
 
 Evidence = tuple[str, Effect] | None
 
@@ -122,18 +123,29 @@ OF_STRUCTURE: list[Callable[[Structure], Evidence]] = [
 ]
 
 
-def diagnose(sample: Sample, structure: Structure | None, estimates: Mapping[str, Estimate]) -> list[Finding]:
-    """A finding's kind is the name of the check that made it."""
-    results = {check.__name__: check(structure) for check in OF_STRUCTURE} if structure else {}
+def diagnose(sample: Sample, estimates: Mapping[str, Estimate]) -> tuple[list[Finding], list[str]]:
+    """The findings, each of the kind that its check is named, and notes on the limits of the audit or a metric."""
+    results, notes, near_perfect = {}, [], False
+    try:
+        structure = Structure(sample)
+    except Undefined as reason:
+        notes.append(f"The audit did not look for dependence, mixing or missing factors: {reason}.")
+    else:
+        results = {check.__name__: check(structure) for check in OF_STRUCTURE}
+        near_perfect = structure.reading.coverage[structure.needed].min() >= NEAR_PERFECT
     results |= {check.__name__: check(sample) for check in (unordered_factors, few_samples)}
     found = [result[1].finding(kind, result[0], estimates) for kind, result in results.items() if result]
+
     if keys := [key for key, estimate in estimates.items() if estimate.at_chance]:
-        levels = listed([f"{key} (chance {estimates[key].chance:.2f})" for key in keys])
-        message = (
-            f"Shuffled codes do about as well or better on {levels}. Take no evidence of disentanglement from that."
-        )
-        found.append(Finding("at_chance", keys, message))
-    return found
+        levels = listed([f"{key} ({estimates[key].chance:z.2f})" for key in keys], most=len(keys))
+        evidence = f"Shuffled codes do about as well or better on {levels}"
+        if near_perfect and not found:  # as with sap on continuous factors, whatever the codes
+            notes.append(f"{evidence}. These codes are close to perfect, so the score does not suit these factors.")
+        else:
+            found.append(
+                Finding("at_chance", keys, f"{evidence}. Such a score is no evidence; do not rank models by it.")
+            )
+    return found, notes
 
 
 def _mixed(structure: Structure) -> np.ndarray:

@@ -4,10 +4,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 MCC = ("mcc_pearson", "mcc_spearman")
-VOTES = ("beta_vae_score", "factor_vae_score")
-GAPS = ("mig", "sap", "sap_continuous")
-COMPACTNESS = (*GAPS, "dci_completeness", "info_c")
-LINEAR = ("mcc_pearson", "r2", "sap_continuous")
 
 
 @dataclass(frozen=True)
@@ -30,23 +26,27 @@ class Effect:
         return Finding(kind, high + low, f"{evidence}. {effect}; {self.advice}.")
 
 
-DEPENDENT = Effect(high=(*MCC, "r2"), low=(*GAPS, "modularity", "info_m", "info_c"))
+# The directions are those of the stress suite's curves.
+DEPENDENT = Effect(
+    high=(*MCC, "r2", "irs", "dci_completeness", "dci_informativeness"),
+    low=("mig", "sap_continuous", "modularity", "info_m", "info_c", "info_e", "factor_vae_score"),
+)
 REDUNDANT = Effect(
-    low=("mig", "r2", "dci_disentanglement", "dci_completeness", "info_m"),
+    low=("mig", "r2", "dci_disentanglement", "dci_completeness", "sap_continuous", "info_e", "factor_vae_score"),
     advice="exclude the factor, or read purity_coverage, which does not ask for it",
 )
-MISSING = Effect(high=(*MCC, "modularity", "irs", "info_m", "purity"), advice="read coverage")
-WIDE_AND_MIXED = Effect(high=("dci_disentanglement", *MCC))
-WIDE_AND_PURE = Effect(low=(*COMPACTNESS, *MCC))
+MISSING = Effect(high=(*MCC, "beta_vae_score", "modularity", "irs", "info_m", "purity"), advice="read coverage")
+WIDE_AND_MIXED = Effect(high=("dci_disentanglement", "dci_completeness", *MCC, "factor_vae_score"))
+WIDE_AND_PURE = Effect(low=("mig", "sap", "sap_continuous", "dci_completeness", "info_c", *MCC, "factor_vae_score"))
 COLLAPSED = Effect(
     low=("mig", "dci_disentanglement", "dci_completeness"), advice="read purity_coverage, which skips them"
 )
-MIXED = Effect(high=("r2", *MCC, *VOTES, "explicitness"), advice="read purity")
-NONLINEAR = Effect(low=(*LINEAR, "sap", "explicitness", "info_e"), advice="read coverage")
+MIXED = Effect(high=("r2", *MCC, "beta_vae_score", "factor_vae_score", "modularity", "irs"), advice="read purity")
+NONLINEAR = Effect(low=("mcc_pearson", "r2", "sap_continuous", "mig"), advice="read coverage")
 UNORDERED = Effect(low=(*MCC, "r2", "sap_continuous"), advice="read mig or purity_coverage")
 FEW_ROWS = Effect(
-    high=(*MCC, "sap_continuous", "dci_disentanglement", "dci_completeness", "info_e"),
-    low=("mig", "modularity"),
+    high=(*MCC, "dci_disentanglement", "dci_completeness", "irs", "info_e"),
+    low=("mig", "modularity", "explicitness"),
     advice="read each score against its chance level, or add rows",
 )
 

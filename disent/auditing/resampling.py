@@ -14,8 +14,7 @@ from disent.metrics import Metric, Sample, run_metrics
 
 CHEAP = ("mig", "mcc", "r2", "modularity", "irs")  # they fit no model, so they can be repeated more
 CHEAP_VALUES = 500_000  # rows × codes past which nothing is cheap
-SHUFFLES, PARTITIONS = 8, 3  # for a cheap metric; any other starts with one of each
-TIE_BREAKING_SHUFFLES = 5
+SHUFFLES, PARTITIONS = 8, 3  # for a cheap metric; any other gets one of each
 
 
 @dataclass(frozen=True)
@@ -38,20 +37,20 @@ def estimate(sample: Sample, metric: Metric, scores: dict[str, float]) -> dict[s
     blocks = np.array([_block_scores(sample, metric, parts, cutter) for _ in range(partitions)])
     error, freedom, bias = _sampling_error(values, blocks)
 
-    def shuffles(count: int) -> list[np.ndarray]:
-        return [_scores(shuffled(sample, shuffler), metric) for _ in range(count)]
-
-    sign = 1 if metric.higher_is_better else -1
-    null = shuffles(SHUFFLES if cheap else 1)
-    # One shuffle has no spread, but a score at chance has the same sampling error as the shuffle.
-    lead, noise = sign * (values - null[0]), error * math.sqrt(2)
-    at_chance = lead <= noise * stdtrit(freedom, 0.99)
-    if not cheap and (np.isnan(noise) & np.isfinite(values) | at_chance & (lead > 2.5 * noise)).any():
-        null += shuffles(TIE_BREAKING_SHUFFLES - 1)
-    chance = np.mean(null, axis=0)
-    if len(null) > 1:
-        noise = np.std(null, axis=0, ddof=1) * math.sqrt(1 + 1 / len(null))
-        at_chance = sign * (values - chance) <= noise * stdtrit(len(null) - 1, 0.99)
+    # Where blocks are too small to score, the sample is small enough to shuffle many times.
+    repeated = cheap or (np.isnan(error) & np.isfinite(values)).any()
+    null = np.array([_scores(shuffled(sample, shuffler), metric) for _ in range(SHUFFLES if repeated else 1)])
+    chance = null.mean(axis=0)
+    lead = (values - chance) * (1 if metric.higher_is_better else -1) / math.sqrt(1 + 1 / len(null))
+    if repeated:
+        at_chance = lead <= null.std(axis=0, ddof=1) * stdtrit(SHUFFLES - 1, 0.99)
+    else:
+        # One shuffle has no spread, but a score at chance has the same sampling error as the shuffle.
+        at_chance = lead <= error * stdtrit(freedom, 0.99)
+        if (close := at_chance & (lead > 2.5 * error)).any():  # worth more degrees of freedom
+            variance = np.var(_block_scores(shuffled(sample, shuffler), metric, parts, cutter), axis=0, ddof=1) / parts
+            pooled = (freedom * error**2 + (parts - 1) * variance) / (freedom + parts - 1)
+            at_chance &= ~(close & (lead > np.sqrt(pooled) * stdtrit(freedom + parts - 1, 0.99)))
 
     # The interval holds the score, and reaches out to where the score is heading as rows are added.
     margin = error * stdtrit(freedom, 0.975)

@@ -2,12 +2,15 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from disent.auditing.findings import Finding
 from disent.files import plain
 from disent.metrics import Report
+
+NOTHING_FOUND = "The audit found no assumption that fails."
 
 
 @dataclass
@@ -26,27 +29,34 @@ class Audit:
         added = {"chance": self.chance, "intervals": self.intervals, "perfect": self.perfect}
         return self.report.to_dict() | plain(added | {"findings": [asdict(finding) for finding in self.findings]})
 
-    def table(self) -> list[list[str]]:
-        """A header and one row of text for each score. The last cell numbers the findings that bear on it."""
-        rows = [["score", "value", "95% interval", "chance", *(["perfect"] if self.perfect else []), "findings"]]
-        for key, value in self.scores.items():
-            low, high = self.intervals[key]
-            interval = "–" if math.isnan(low) else f"{_number(low)} to {_number(high)}"
-            levels = [_number(level[key]) for level in (self.chance, self.perfect) if level]
-            numbers = [str(i) for i, finding in enumerate(self.findings, 1) if key in finding.metrics]
-            rows.append([key, _number(value), interval, *levels, ", ".join(numbers)])
-        return rows
-
     def to_markdown(self) -> str:
-        header, *rows = ([_escape(cell) for cell in row] for row in self.table())
+        columns = {"value": {key: _number(value) for key, value in self.scores.items()}} | table_columns(self, _number)
+        header = ["score", *columns]
+        rows = [[_escape(key), *(column.get(key, "") for column in columns.values())] for key in self.scores]
         table = "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
         found = [f"{i}. **{_escape(f.kind)}**: {_escape(f.message)}" for i, f in enumerate(self.findings, 1)]
         undefined = [_escape(f"{key} is undefined: {reason}.") for key, reason in self.report.reasons.items()]
-        return "\n\n".join([table, "\n".join(found) or "The audit found nothing to warn of.", *undefined]) + "\n"
+        notes = [_escape(note) for note in self.report.notes]
+        return "\n\n".join([table, "\n".join(found) or NOTHING_FOUND, *undefined, *notes]) + "\n"
+
+
+def table_columns(checked: Audit, number: Callable[[float], str]) -> dict[str, dict[str, str]]:
+    """Heading -> score key -> text, to set beside the scores. The last numbers the findings that bear on each."""
+    spans = {key: " to ".join(map(number, ends)) for key, ends in checked.intervals.items() if not math.isnan(ends[0])}
+    levels = {"chance": checked.chance, "perfect": checked.perfect}
+    bearing = {
+        key: ",".join(str(i) for i, finding in enumerate(checked.findings, 1) if key in finding.metrics)
+        for key in checked.scores
+    }
+    return {
+        "95% interval": spans,
+        **{name: {key: number(value) for key, value in level.items()} for name, level in levels.items() if level},
+        **({"findings": bearing} if checked.findings else {}),
+    }
 
 
 def _number(value: float) -> str:
-    return "–" if math.isnan(value) else f"{value:z.3f}"
+    return "n/a" if math.isnan(value) else f"{value:z.3f}"
 
 
 def _escape(text: str) -> str:

@@ -8,11 +8,10 @@ from disent.auditing.checks import diagnose
 from disent.auditing.resampling import Estimate, estimate
 from disent.auditing.result import Audit
 from disent.errors import DisentError
-from disent.metrics import Metric, Report, Sample, Undefined, make_sample, resolve_metrics, run_metrics, score_keys
+from disent.metrics import Metric, Report, Sample, make_sample, resolve_metrics, run_metrics, score_keys
 from disent.metrics.base import Progress
 from disent.metrics.columns import standardize
 from disent.metrics.registry import Choices
-from disent.metrics.structure import Structure
 from disent.metrics.validation import Kinds
 
 
@@ -50,12 +49,25 @@ def audit(
     chosen = resolve_metrics(metrics)
     columns: dict[str, Any] = {"factor_names": factor_names, "code_names": code_names, "exclude": exclude, "kl": kl}
     sample = make_sample(codes=codes, factors=factors, kinds=kinds, seed=seed, train_rows=train_rows, **columns)
+    return audit_sample(sample, chosen, report=report, perfect=perfect, progress=progress, strict=metrics is not None)
+
+
+def audit_sample(
+    sample: Sample,
+    chosen: list[Metric],
+    *,
+    report: Report | None = None,
+    perfect: bool = False,
+    progress: Progress | None = None,
+    strict: bool = False,
+) -> Audit:
+    """The second step of `audit`, for a caller that has a validated sample."""
 
     def stage(label: str, start: float, end: float) -> Progress:
         return lambda name, done: progress(f"{label}{name}", start + done * (end - start)) if progress else None
 
     if report is None:
-        report = run_metrics(sample, chosen, progress=stage("", 0, 0.3), strict=metrics is not None)
+        report = run_metrics(sample, chosen, progress=stage("", 0, 0.3), strict=strict)
     _check_report(report, sample, chosen)
     estimates: dict[str, Estimate] = {}
     for done, metric in enumerate(chosen):
@@ -67,15 +79,10 @@ def audit(
         best = run_metrics(ideal, chosen, progress=stage("perfect ", 0.85, 0.95)).scores
 
     stage("", 0.95, 1)("assumptions", 0)
-    try:
-        structure = Structure(sample)
-    except Undefined as reason:
-        structure = None
-        report = replace(report, notes=[*report.notes, f"The audit did not look at dependence or mixing: {reason}."])
-    findings = diagnose(sample, structure, estimates)
+    findings, notes = diagnose(sample, estimates)
     stage("", 0.95, 1)("assumptions", 1)
     return Audit(
-        report=report,
+        report=replace(report, notes=report.notes + notes) if notes else report,
         scores=report.scores,
         chance={key: estimates[key].chance for key in report.scores},
         intervals={key: estimates[key].interval for key in report.scores},

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,8 @@ from rich.text import Text
 
 if TYPE_CHECKING:
     from disent.metrics import Report, base
+
+Columns = Mapping[str, Mapping[str, str]]  # heading -> score key -> text
 
 
 def make_console(*, stderr: bool = False) -> Console:
@@ -32,16 +34,16 @@ def number(value: float) -> str:
     return "n/a" if math.isnan(value) else f"{value:z.3f}" if abs(value) < 1e4 else f"{value:.2e}"
 
 
-def print_scores(report: "Report") -> None:
+def print_scores(report: "Report", extra: Columns | None = None) -> None:
     """One row for each score, with its value for each factor where those fit; then the reasons and notes."""
     console, settings = make_console(), report.settings
     console.print(
         f"{settings['rows']:,} rows ({settings['train_rows']:,} to train), {_count(report.code_names, 'code')}, "
         f"{_count(report.factor_names, 'factor')}, seed {settings['seed']}"
     )
-    table = _scores_table(report, report.factor_names if report.per_factor else [])
+    table = _scores_table(report, extra or {}, report.factor_names if report.per_factor else [])
     if console.measure(table, options=console.options.update_width(10_000)).maximum > console.width:
-        table = _scores_table(report, [])
+        table = _scores_table(report, extra or {}, [])
     console.print(table)
     keys_by_reason: dict[str, list[str]] = {}
     for key, reason in report.reasons.items():
@@ -50,12 +52,12 @@ def print_scores(report: "Report") -> None:
     print_list(console, "Notes", report.notes)
 
 
-def print_list(console: Console, heading: str, items: Iterable[str]) -> None:
+def print_list(console: Console, heading: str, items: Iterable[str], numbered: bool = False) -> None:
     grid = Table.grid(padding=(0, 1))
     grid.add_column()
     grid.add_column(overflow="fold")
-    for item in items:
-        grid.add_row(" -", text(item))
+    for place, item in enumerate(items, 1):
+        grid.add_row(f" {place}." if numbered else " -", text(item))
     if grid.row_count:
         console.print(text(heading, "bold"), grid)
 
@@ -64,15 +66,16 @@ def _count(names: list[str], noun: str) -> str:
     return f"{len(names):,} {noun}{'' if len(names) == 1 else 's'}"
 
 
-def _scores_table(report: "Report", factors: list[str]) -> Table:
+def _scores_table(report: "Report", extra: Columns, factors: list[str]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     table.add_column("score", overflow="fold")
-    for heading in ["value", *factors]:
+    for heading in ["value", *extra, *factors]:
         table.add_column(text(heading), justify="right", no_wrap=True)
     for key, value in report.scores.items():
         name = key if report.about[key]["higher_is_better"] else f"{key} (lower is better)"
         parts = report.per_factor.get(key, {})
-        cells = [text(number(parts[factor]) if parts else "", "dim") for factor in factors]
+        cells = [text(column.get(key, "")) for column in extra.values()]
+        cells += [text(number(parts[factor]) if parts else "", "dim") for factor in factors]
         table.add_row(text(name), text(number(value), "bold"), *cells)
     return table
 

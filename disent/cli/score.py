@@ -11,6 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from disent.auditing.running import audit_sample
+from disent.cli.audit_display import print_audit
 from disent.cli.display import make_console, print_scores, progress_bar, text
 from disent.errors import DisentError
 from disent.factors import KINDS
@@ -44,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     group = parser.add_argument_group("output")
     group.add_argument("--json", action="store_true", help="print one JSON object instead of a table")
+    group.add_argument("--no-audit", action="store_true", help="leave out chance levels, intervals and findings")
     group.add_argument("--out", type=Path, metavar="DIR", help="write each codes × factors matrix there as a PNG")
 
 
@@ -53,9 +56,13 @@ def run(args: argparse.Namespace) -> None:
         sample = _read_sample(args)
         if args.out:
             make_folder(args.out)
-        report = run_metrics(sample, metrics, progress=progress, strict=args.metrics is not None)
+        options: dict[str, Any] = {"progress": progress, "strict": args.metrics is not None}
+        checked = None if args.no_audit else audit_sample(sample, metrics, **options)
+        report = checked.report if checked else run_metrics(sample, metrics, **options)
     if args.json:
-        print(to_json(report.to_dict()))
+        print(to_json((checked or report).to_dict()))
+    elif checked:
+        print_audit(checked)
     else:
         print_scores(report)
     if args.out:

@@ -10,6 +10,7 @@ from typing import Any
 
 from disent.errors import DisentError, unknown
 from disent.files import to_json
+from disent.terminal import command, pasteable
 
 _NAMES = {  # class in disent.data, variant, overrides that train on it
     "dsprites": ("DSpritesFile", "npz", "data=dsprites_file"),
@@ -40,10 +41,10 @@ def _fetch(args: argparse.Namespace) -> tuple[dict[str, Any], list[str]]:
     name, variant, overrides = _NAMES[args.target]
     dataset = getattr(data, name)(variant=variant, url=args.url, cache_dir=args.cache_dir)
     factors = dict(zip(dataset.space.names, dataset.space.sizes, strict=True))
-    overrides += f" data.cache_dir={args.cache_dir}" if args.cache_dir else ""
+    overrides += f" data.cache_dir={pasteable(args.cache_dir)}" if args.cache_dir else ""
     return {"path": dataset.path, "images": dataset.space.count, "shape": dataset.shape, "factors": factors}, [
         f"{dataset.path}: {dataset.space.count:,} images of {' × '.join(map(str, dataset.shape))}",
-        f"Train on it with: disent train {overrides}",
+        f"Train on it with: {command()} train {overrides}",
     ]
 
 

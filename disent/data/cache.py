@@ -88,7 +88,7 @@ def cache_folder(cache_dir: str | Path | None) -> Path:
 
 def as_path(name: str, value: object) -> Path:
     if not isinstance(value, str | os.PathLike) or not str(value):
-        raise DisentError(f"this dataset needs data.{name}=PATH, not {value!r}")
+        raise DisentError(f"this dataset needs data.{name}=PATH" + ("" if value is None else f", not {value!r}"))
     return Path(value).expanduser().resolve()
 
 

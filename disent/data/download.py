@@ -64,8 +64,8 @@ def _receive(url: str, path: Path) -> None:
 
     with urlopen(url, timeout=_PATIENCE) as response, path.open("wb") as file:
         promised = response.length
-        with progress(f"Downloading {url}", promised, in_bytes=True) as advance:
+        with progress(f"Downloading {url}", promised and promised / 1e6, "MB") as advance:
             while chunk := response.read(2**18):
-                advance(file.write(chunk))
+                advance(file.write(chunk) / 1e6)
         if promised is not None and file.tell() < promised:
             raise DisentError(f"the connection closed after {file.tell():,} of {promised:,} bytes")

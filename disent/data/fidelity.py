@@ -21,7 +21,7 @@ def compare(file: DSpritesFile) -> dict[str, Any]:
         raise DisentError(f"dSprites images are grey and square, but those of {file.path} have shape {file.shape}")
     drawn = Sprites(size, dict(zip(space.names, space.sizes, strict=True)))
     lit, differing = np.zeros((2, space.count), dtype=np.int64)
-    with progress(f"Comparing {space.count:,} images", space.count) as advance:
+    with progress(f"Comparing {space.count:,} images", space.count, "images") as advance:
         for start in range(0, space.count, _BATCH):
             points = np.arange(start, min(start + _BATCH, space.count))
             classes = torch.from_numpy(space.classes(points))
@@ -35,7 +35,7 @@ def compare(file: DSpritesFile) -> dict[str, Any]:
         "official": any(published.matches(file.path) for published in file.files.values()),
         "scores": _totals(lit, differing),
         "by_shape": {shape: _totals(*counts) for shape, *counts in by_shape},
-        "furthest": dict(zip(space.names, space.classes(differing.argmax(keepdims=True))[0].tolist(), strict=True)),
+        "furthest": dict(zip(space.names, space.classes(differing.argmax(0, keepdims=True))[0].tolist(), strict=True)),
     }
 
 

@@ -1,8 +1,9 @@
 """The factors that come with a user's images: from a table or an array to checked numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -35,11 +36,25 @@ def check_labels(table: "DataFrame", source: Path, columns: Any, kinds: Any) -> 
         if isinstance(kinds, dict):
             kinds = {(same_names(str(name), table.columns) or [name])[0]: kind for name, kind in kinds.items()}
         sample = make_sample(codes=np.zeros(len(table)), factors=table.reset_index(drop=True), kinds=kinds)
+        for name in table.columns:
+            if table[name].dtype.kind == "O" and (name not in kinds if isinstance(kinds, dict) else kinds is None):
+                _refuse_respellings(name, table[name].unique())
     except DisentError as error:
         raise DisentError(f"{source}: {error}. See data.factor_columns and data.kinds") from error
     for note in sample.notes:
         say(note.replace("Declare the kinds", "Set data.kinds"))
     return Labels(sample.values, sample.factor_names, sample.kinds)
+
+
+def _refuse_respellings(name: str, labels: Iterable[Any]) -> None:
+    """`Red` among `red` would pass for a class of its own. But `A` and `a` may be two, so the user decides."""
+    seen: dict[str, str] = {}
+    for label in map(str, labels):
+        if (other := seen.setdefault(normalize("NFKC", label).casefold().rstrip("."), label)) != label:
+            raise DisentError(
+                f"factor {name!r} has both {other!a} and {label!a}; spell them alike, or if they are two classes "
+                "declare the factor categorical"
+            )
 
 
 def read_factor_table(path: Path, header: bool | None, decimal: str | None, names: Any = None) -> "DataFrame":

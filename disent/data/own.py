@@ -20,6 +20,7 @@ from disent.data.labels import Labels, array_table, check_labels, factor_keys, l
 from disent.data.matching import match_table
 from disent.data.pixels import Conversion
 from disent.errors import DisentError
+from disent.terminal import pasteable
 
 
 class StoredDataset(Dataset):
@@ -146,7 +147,7 @@ class ImageFolder(StoredDataset):
                 say(f"Images with no row in {source.name} are left out: {len(left):,}, such as {names[left[0]]}")
                 names, settings["table"] = [names[image] for image in sorted(images)], str(source)
         elif tables := sorted(folder.glob("*.[ct]sv")):
-            say(f"If {tables[0].name} holds factors, set data.factors_path={tables[0]}")
+            say(f"If {tables[0].name} holds factors, set data.factors_path={pasteable(tables[0])}")
         super().__init__(labels, **options)
         files = [folder / name for name in names]
 

@@ -62,7 +62,7 @@ class Conversion:
         low, high, done = math.inf, -math.inf, 0
         first = span = given
         darkest, brightest = 255, 0
-        with progress(f"Converting {source.rows:,} images from {source.name}", source.rows) as advance:
+        with progress(f"Converting {source.rows:,} images from {source.name}", source.rows, "images") as advance:
             for piece in self._pieces(source):
                 least, most = float(piece.min()), float(piece.max())
                 if not math.isfinite(least + most):

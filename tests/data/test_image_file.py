@@ -105,6 +105,14 @@ def test_factors_come_from_a_table_or_another_file(load, tmp_path):
         assert np.array_equal(load(RGB, factors_path=tmp_path / name).factors(np.arange(24)), GRID + np.array([0, 0.5]))
 
 
+@pytest.mark.parametrize("respelled", ["Café", "café.", "cafe\u0301"])
+def test_a_label_spelled_two_ways_is_two_classes_only_on_request(load, respelled):
+    arrays = {"images": RGB, "labels": [respelled, "café", "inn"] * 8}
+    with pytest.raises(DisentError, match="spell them alike"):
+        load(arrays)
+    assert len(np.unique(load(arrays, kinds={"labels": "categorical"}).factors(np.arange(24)))) == 3
+
+
 @pytest.mark.parametrize("rows", [24, 23])
 def test_a_pool_is_each_row_once_shuffled(load, rows):
     dataset = load({"images": RGB[:rows], "factors": GRID[:rows]})

@@ -1,0 +1,53 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from PIL import Image
+
+from disent.cli import main
+from disent.components import build
+from disent.data import Dataset
+from disent.errors import DisentError
+
+CONFIGS = Path(__file__).parents[2] / "configs" / "data"
+IMAGES = np.random.default_rng(0).integers(256, size=(30, 20, 30, 3), dtype=np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("dsprites_file", "64x64.npz: HTTP Error 404"),
+        ("shapes3d", "3dshapes.h5: HTTP Error 404"),
+        ("mpi3d", "mpi3d_toy.npz: HTTP Error 404"),
+        ("file", "needs data.path"),
+        ("folder", "needs data.path"),
+    ],
+)
+def test_each_config_gets_as_far_as_looking_for_its_images(name, message):
+    with pytest.raises(DisentError, match=message):
+        build("data", yaml.safe_load((CONFIGS / f"{name}.yaml").read_text()), Dataset)
+
+
+def train(*overrides):
+    common = ["steps=2", "batch_size=4", "data.size=[16,32]", "metrics=[mig]", "scoring.audit=false", "run_dir=run"]
+    assert main(["train", "trainer.accelerator=cpu", *common, *overrides]) == 0
+    assert Path("run/traversals/grid.png").is_file()
+    return json.loads(Path("run/results.json").read_text())
+
+
+def test_a_folder_with_a_table_trains_and_is_scored(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("images").mkdir()
+    for i, image in enumerate(IMAGES):
+        Image.fromarray(image).save(f"images/{i}.png")
+    Path("f.csv").write_text("file,shape,x\n" + "".join(f"{i}.png,{'abc'[i % 3]},{i % 4}\n" for i in range(30)))
+    assert 0 <= train("data=folder", "data.path=images", "data.factors_path=f.csv")["scores"]["mig"] <= 1
+
+
+def test_a_file_without_factors_trains_and_says_what_is_skipped(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    np.savez("mine.npz", IMAGES)
+    assert train("data=file", "data.path=mine.npz")["scores"] == {}
+    assert "Skipping mig" in capsys.readouterr().err

@@ -7,7 +7,7 @@ import numpy as np
 from disent.auditing import findings
 from disent.auditing.findings import Effect, Finding, listed
 from disent.auditing.resampling import Estimate, shuffled
-from disent.metrics import Sample, Undefined
+from disent.metrics import Sample, Undefined, caveats
 from disent.metrics.mcc import mcc
 from disent.metrics.structure import PURE_SHARE, Structure
 
@@ -81,7 +81,9 @@ def nonlinear_codes(structure: Structure) -> Evidence:
     if not reading.active.any():
         return None
     linear = np.minimum(structure.decoder.linear_errors(structure.codes[:, reading.active]), 1)
-    gain = np.where(_unordered(sample) | (reading.coverage < MISSING_COVERAGE), 0, linear - reading.errors)
+    gain = np.where(
+        caveats.unordered_factors(sample) | (reading.coverage < MISSING_COVERAGE), 0, linear - reading.errors
+    )
     # The best of several fits wins a little by luck, and more so on few test rows.
     clear = gain - NONLINEAR_GAIN - 2 * reading.errors / np.sqrt(len(sample.test))
     if clear.max() <= 0:
@@ -95,7 +97,7 @@ def nonlinear_codes(structure: Structure) -> Evidence:
 
 
 def unordered_factors(sample: Sample) -> Evidence:
-    names = [f"{sample.factor_names[j]} ({sample.kinds[j]})" for j in np.flatnonzero(_unordered(sample))]
+    names = [f"{sample.factor_names[j]} ({sample.kinds[j]})" for j in np.flatnonzero(caveats.unordered_factors(sample))]
     if not names:
         return None
     return f"The values of {listed(names)} do not lie on a line", findings.UNORDERED
@@ -150,9 +152,3 @@ def diagnose(sample: Sample, estimates: Mapping[str, Estimate]) -> tuple[list[Fi
 
 def _mixed(structure: Structure) -> np.ndarray:
     return structure.reading.active & (structure.explained >= INFORMATIVE_R2) & (structure.main_share < PURE_SHARE)
-
-
-def _unordered(sample: Sample) -> np.ndarray:
-    """Two classes lie on a line in either order."""
-    binary = np.array(sample.discrete) & (sample.factors.max(axis=0) < 2)
-    return np.isin(sample.kinds, ["categorical", "periodic"]) & ~binary

@@ -21,11 +21,14 @@ def require_varied(sample: Sample, factors: np.ndarray) -> None:
             )
 
 
+def unordered_factors(sample: Sample) -> np.ndarray:
+    """(d,) mask of the categorical and periodic factors. Two classes lie on a line in either order."""
+    binary = np.array(sample.discrete) & (sample.factors.max(axis=0) < 2)
+    return np.isin(sample.kinds, ["categorical", "periodic"]) & ~binary
+
+
 def unordered_note(sample: Sample) -> list[str]:
-    # Two classes lie on a line in either order.
-    unordered = np.isin(sample.kinds, ["categorical", "periodic"]) & ~(
-        np.array(sample.discrete) & (sample.factors.max(axis=0) < 2)
-    )
+    unordered = unordered_factors(sample)
     if not unordered.any():
         return []
     return [

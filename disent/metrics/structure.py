@@ -11,9 +11,9 @@ from disent.metrics.columns import divide
 from disent.metrics.decoding import Decoder
 from disent.metrics.sample import Sample
 from disent.metrics.terms import Basis, Terms, normal_scores
+from disent.metrics.udr import MIN_KL
 
 MAX_TRAIN, MAX_TEST, MAX_FACTORS = 10_000, 5_000, 100
-ACTIVE_KL = 0.01  # nats
 COLLAPSED_SCALE = 0.1  # of the widest code's standard deviation
 PURE_SHARE = 0.9
 TRACE = 0.002  # a smaller share of a code does not count as depending on a factor
@@ -113,7 +113,7 @@ class Structure:
         """
         informative = self.explained > 0
         if self.sample.kl is not None:
-            return self._read(informative & (self.sample.kl > ACTIVE_KL))
+            return self._read(informative & (self.sample.kl > MIN_KL))
         scale = self.sample.spread * informative
         loud = informative & (scale >= COLLAPSED_SCALE * scale.max())
         choices = [loud] if np.array_equal(loud, informative) else [loud, informative]

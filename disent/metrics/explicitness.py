@@ -5,7 +5,7 @@ import numpy as np
 from disent.metrics.base import UNIT, Result, Undefined, metric
 from disent.metrics.caveats import binned_note, require_class_rows, require_varied, unseen_note
 from disent.metrics.columns import ranks, standardize
-from disent.metrics.logistic import fit_logistic
+from disent.metrics.logistic import ITERATIONS, fit_logistic
 from disent.metrics.sample import Sample
 
 
@@ -18,15 +18,15 @@ def explicitness(sample: Sample) -> Result:
     areas = np.empty(len(sample.factor_names))
     for factor, labels in enumerate(sample.labels.T):
         model = fit_logistic(train, labels[sample.train])
-        members = labels[sample.test, None] == model.classes_  # (test rows, classes)
+        members = labels[sample.test, None] == model.classes  # (test rows, classes)
         tested = members.any(axis=0)
         if not tested.any():
             raise Undefined(f"no class of {sample.factor_names[factor]} is in both the training and the test rows")
-        areas[factor] = _roc_areas(members[:, tested], model.predict_proba(test)[:, tested]).mean()
+        areas[factor] = _roc_areas(members[:, tested], model.log_probabilities(test)[:, tested]).mean()
     return Result(
         {"explicitness": areas.mean()},
         per_factor={"explicitness": areas},
-        settings={"C": 1.0, "max_iterations": 100},
+        settings={"C": 1.0, "max_iterations": ITERATIONS},
         notes=binned_note(sample) + unseen_note(sample),
     )
 

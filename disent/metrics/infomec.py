@@ -56,7 +56,6 @@ def _focus(matrix: np.ndarray) -> np.ndarray:
 
 
 def _explained(codes: np.ndarray, labels: np.ndarray) -> float:
-    model = fit_logistic(codes, labels, C=np.inf, class_weight="balanced")
-    own = model.predict_proba(codes)[np.arange(len(labels)), np.searchsorted(model.classes_, labels)]
-    loss = -np.log(np.maximum(own, np.finfo(np.float64).eps)).mean()
-    return float(1 - loss / np.log(len(model.classes_)))  # without codes, balanced classes are equally likely
+    model = fit_logistic(codes, labels, penalty=0, balanced=True)
+    own = model.log_probabilities(codes)[np.arange(len(labels)), np.searchsorted(model.classes, labels)]
+    return float(1 + own.mean() / np.log(len(model.classes)))  # without codes, balanced classes are equally likely

@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 from sklearn.feature_selection import mutual_info_classif
+from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 import disent
 from disent.metrics import threads
 from disent.metrics.boosting import Booster
 from disent.metrics.columns import standardize
+from disent.metrics.logistic import fit_logistic
 from disent.metrics.neighbours import neighbour_information
 from disent.metrics.svm import fit_lines
 
@@ -59,6 +61,18 @@ def test_lines_are_those_of_linear_svc(shares, scale, offset):
     model = LinearSVC(C=0.01, class_weight="balanced", tol=1e-12).fit(x[:, None], labels)
     assert classes.tolist() == model.classes_.tolist()
     np.testing.assert_allclose(lines[-len(model.coef_) :], np.c_[model.coef_, model.intercept_], atol=1e-5)
+
+
+@pytest.mark.parametrize("shares", [[0.8, 0.2], [0.6, 0.25, 0.1, 0.05]])
+@pytest.mark.parametrize(("penalty", "balanced"), [(1, False), (0, True)])
+@pytest.mark.parametrize("scale", [0.05, 1, 30])
+def test_probabilities_are_those_of_logistic_regression(shares, penalty, balanced, scale):
+    rng = np.random.default_rng(0)
+    labels = 2 * rng.choice(len(shares), 300, p=shares)
+    features = scale * (labels[:, None] * [0.5, -0.2, 0] + rng.normal(size=(300, 3)))
+    model = LogisticRegression(C=1 if penalty else np.inf, class_weight="balanced" if balanced else None)
+    ours = fit_logistic(features, labels, penalty=penalty, balanced=balanced).log_probabilities(features)
+    np.testing.assert_allclose(np.exp(ours), model.fit(features, labels).predict_proba(features), atol=0.005)
 
 
 def test_neighbour_information_with_rare_classes():

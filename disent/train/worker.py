@@ -42,7 +42,7 @@ class Worker:
             env = os.environ | gpu | {"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads, "PYTHONPATH": paths}
             # In a session of its own the run hears no Ctrl-C, only the one SIGTERM below.
             process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "disent.train.child", str(run.folder)],
+                [sys.executable, "-P", "-m", "disent.cli.child", str(run.folder)],
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,

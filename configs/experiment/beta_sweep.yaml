@@ -1,8 +1,9 @@
 # @package _global_
 defaults:
+  - quickstart
   - override /model: beta_vae
 
-val_every: 2000
+val_every: 4000
 
 hydra:
   mode: MULTIRUN

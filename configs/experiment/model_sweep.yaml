@@ -1,5 +1,8 @@
 # @package _global_
-val_every: 2000
+defaults:
+  - quickstart
+
+val_every: 4000
 
 hydra:
   mode: MULTIRUN

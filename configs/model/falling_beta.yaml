@@ -1,4 +1,5 @@
+# The quickstart's objective. A high β lets the factors in one at a time, and its fall then sharpens them.
 name: falling_beta
-_target_: disent.models.BetaVAE
+_target_: disent.models.BoxVAE
 likelihood: bernoulli  # or gaussian
-beta: {schedule: linear, start: 100, end: 4, until: 0.7}
+beta: {schedule: geometric, start: 100, end: 1, after: 0.05, until: 0.6}

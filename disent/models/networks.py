@@ -104,7 +104,7 @@ def _stack(*layers: nn.Module) -> nn.Sequential:
         stack.append(layer)
         if list(layer.parameters()) and layer is not layers[-1]:
             stack.append(nn.ReLU(inplace=True))
-    return stack.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return stack.to(memory_format=torch.channels_last)
 
 
 def _sixteenth(shape: tuple[int, int, int]) -> tuple[int, int]:

@@ -50,7 +50,7 @@ class Ranks:
             raise DisentError(f"trainer.num_nodes={nodes} needs torchrun or srun to start the command on every node")
         if launched > 1 and launched != devices * nodes:
             raise DisentError(
-                f"the launcher started {launched} processes, but trainer.devices × trainer.num_nodes is {devices * nodes}"
+                f"the launcher started {launched} processes, but trainer.devices × num_nodes is {devices * nodes}"
             )
         threads = trainer["threads"]
         if threads == "auto":

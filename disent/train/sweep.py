@@ -83,7 +83,7 @@ def _fit_launcher(config: dict[str, Any], options: DictConfig, launcher: str) ->
     tasks = options.get("nodes", 1), options.get("tasks_per_node", 1)
     if launcher == "JoblibLauncher" and layout != (1, 1):
         raise DisentError(
-            "a parallel sweep gives each run one device, so it cannot use trainer.devices or trainer.num_nodes above 1; "
+            "a parallel sweep gives each run one device, so trainer.devices and num_nodes must be 1; "
             "add hydra/launcher=basic to run them in turn"
         )
     if launcher != "SlurmLauncher" and (tasks != (1, 1) or layout[0] != 1):

@@ -121,7 +121,7 @@ def test_printed_paths_paste_back_and_seed_zero_is_a_seed(tmp_path, monkeypatch,
     folders = []
     for extra in (["seed=0"], ["seed=0", "run_dir=my runs/β=4, (it's) new"], ["seed=1"]):
         assert main(["train", *tiny(*extra)]) == 0
-        line = next(line for line in capsys.readouterr().out.splitlines() if line.startswith("Run:"))
+        line = [line for line in capsys.readouterr().out.splitlines() if line.startswith("Run:")][-1]
         folders.append(shlex.split(line)[1])
         assert main(["train", f"resume={folders[-1]}"]) == 0
     assert "=" not in folders[0]

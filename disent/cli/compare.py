@@ -28,11 +28,12 @@ def show(folders: list[Path], out: Path | None = None) -> None:
     from disent.compare.records import load_records
     from disent.compare.study import Study
     from disent.compare.tables import runs_table, summary_table
-    from disent.compare.terminal import plain_console, print_comparison
+    from disent.compare.terminal import print_comparison
     from disent.compare.text import printable
     from disent.compare.verdict import Verdict
     from disent.files import make_folder
     from disent.pages import write_csv
+    from disent.terminal import pasteable
 
     study = Study(load_records(folders))
     if out is None:
@@ -40,8 +41,8 @@ def show(folders: list[Path], out: Path | None = None) -> None:
         out = folders[0] if sweep else Path("comparison")
     make_folder(out)
     verdict = Verdict(study)
-    print_comparison(study, verdict)
     write_csv(out / "summary.csv", summary_table(study))
     write_csv(out / "runs.csv", runs_table(study))
     page = write_page(study, verdict, out)
-    plain_console().print(f"\nWrote {printable(page)}, with summary.csv and runs.csv beside it.", soft_wrap=True)
+    print_comparison(study, verdict)  # last, so that a closed pipe leaves no stale files
+    print(f"\nWrote {printable(pasteable(page))}, with summary.csv and runs.csv beside it.")

@@ -69,10 +69,10 @@ class Choice:
     reason: str = ""
 
     def place(self, key: str) -> str:
-        """Where the labels would have put it."""
+        """Where the labels would have put it, or nothing if it lacks the score."""
         rivals = by_score(self.among, key)
         if self.record is None or self.record not in rivals:
-            return "–"
+            return ""
         own = self.record.value(key)
         return f"{1 + sum(direction(key) * (rival.value(key) - own) > 0 for rival in rivals)} of {len(rivals)}"
 

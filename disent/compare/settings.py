@@ -3,7 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from disent import runs
@@ -11,10 +11,11 @@ from disent.compare.text import printable
 
 NAMES = ("model.name", "network.name", "data.name")
 WEIGHTS = {"model.beta": "β", "model.gamma": "γ", "model.weight": "weight", "model.capacity": "capacity"}
+MODEL = ("model.name", *WEIGHTS)
 # Runs that differ only in these are seeds of one setting.
 POOLED = ("seed", "metrics", "scoring.audit")
-# These follow from the names unless overridden, so a label has them only where the names are equal.
-IMPLIED = ("._target_", ".discriminator_", "data.style", "scored.")
+# These follow from the names unless overridden, so a label has them only where equal names have different values.
+IMPLIED = ("model.discriminator_", "data.style")
 
 
 @dataclass(frozen=True)
@@ -84,55 +85,23 @@ def _fold_schedules(node: Any, steps: Any) -> Any:
     return Ramp(shape, f"until {until}" if after == "0%" else f"from {after} until {until}")
 
 
-@dataclass
 class Labeller:
     """Names each of a study's distinct settings by what sets it apart."""
 
-    distinct: Sequence[Settings]
-    keys: list[str] = field(init=False)  # those that labels are made of, in their order
-    usual: Settings = field(init=False)  # values that most settings have, and that labels leave out
-
-    def __post_init__(self) -> None:
+    def __init__(self, distinct: Sequence[Settings]) -> None:
         families = defaultdict(list)
-        for settings in self.distinct:
+        for settings in distinct:
             families[tuple(map(settings.get, NAMES))].append(settings)
         self._overridden = {key for family in families.values() for key in differing(family)}
-        several_models = len({settings.get("model.name") for settings in self.distinct}) != 1
-        present = all_keys(self.distinct)
-
-        def telling(key: str) -> bool:
-            if key in self._overridden and not key.startswith("scored."):
-                return True
-            if any(part in key for part in IMPLIED):
-                return False
-            if key in WEIGHTS or key == "model.name":
-                return several_models or len(self.distinct) == 1
-            return len({settings[key] for settings in self.distinct if key in settings}) > 1
-
-        first = ["model.name", *WEIGHTS, *NAMES[1:]]
-        self.keys = [key for key in dict.fromkeys([*first, *present]) if key in present and telling(key)]
-        self.keys += self._needed([key for key in present if key.startswith("scored.")])
-        self.usual = {}
-        if self.keys and self.keys[0] in ("model.name", *WEIGHTS):  # or the usual setting would have no label
+        self.keys = _label_keys(distinct, list(families.values()))  # in the labels' order
+        self.usual: Settings = {}  # values that most settings have, and that labels leave out
+        if self.keys and self.keys[0] in MODEL:  # or the usual setting would have no label
             for key in self.keys:
-                values = Counter(settings.get(key) for settings in self.distinct)
-                [(value, times)] = values.most_common(1)
-                if key not in ("model.name", *WEIGHTS) and value is not None and 2 * times > len(self.distinct):
+                [(value, times)] = Counter(settings.get(key) for settings in distinct).most_common(1)
+                if key not in MODEL and value is not None and 2 * times > len(distinct):
                     self.usual[key] = value
-        ramps = {value for settings in self.distinct for value in settings.items() if isinstance(value[1], Ramp)}
-        self._shapes = Counter((key, ramp.shape) for key, ramp in ramps if isinstance(ramp, Ramp))
-
-    def _needed(self, candidates: list[str]) -> list[str]:
-        """Those of the keys that separate settings which would otherwise share a label."""
-        added: list[str] = []
-
-        def separated(more: list[str]) -> int:
-            return len({tuple(map(settings.get, [*self.keys, *more])) for settings in self.distinct})
-
-        for key in candidates:
-            if separated([*added, key]) > separated(added):
-                added.append(key)
-        return added
+        ramps = {(key, value) for settings in distinct for key, value in settings.items() if isinstance(value, Ramp)}
+        self._shapes = Counter((key, ramp.shape) for key, ramp in ramps)
 
     def label(self, settings: Settings, without: str | None = None) -> str:
         parts = []
@@ -150,6 +119,33 @@ class Labeller:
         """A sort key: the plain VAE first, then by name, and numbers by size."""
         values = [settings.get(key) for key in self.keys]
         return [(1, v, "") if isinstance(v, float) else (0 if v in ("vae", None) else 2, 0, str(v)) for v in values]
+
+
+def _label_keys(distinct: Sequence[Settings], families: list[list[Settings]]) -> list[str]:
+    """The keys that a reader would ask about, and then as few others as keep the labels apart."""
+    present = all_keys(distinct)
+    several_models = len({settings.get("model.name") for settings in distinct}) > 1
+
+    def telling(key: str) -> bool:
+        if key in MODEL and (several_models or len(distinct) == 1):
+            return True
+        if key.endswith("._target_") or key.startswith("scored."):
+            return False
+        return any(conflicting(among, key) for among in (families if key.startswith(IMPLIED) else [distinct]))
+
+    def apart(keys: list[str]) -> int:
+        return len({tuple(map(settings.get, keys)) for settings in distinct})
+
+    keys = [key for key in dict.fromkeys([*MODEL, *NAMES, *present]) if key in present and telling(key)]
+    for key in present:
+        if apart([*keys, key]) > apart(keys):
+            keys.append(key)
+    return keys
+
+
+def conflicting(several: Sequence[Settings], key: str) -> bool:
+    """Whether those that have the key give it more than one value."""
+    return len({settings[key] for settings in several if key in settings}) > 1
 
 
 def all_keys(several: Sequence[Mapping[str, Any]]) -> list[str]:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from disent.auditing.findings import listed
 from disent.compare.records import DIAGNOSTICS, Record
-from disent.compare.settings import Labeller, Settings, all_keys, differing, short_name, show
+from disent.compare.settings import Labeller, Settings, all_keys, conflicting, differing, short_name, show
 from disent.compare.statistics import Estimate, estimate
 from disent.compare.text import count, shorten
 
@@ -118,7 +118,7 @@ class Study:
         if "model.likelihood" in keys:
             yield "These runs differ in likelihood, so their reconstruction errors and β are on different scales."
         methods = [record.methods for record in self.used]
-        if changed := [key for key in all_keys(methods) if len({one[key] for one in methods if key in one}) > 1]:
+        if changed := [key for key in all_keys(methods) if conflicting(methods, key)]:
             spelt = "; ".join(_spell([key], [one for one in methods if key in one]) for key in changed[:4])
             yield f"The way of scoring changed between runs ({spelt}). Seeds of one setting are pooled all the same."
         failed = {record.label for record in self.left_out if record.status == "failed"}
@@ -133,7 +133,7 @@ def direction(key: str) -> int:
 def _separate_samples(records: Sequence[Record]) -> None:
     """Make a setting of whatever differs between the samples that were scored, so that those are never pooled."""
     samples = [record.scored for record in records]
-    keys = [key for key in all_keys(samples) if len({sample[key] for sample in samples if key in sample}) > 1]
+    keys = [key for key in all_keys(samples) if conflicting(samples, key)]
     if not keys:
         return
     configs = [frozenset(record.settings.items()) for record in records]

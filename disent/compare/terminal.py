@@ -4,28 +4,24 @@ import math
 
 from rich import box
 from rich.cells import cell_len
-from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from disent.compare.study import Group, Study
 from disent.compare.text import count, decimal, shorten
 from disent.compare.verdict import MEANING, Verdict
+from disent.terminal import console as make_console
 
 MOST_SETTINGS = 12
 MOST_LEFT_OUT = 10
 LONGEST_WORD = 28
 
 
-def plain_console(stderr: bool = False) -> Console:
-    """One that prints names as they are."""
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-
-
 def print_comparison(study: Study, verdict: Verdict) -> None:
-    console = plain_console()
+    console = make_console(stderr=False)
+    console.soft_wrap = False  # headings and sentences wrap at spaces
     for warning in study.warnings():
-        plain_console(stderr=True).print(f"warning: {warning}", style="yellow", soft_wrap=True)
+        make_console().print(f"warning: {warning}", style="yellow")
     console.print(study.overview(), style="bold")
     if study.groups:
         for groups in _fitting(study, console.width):

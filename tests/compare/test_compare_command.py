@@ -158,6 +158,14 @@ def test_bad_folders_are_named(tmp_path, monkeypatch, capsys, args, cause):
     assert cause in capsys.readouterr().err
 
 
+def test_the_files_are_written_even_if_nobody_reads_the_table(tmp_path, monkeypatch):
+    write_run(tmp_path / "run", results={"status": "running"})
+    monkeypatch.setattr(terminal, "print_comparison", lambda *_: sys.exit(1))  # as rich does on a closed pipe
+    with pytest.raises(SystemExit):
+        main(["compare", str(tmp_path)])
+    assert (tmp_path / "report.html").exists()
+
+
 def test_it_runs_without_torch_or_hydra(tmp_path):
     write_run(tmp_path / "run")
     blocked = "import sys; sys.modules.update(torch=None, hydra=None); from disent.cli import main; sys.exit(main())"

@@ -41,6 +41,7 @@ def study_with(folder, *changes):
         ),
         ([{}, {"data": NOISY}], ["data=dsprites", "data=noisy_dsprites"]),
         ([{}, {"extra": True}], ["default", "extra=true"]),
+        ([{"beta": 1}, {"model": model(beta=2, _target_="moved.BetaVAE"), "newer_key": 0}], ["β=1", "β=2"]),
         ([{"beta": 4}, {"beta": "4"}], ["β=4", "β=4 #2"]),
     ],
 )

@@ -16,13 +16,13 @@ def irs(sample: Sample) -> Result:
     active = np.flatnonzero(sample.spread)
     if not len(active):
         raise Undefined(NO_CODE)
-    codes = np.ascontiguousarray(sample.codes[:, active])
-    largest = np.abs(codes - codes.mean(axis=0)).max(axis=0)
+    codes = np.ascontiguousarray(sample.codes.T[active])  # (codes, rows), so that quantiles run along memory
+    largest = _deviations(codes).max(axis=1)
     matrix = np.full((len(sample.code_names), len(sample.factor_names)), np.nan)
     for factor, values in enumerate(sample.factors.T):
         bins = equal_width_bins(values)
-        groups = (codes[bins == index] for index in np.unique(bins))
-        deviations = [np.quantile(np.abs(group - group.mean(axis=0)), QUANTILE, axis=0) for group in groups]
+        groups = (codes.compress(bins == index, axis=1) for index in np.flatnonzero(np.bincount(bins)))
+        deviations = [np.quantile(_deviations(group), QUANTILE, axis=1) for group in groups]
         matrix[active, factor] = 1 - np.mean(deviations, axis=0) / largest
 
     value = np.average(matrix[active].max(axis=1), weights=largest)
@@ -31,3 +31,7 @@ def irs(sample: Sample) -> Result:
     if merged.any():
         result.notes.append(f"irs merges the classes of {sample.names(merged)} into {BINS} bins in the labels' order.")
     return result
+
+
+def _deviations(codes: np.ndarray) -> np.ndarray:
+    return np.asarray(np.abs(codes - codes.mean(axis=1, keepdims=True)))

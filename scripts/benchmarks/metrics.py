@@ -128,8 +128,8 @@ def scaling(_: argparse.Namespace) -> None:
             elapsed = seconds(disent.score, **data, metrics=name)
             peak = tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()
-            if elapsed < 0.5:  # tracing, and noise, are a large part of a short time
-                elapsed = min(seconds(disent.score, **data, metrics=name) for _ in range(3))
+            if elapsed < 10:  # tracing, and noise, are a large part of a short time
+                elapsed = min(seconds(disent.score, **data, metrics=name) for _ in range(3 if elapsed < 2 else 1))
             costs.append([elapsed, peak])
         times, peaks = np.array(costs).T
         return np.array([*costs, [times.sum(), peaks.max()]])

@@ -65,7 +65,7 @@ class Verdict:
         if not study.groups:
             return ["No run has finished, so there is nothing to compare."]
         if len(study.groups) == 1:
-            return ["There is one setting, so nothing to compare it with. Its intervals show the spread between seeds."]
+            return ["There is one setting to report, so nothing to compare it with."]
         if not self.standings:
             return ["No two settings have a score in common, so there is nothing to compare."]
         if self.pairs.empty:

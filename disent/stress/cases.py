@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from disent.errors import check_integer, unknown
+from disent.errors import DisentError, check_integer, unknown
 from disent.stress.distributions import DISTRIBUTIONS
-from disent.stress.encoders import ENCODERS
+from disent.stress.encoders import ENCODERS, Encoder
 
 ROWS, FACTORS = 1000, 5
 Settings = tuple[tuple[str, Any], ...]
@@ -50,6 +50,8 @@ def case(distribution: str, encoder: str, rows: int = ROWS, d: int = FACTORS, **
         raise unknown("distribution", distribution, DISTRIBUTIONS)
     if encoder not in ENCODERS:
         raise unknown("encoder", encoder, ENCODERS)
+    if not isinstance(ENCODERS[encoder], Encoder):
+        raise DisentError(f"ENCODERS[{encoder!r}] must be an Encoder(function, at_least=..., at_most=...)")
     rows, d = check_integer("rows", rows), check_integer("d", d)
     sample, encode = DISTRIBUTIONS[distribution], ENCODERS[encoder].function
     first, second = _defaults(sample), _defaults(encode)

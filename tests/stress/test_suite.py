@@ -86,6 +86,9 @@ def test_a_broken_encoder_is_named(monkeypatch):
     monkeypatch.setitem(stress.ENCODERS, "short", stress.Encoder(lambda factors, rng: factors[:-1]))
     with pytest.raises(DisentError, match=r"encoder 'short'.*same number of rows"):
         stress.run([first_code], quick=True, jobs=1)
+    monkeypatch.setitem(stress.ENCODERS, "short", lambda factors, rng: factors)
+    with pytest.raises(DisentError, match="must be an Encoder"):
+        stress.run([first_code], quick=True, jobs=1)
 
 
 @pytest.mark.parametrize("claim", list(published.claims()), ids=lambda claim: f"{claim.failure}: {claim.key}")

@@ -4,6 +4,7 @@ import glob
 import hashlib
 import json
 import math
+import mmap
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -31,7 +32,9 @@ class Store:
         self.entry, self.shape, self.packed = entry, (channels, height, width), header["packed"]
         self._pixels = channels * height * width
         row = math.ceil(self._pixels / 8) if self.packed else self._pixels
-        self._rows = np.asarray(np.memmap(entry, np.uint8, "r", shape=(header["rows"], row)))
+        with entry.open("rb") as file:
+            self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self._rows = np.frombuffer(self._map, np.uint8).reshape(header["rows"], row)
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -41,11 +44,20 @@ class Store:
 
     def images(self, rows: np.ndarray, device: torch.device) -> Tensor:
         """(n,) row numbers -> (n, channels, height, width) floats. Only bytes cross to the device."""
+        self._prefetch(rows)
         pixels = self._rows.take(rows, axis=0)
         if self.packed:
             pixels = np.unpackbits(pixels, axis=1, count=self._pixels)
         images = send(pixels.reshape(len(rows), *self.shape), device).float()
         return images if self.packed else images.div_(255)
+
+    def _prefetch(self, rows: np.ndarray) -> None:
+        """Ask for all the rows at once. Left to page faults, each is read in turn with a wide margin around it."""
+        if hasattr(mmap, "MADV_WILLNEED"):
+            width = self._rows.shape[1]
+            for row in rows.tolist():
+                offset = row * width % mmap.PAGESIZE
+                self._map.madvise(mmap.MADV_WILLNEED, row * width - offset, offset + width)
 
 
 class Writer:

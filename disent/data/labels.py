@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _FACTOR_NAMES = ("factors", "latents_classes", "latents/classes", "latents", "labels", "targets", "arr_1")
+_SETTINGS = {  # the table reader's advice names the flags of `disent score`
+    "--header or --no-header": "data.header=true or data.header=false",
+    "--decimal , or --decimal .": "\"data.decimal=','\" or data.decimal=.",
+}
 
 
 class Labels(NamedTuple):
@@ -68,8 +72,10 @@ def read_factor_table(path: Path, header: bool | None, decimal: str | None, name
     try:
         table = read_table(path, header=header, decimal=decimal)
     except DisentError as error:
-        options = ". In training these are data.header=true or false, and \"data.decimal=','\" or data.decimal=."
-        raise DisentError(f"{error}{options if 'pass --' in str(error) else ''}") from error
+        message = str(error)
+        for flags, settings in _SETTINGS.items():
+            message = message.replace(flags, settings)
+        raise DisentError(message) from error
     return table.set_axis(column_names(str(path), table, names and listed(names), "f"), axis=1)
 
 

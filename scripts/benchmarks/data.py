@@ -3,11 +3,14 @@
     python scripts/benchmarks/data.py [--quick] [--json]
 
 The dSprites files are full-size (3 GB unpacked) unless --quick. The 3D Shapes file has the official chunks and a
-sixteenth of the rows. They need about 1.5 GB in the temporary folder. Batches are read from a warm page cache.
+sixteenth of the rows. They need about 1.5 GB in the temporary folder. batch_ms is the median of 1,000 batches
+after conversion; cold_ms, on Linux, is the mean of the first 20 once the cache has been dropped from memory.
 """
 
 import argparse
 import json
+import math
+import os
 import resource
 import sys
 import time
@@ -80,19 +83,27 @@ def measure(path: Path) -> dict[str, float]:
     dataset = build(path, cache_dir=cache)
     reopened = time.perf_counter()
 
-    rng, times = np.random.default_rng(0), []
-    for _ in range(1000):
+    def batch_ms() -> float:
         began = time.perf_counter()
         dataset.images(dataset.sample(BATCH, rng), rng, torch.device("cpu"))
-        times.append(time.perf_counter() - began)
+        return 1000 * (time.perf_counter() - began)
+
+    rng, (entry,) = np.random.default_rng(0), cache.rglob("*.bin")
+    warm, cold = float(np.median([batch_ms() for _ in range(1000)])), math.nan
+    if hasattr(os, "posix_fadvise"):
+        dataset = build(path, cache_dir=cache)  # pages that are mapped cannot be dropped
+        with entry.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        cold = float(np.mean([batch_ms() for _ in range(20)]))
     return {
         "images": dataset.space.count,
         "convert_s": converted - start,
         "peak_mb": after,
         "imports_mb": before,
-        "cache_mb": sum(entry.stat().st_size for entry in cache.rglob("*.bin")) / 1e6,
+        "cache_mb": entry.stat().st_size / 1e6,
         "reopen_s": reopened - converted,
-        "batch_ms": 1000 * float(np.median(times)),
+        "batch_ms": warm,
+        "cold_ms": cold,
     }
 
 

@@ -105,6 +105,13 @@ def test_factors_come_from_a_table_or_another_file(load, tmp_path):
         assert np.array_equal(load(RGB, factors_path=tmp_path / name).factors(np.arange(24)), GRID + np.array([0, 0.5]))
 
 
+def test_an_unclear_table_asks_for_a_setting_that_settles_it(load, tmp_path):
+    (path := tmp_path / "f.csv").write_text("a;b\n" + "".join(f"{a};1,{b}25\n" for a, b in GRID))
+    with pytest.raises(DisentError, match=r"data\.decimal"):
+        load(RGB, factors_path=path)
+    assert load(RGB, factors_path=path, decimal=",").factors(np.arange(24))[:, 1].min() == 1.025
+
+
 @pytest.mark.parametrize("respelled", ["Café", "café.", "cafe\u0301"])
 def test_a_label_spelled_two_ways_is_two_classes_only_on_request(load, respelled):
     arrays = {"images": RGB, "labels": [respelled, "café", "inn"] * 8}

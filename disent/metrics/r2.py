@@ -17,7 +17,7 @@ def r2(sample: Sample) -> Result:
     # The triangle of a QR decomposition has the same least-squares solution, and is built a block of rows at a time.
     triangle = np.empty((0, m + factors.shape[1]))
     for rows in np.array_split(sample.train, len(sample.train) // max(4096, 4 * m) + 1):
-        triangle = np.linalg.qr(np.block([[triangle], [codes[rows], factors[rows]]]), mode="r")
+        triangle = np.asarray(np.linalg.qr(np.block([[triangle], [codes[rows], factors[rows]]]), mode="r"))
     weights = np.linalg.lstsq(triangle[:, :m], triangle[:, m:], rcond=1e-10)[0]
     values = r_squared(factors[sample.test], (codes @ weights)[sample.test])
     return Result(

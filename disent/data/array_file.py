@@ -15,7 +15,7 @@ from numpy.lib import format as npy
 from disent.data.cache import Store, cached
 from disent.data.pixels import Conversion, Source, channel_axis
 from disent.errors import DisentError, unknown
-from disent.readers.archives import _reading, open_archive
+from disent.readers.archives import reading, open_archive
 from disent.readers.formats import file_format
 
 _BLOCK = 2**24  # bytes read at a time where rows are stored one after another
@@ -31,7 +31,7 @@ class ArrayFile:
         if self._format == "table":
             raise DisentError(f"{path} is not an npz, npy or HDF5 file")
         self._arrays = open_archive(path, self._format)
-        with _reading(path):
+        with reading(path):
             self.shapes = {name: self._shape(name) for name in self._arrays}
 
     def read(self, name: str) -> np.ndarray:
@@ -59,7 +59,7 @@ class ArrayFile:
         axis = channel_axis(what, shape)
 
         def blocks() -> Iterator[np.ndarray]:
-            with _reading(self.path):
+            with reading(self.path):
                 for block in self._hdf5_blocks(name) if self._format == "HDF5" else self._npy_blocks(name):
                     yield block[:, None] if axis is None else np.moveaxis(block, axis, 1)
 

@@ -23,7 +23,7 @@ _DAMAGE = (ValueError, OSError, EOFError, RuntimeError, SyntaxError, TokenError,
 
 
 def open_archive(path: Path, kind: Format) -> Archive:
-    with _reading(path):
+    with reading(path):
         if kind == "npy":
             return {path.stem: partial(_read_npy, path)}
         if kind == "npz":
@@ -32,7 +32,7 @@ def open_archive(path: Path, kind: Format) -> Archive:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except DisentError:
@@ -59,7 +59,7 @@ def _read_array(file: IO[bytes], what: str) -> np.ndarray:
 
 
 def _read_npy(path: Path) -> np.ndarray:
-    with _reading(path), path.open("rb") as file:
+    with reading(path), path.open("rb") as file:
         return _read_array(file, str(path))
 
 
@@ -74,7 +74,7 @@ def _npz_names(path: Path) -> list[str]:
 
 
 def _read_npz(path: Path, name: str) -> np.ndarray:
-    with _reading(path), zipfile.ZipFile(path) as archive, archive.open(name) as file:
+    with reading(path), zipfile.ZipFile(path) as archive, archive.open(name) as file:
         return _read_array(file, f"{name.removesuffix('.npy')!r} in {path}")
 
 
@@ -91,7 +91,7 @@ def _read_hdf5(path: Path, name: str) -> np.ndarray:
     import h5py
 
     what = f"{name!r} in {path}"
-    with _reading(path), h5py.File(path, "r") as file:
+    with reading(path), h5py.File(path, "r") as file:
         dataset: Any = file[name]
         if dataset.is_virtual or dataset.external:  # a source that is missing would be read as zeros
             raise DisentError(f"{what} keeps its data in other files; copy it into this one")

@@ -21,8 +21,8 @@ def draw_pictures(model: VAE, evaluator: Evaluator, pool: Pool, image: int = 0) 
     with frozen(model):
         codes = model.encode(examples)
         walks = _traverse(model, codes[image], pool)
-        pairs = torch.stack([examples, model.decode(codes)])[:, :_EXAMPLES].cpu().numpy()
-        samples = model.decode(rng.standard_normal((3 * _EXAMPLES, model.network.latents))).cpu().numpy()
+        pairs = torch.stack([examples, model.decode(codes)])[:, :_EXAMPLES]
+        samples = model.decode(rng.standard_normal((3 * _EXAMPLES, model.network.latents)))
 
     pictures, names = {}, [""] * model.network.latents
     if evaluator.metrics:
@@ -42,13 +42,11 @@ def draw_pictures(model: VAE, evaluator: Evaluator, pool: Pool, image: int = 0) 
         "grid.png": encode(grid(walks[:, ::2], labels, caption)),
         "animation.gif": encode(animation(walks, labels)),
         "reconstructions.png": encode(grid(pairs, [Label(["image"]), Label(["decoded"])])),
-        "samples.png": encode(
-            grid(samples.reshape(3, _EXAMPLES, *samples.shape[1:]), caption="Decoded from the prior")
-        ),
+        "samples.png": encode(grid(samples.unflatten(0, (3, _EXAMPLES)), caption="Decoded from the prior")),
     }
 
 
-def _traverse(model: VAE, code: torch.Tensor, pool: Pool) -> np.ndarray:
+def _traverse(model: VAE, code: torch.Tensor, pool: Pool) -> torch.Tensor:
     """(latents, frames, channels, height, width), each latent over the middle 95% of what the decoder has seen."""
     assert pool.posterior is not None
     mean, std = pool.codes, (0.5 * pool.posterior.log_var).exp().numpy()
@@ -56,4 +54,4 @@ def _traverse(model: VAE, code: torch.Tensor, pool: Pool) -> np.ndarray:
     latents = np.arange(len(code))
     codes = np.tile(code.cpu().numpy(), (len(code), _FRAMES, 1))
     codes[latents, :, latents] = np.linspace(low, high, _FRAMES, axis=1)
-    return model.decode(codes.reshape(-1, len(code))).unflatten(0, (len(code), _FRAMES)).cpu().numpy()
+    return model.decode(codes.reshape(-1, len(code))).unflatten(0, (len(code), _FRAMES))

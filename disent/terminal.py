@@ -10,6 +10,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Column
 
+from disent.files import plain
+
 _BRIEF = {"mig": "MIG", "dci_disentanglement": "DCI", "factor_vae_score": "FactorVAE"}
 
 
@@ -39,7 +41,7 @@ def brief(results: Mapping[str, Any]) -> str:
     >>> brief({"scores": {"r2": 0.5, "mig": 0.314}})
     'MIG 0.31'
     """
-    scores = {key: value for key, value in results.get("scores", {}).items() if value is not None}
+    scores = {key: value for key, value in plain(results.get("scores", {})).items() if value is not None}
     shown = [key for key in _BRIEF if key in scores] or list(scores)[:2]
     if not shown and "diagnostics" in results:
         return f"reconstruction {results['diagnostics']['reconstruction']:.1f}"

@@ -12,7 +12,7 @@ def test_the_board_serves_every_picture_and_compares_models(tmp_path, page):
     process = start("board", tmp_path, "--port", 0)
     try:
         url = re.search(r"http://127\.0\.0\.1:\d+/", process.stdout.readline())[0]
-        small = ["data=sprites", "data.size=32", "network.latents=1"]
+        small = ["data=sprites", "data.size=32", "network.latents=2"]
         train(tmp_path / "often", *small, "steps=11", "val_every=1")
         train(tmp_path / "factor", *small, "model=factor_vae")
 

@@ -72,12 +72,14 @@ def _columns(config: Mapping[str, Any]) -> dict[str, Any]:
         for key, value in flatten({key: config[key] for key in ("model", "data", "lr")}).items()
         if not key.endswith((".name", "._target_")) and key not in ("model.beta", "model.gamma", "lr") and value
     }
-    return {
-        **{group: str(config[group]["name"]) for group in ("model", "network", "data")},
+    return {  # the tab starts with the first five in the alphabet
         "beta": last(model.get("beta", 1)),
         "gamma": last(model.get("gamma", 0)),
-        "lr": last(config["lr"]),
-        "latents": float(config["network"].get("latents", 10)),
-        **{key: float(config[key]) for key in ("seed", "steps", "batch_size")},
-        "other": " ".join(f"{key}={value}" for key, value in others.items()),
+        "model": str(model["name"]),
+        "network": str(config["network"]["name"]),
+        "seed": float(config["seed"]),
+        **{f"setup.{key}": last(config[key]) for key in ("steps", "batch_size", "lr")},
+        "setup.data": str(config["data"]["name"]),
+        "setup.latents": float(config["network"].get("latents", 10)),
+        "setup.other": " ".join(f"{key}={value}" for key, value in others.items()),
     }

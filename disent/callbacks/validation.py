@@ -44,7 +44,7 @@ class Validation(Scores):
         assert pool.kl is not None
         self.pool, diagnostics = pool, self.evaluator.diagnose(model, pool)
         scalars = {f"validation/{key}": value for key, value in diagnostics.items() if key != "kl_per_latent"}
-        board.log_metrics(scalars | {f"kl_per_latent/z{i}": kl for i, kl in enumerate(pool.kl)}, model.step)
+        board.log_metrics(scalars | {f"validation_kl/z{i}": kl for i, kl in enumerate(pool.kl)}, model.step)
 
         self.run.pictures.mkdir(exist_ok=True)
         for name, content in draw_pictures(model, self.evaluator, pool).items():

@@ -30,8 +30,8 @@ def run(args: argparse.Namespace) -> None:
             logdir=str(args.folder),
             host="127.0.0.1",
             port=args.port,
-            samples_per_plugin={"images": 0},  # all of them, not ten
-            load_fast="false",  # the separate data server reads 0 as none, and lacks the HParams tab's listing
+            samples_per_plugin={"images": 1_000_000},  # not ten; and 0, documented as all, serves none
+            load_fast="false",  # one process and one port
         )
         try:
             url = board.launch()

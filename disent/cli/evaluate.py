@@ -66,7 +66,7 @@ def _replace_votes(report: "Report", checked: "Audit | None", exact: dict[str, f
         report.scores[key] = value
         report.per_factor.pop(key, None)
         report.reasons.pop(key, None)
-        report.settings[report.about[key]["metric"]]["method"] = "interventions"
+        report.settings[report.about[key]["metric"]]["sampling"] = "interventions"
         if checked:
             checked.scores[key], checked.intervals[key] = value, (float("nan"), float("nan"))
     if exact:

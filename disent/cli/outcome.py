@@ -24,6 +24,8 @@ def report_run(run: Run | None) -> int:
     if results["scores"]:
         make_console().print(_scores(results))
     out = console(stderr=False)
+    for key, reason in results["reasons"].items():
+        out.print(text(f"{key} is not defined: {reason}."))
     out.print(describe(results["step"], results["diagnostics"]))
     if kinds := dict.fromkeys(finding["kind"] for finding in (results["audit"] or {}).get("findings", [])):
         out.print(f"The audit warns of {', '.join(kinds)}.")

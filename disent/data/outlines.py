@@ -55,8 +55,6 @@ def draw(shape: Tensor, scale: Tensor, angle: Tensor, centre: Tensor, size: int)
     least, greatest = (table.index_select(0, cell.view(-1)).view_as(v) for table in _intervals(device))
     inside = least.lt_(v).mul_(greatest.gt_(v))
 
-    images = torch.zeros(n, size, size, device=device)
-    windows = images.unfold(1, width, 1).unfold(2, width, 1)  # (n, top, left, width, width), a view
     left, top = corner.long().unbind(1)
-    windows[torch.arange(n, device=device), top, left] = inside
-    return images[:, None]
+    places = (top * size + left)[:, None] + (pixels[:, None] * size + pixels).flatten()  # (n, width²)
+    return torch.zeros(n, size * size, device=device).scatter_(1, places, inside.flatten(1)).view(n, 1, size, size)

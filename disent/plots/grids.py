@@ -7,8 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import matplotlib
-import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+import torch
+from PIL import Image, ImageChops, ImageDraw, ImageFont, ImageOps
+from torch import Tensor
+from torch.nn.functional import pad
+from torchvision.transforms.functional import to_pil_image
+from torchvision.utils import make_grid
 
 _GAP, _LINE, _MARGIN = 2, 16, 96
 
@@ -18,36 +22,35 @@ class Label(NamedTuple):
     faint: bool = False
 
 
-def grid(images: np.ndarray, labels: Sequence[Label] = (), caption: str = "") -> Image.Image:
+def grid(images: Tensor, labels: Sequence[Label] = (), caption: str = "") -> Image.Image:
     """(rows, columns, ...) images, each row with its label on the left."""
-    tiles = [[_tile(image) for image in row] for row in images]
-    width, height = (side + _GAP for side in tiles[0][0].size)
-    left, top = _MARGIN if labels else _GAP, _LINE + 8 if caption else _GAP
-    picture = Image.new("RGB", (left + len(tiles[0]) * width, top + len(tiles) * height), "white")
-    _write(picture, Label([caption]), left, 4, picture.width - left)
-    for row, row_tiles in enumerate(tiles):
-        label = labels[row] if labels else Label([])
-        _write(picture, label, 6, top + row * height + (height - _LINE * len(label.lines)) // 2, left - 8)
-        for column, tile in enumerate(row_tiles):
-            picture.paste(_fade(tile, label), (left + column * width, top + row * height))
+    tiles = _tiles(images, labels, least=64)
+    body = to_pil_image(make_grid(tiles.flatten(0, 1), tiles.shape[1], _GAP, pad_value=255))
+    left, top, pitch = _MARGIN if labels else 0, _LINE + 6 if caption else 0, tiles.shape[-2] + _GAP
+    picture = ImageOps.expand(body, (left, top, 0, 0), "white")
+    _write(picture, Label([caption]), left + _GAP, 4, body.width)
+    for row, label in enumerate(labels):
+        _write(picture, label, 6, top + row * pitch + (pitch - _LINE * len(label.lines)) // 2, left - 8)
     return picture
 
 
-def animation(images: np.ndarray, labels: Sequence[Label], columns: int = 5) -> list[Image.Image]:
+def animation(images: Tensor, labels: Sequence[Label], columns: int = 5) -> list[Image.Image]:
     """(latents, frames, ...) images -> frames that play there and back, each latent in a panel above its label."""
-    width, height = (side + 2 * _GAP for side in _tile(images[0, 0], least=128).size)
-    pitch = height + _LINE * max(len(label.lines) for label in labels) + 6
-    corners = [(_GAP + i % columns * width, _GAP + i // columns * pitch) for i in range(len(images))]
-    background = Image.new("RGB", (min(columns, len(images)) * width, corners[-1][1] + pitch), "white")
-    for (x, y), label in zip(corners, labels, strict=True):
-        _write(background, label, x + 2, y + height, width - 8)
-    frames = []
-    for moment in images.swapaxes(0, 1):
-        frames.append(background.copy())
-        for corner, image, label in zip(corners, moment, labels, strict=True):
-            frames[-1].paste(_fade(_tile(image, least=128), label), corner)
-    if images.shape[2] == 1:  # greys fit a GIF's palette as they are, which spares the slow search for one
-        frames = [frame.convert("L") for frame in frames]
+    tiles = _tiles(images, labels, least=128)
+    height, width = tiles.shape[-2:]
+    panels = pad(tiles, (0, _GAP, 0, _LINE * max(len(label.lines) for label in labels) + 8), value=255)
+    for frame, left in enumerate(torch.linspace(0, width - 8, tiles.shape[1]).long()):
+        panels[:, frame, :, height : height + 3, left : left + 8] = (
+            90  # a slider shows where in its range the latent is
+        )
+    frames = [to_pil_image(make_grid(moment, columns, _GAP, pad_value=255)) for moment in panels.unbind(1)]
+    text = Image.new("RGB", frames[0].size, "white")
+    for index, label in enumerate(labels):
+        row, column = divmod(index, columns)
+        x, y = column * (panels.shape[-1] + _GAP), row * (panels.shape[-2] + _GAP)
+        _write(text, label, x + 2 * _GAP, y + height + 3 * _GAP, width - 4)
+    # Greys fit a GIF's palette as they are, which spares the slow search for one.
+    frames = [ImageChops.darker(frame, text).convert("L" if images.shape[2] == 1 else "RGB") for frame in frames]
     return frames + frames[-2:0:-1]
 
 
@@ -61,21 +64,20 @@ def encode(picture: Image.Image | list[Image.Image]) -> bytes:
     return buffer.getvalue()
 
 
-def _tile(image: np.ndarray, least: int = 64) -> Image.Image:
-    pixels = np.rint(255 * image.clip(0, 1)).astype(np.uint8).transpose(1, 2, 0)
-    tile = Image.fromarray(pixels[..., :3] if len(image) >= 3 else pixels[..., 0]).convert("RGB")
-    zoom = -(-least // min(tile.size))
-    return tile.resize((tile.width * zoom, tile.height * zoom), Image.Resampling.NEAREST)
-
-
-def _fade(tile: Image.Image, label: Label) -> Image.Image:
-    return Image.blend(tile, Image.new("RGB", tile.size, "white"), 0.7) if label.faint else tile
+def _tiles(images: Tensor, labels: Sequence[Label], least: int) -> Tensor:
+    """(rows, columns, 3, height, width) bytes, with faint rows faded, and enlarged to `least` pixels a side or more."""
+    images = images.cpu()[:, :, : 3 if images.shape[2] >= 3 else 1].clone()
+    faint = [row for row, label in enumerate(labels) if label.faint]
+    images[faint] = 0.7 + 0.3 * images[faint]
+    zoom = -(-least // min(images.shape[-2:]))
+    pixels = (255 * images).round().byte().repeat_interleave(zoom, -1).repeat_interleave(zoom, -2)
+    return pixels.expand(-1, -1, 3, -1, -1)
 
 
 def _write(picture: Image.Image, label: Label, x: int, y: int, width: int) -> None:
     draw = ImageDraw.Draw(picture)
     for number, line in enumerate(label.lines):
-        line = " ".join(line.split())[:120]
+        line = line.replace("\n", " ")[:120]
         while len(line) > 1 and draw.textlength(line, _font()) > width:
             line = line[:-2] + "…"
         draw.text((x, y + number * _LINE), line, "#777777" if label.faint else "black", _font())

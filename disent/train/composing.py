@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 from hydra import compose, initialize_config_dir
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
@@ -75,7 +76,9 @@ def session(config_dir: Path | None) -> Iterator[None]:
                 raise DisentError(f"{file} has the name of a built-in config and would be ignored: rename it")
     with initialize_config_dir(str(CONFIGS), job_name="train", version_base="1.3"):
         if config_dir is not None:
-            loader().get_search_path().append("command-line", f"file://{config_dir.resolve()}")
+            search_path = loader().get_search_path()
+            search_path.append("command-line", f"file://{config_dir.resolve()}", SearchPathQuery(provider="main"))
+            loader().repository.initialize_sources(search_path)
         yield
 
 

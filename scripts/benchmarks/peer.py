@@ -3,7 +3,8 @@
     peer.py FOLDER train STEPS THREADS WORKERS
     peer.py FOLDER score SHARE
 
-FOLDER, which is also the PYTHONPATH, holds the peer's package and images.npy, our dSprites as bytes. One JSON object is printed.
+FOLDER, which is also the PYTHONPATH, holds the peer's package and images.npy, our dSprites as bytes.
+One JSON object is printed.
 """
 
 import json

@@ -13,6 +13,7 @@ from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 
 import disent
 from disent.cli import main
+from disent.evaluation import Evaluator
 from disent.train.composing import CONFIGS
 
 SCORES = ["beta_vae_score", "factor_vae_score", "mig", "dci_disentanglement", "dci_completeness", "dci_informativeness"]
@@ -36,7 +37,7 @@ def test_everything_shares_one_axis_of_batches(run):
     log = events(run)
     assert results(run)["step"] == saved_step(run) == 10
     assert [entry["step"] for entry in history(run)] == [4, 8, 10]
-    for tag in [*(f"metrics/{key}" for key in SCORES), "kl_per_latent/z9", "validation/active"]:
+    for tag in [*(f"metrics/{key}" for key in SCORES), "validation_kl/z9", "validation/active"]:
         assert [event.step for event in log.Scalars(tag)] == [4, 8, 10], tag
     for name in PICTURES:
         assert [event.step for event in log.Images(f"traversals/{name[:-4]}")] == [4, 8, 10]
@@ -90,9 +91,23 @@ def test_evaluate_repeats_the_logged_scores_and_exports_what_score_reads(run, tm
 def test_exact_scores_come_from_interventions(run, capsys):
     assert main(["evaluate", str(run), "--exact", "--json", "--no-audit", "--metrics", "beta_vae,mig"]) == 0
     printed = json.loads(capsys.readouterr().out)
-    assert printed["settings"]["beta_vae"]["method"] == "interventions"
+    assert printed["settings"]["beta_vae"]["sampling"] == "interventions"
     assert list(printed["scores"]) == ["beta_vae_score", "mig"]
-    assert printed["scores"]["beta_vae_score"] != results(run)["scores"]["beta_vae_score"]
+
+
+def test_interventions_through_images_match_interventions_on_factors():
+    class Oracle(disent.models.VAE):
+        """It reads x and y off the picture, and is blind to the shape."""
+
+        def posterior(self, images):
+            mean = torch.stack([images.sum((1, axis)) @ torch.arange(32.0) for axis in (2, 3)], 1)
+            mean = (mean / images.sum((1, 2, 3))[:, None]).div(4).round()
+            return disent.models.Posterior(mean, torch.zeros_like(mean))
+
+    sprites = disent.data.Sprites(32, counts={"scale": 1, "orientation": 1, "x": 5, "y": 5})
+    scores = Evaluator(sprites, ["beta_vae", "factor_vae"]).intervene(Oracle(disent.models.Small(sprites.shape)))
+    # Two codes can win the votes of two factors in three; a classifier finds the third by elimination.
+    assert scores == pytest.approx({"beta_vae_score": 1, "factor_vae_score": 2 / 3}, abs=0.01)
 
 
 def test_traverse_draws_the_runs_pictures_again(run, tmp_path):

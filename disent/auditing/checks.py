@@ -6,7 +6,7 @@ import numpy as np
 
 from disent.auditing import findings
 from disent.auditing.findings import Effect, Finding, listed
-from disent.auditing.resampling import Estimate, shuffled
+from disent.auditing.resampling import DRIFTING, Estimate, shuffled
 from disent.metrics import Sample, Undefined, caveats
 from disent.metrics.mcc import mcc
 from disent.metrics.structure import PURE_SHARE, Structure
@@ -147,6 +147,8 @@ def diagnose(sample: Sample, estimates: Mapping[str, Estimate]) -> tuple[list[Fi
             found.append(
                 Finding("at_chance", keys, f"{evidence}. Such a score is no evidence; do not rank models by it.")
             )
+    if drifting := [key for key in estimates if key in DRIFTING]:
+        notes.append(f"More rows can move {listed(drifting)} beyond the interval: compare at equal sizes only.")
     return found, notes
 
 

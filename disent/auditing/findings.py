@@ -38,8 +38,8 @@ REDUNDANT = Effect(
 MISSING = Effect(high=(*MCC, "beta_vae_score", "modularity", "irs", "info_m", "purity"), advice="read coverage")
 WIDE_AND_MIXED = Effect(high=("dci_disentanglement", "dci_completeness", *MCC, "factor_vae_score"))
 WIDE_AND_PURE = Effect(low=("mig", "sap", "sap_continuous", "dci_completeness", "info_c", *MCC, "factor_vae_score"))
-COLLAPSED = Effect(
-    low=("mig", "dci_disentanglement", "dci_completeness"), advice="read purity_coverage, which skips them"
+COLLAPSED = Effect(  # as on the reference arrays, with and without those codes
+    high=("dci_disentanglement", "dci_completeness"), low=("mig",), advice="read purity_coverage, which skips them"
 )
 MIXED = Effect(high=("r2", *MCC, "beta_vae_score", "factor_vae_score", "modularity", "irs"), advice="read purity")
 NONLINEAR = Effect(low=("mcc_pearson", "r2", "sap_continuous", "mig"), advice="read coverage")

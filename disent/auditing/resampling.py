@@ -15,6 +15,8 @@ from disent.metrics import Metric, Sample, run_metrics
 CHEAP = ("mig", "mcc", "r2", "modularity", "irs")  # they fit no model, so they can be repeated more
 CHEAP_VALUES = 500_000  # rows × codes past which nothing is cheap
 SHUFFLES, PARTITIONS = 8, 3  # for a cheap metric; any other gets one of each
+# These go on changing with the rows by more than blocks reveal; docs/audit.md has the measurement.
+DRIFTING = ("dci_disentanglement", "dci_completeness", "sap", "irs", "info_m", "info_c", "info_e")
 
 
 @dataclass(frozen=True)

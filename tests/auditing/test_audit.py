@@ -58,6 +58,7 @@ def test_a_clean_case_raises_nothing_with_every_metric():
     checked = disent.audit(**case("independent", "scaled", 600, d=2).draw(0))
     assert checked.findings == []
     assert any("on sap" in note and "does not suit" in note for note in checked.report.notes)
+    assert any("More rows can move dci_disentanglement" in note for note in checked.report.notes)
     assert checked.scores.keys() == checked.chance.keys() == checked.intervals.keys()
     assert all(low <= checked.scores[key] <= high for key, (low, high) in checked.intervals.items())
 

@@ -15,9 +15,9 @@ from disent.errors import DisentError, check_integer, unknown
 from disent.metrics import Report, make_sample, resolve_metrics, run_metrics
 from disent.metrics.base import Progress
 from disent.metrics.interventions import vote_scores
+from disent.metrics.udr import MIN_KL
 from disent.models import VAE, Posterior
 
-ACTIVE_KL = 0.01  # nats; below this a latent has collapsed to the prior
 TRAINING_METRICS = ("beta_vae", "factor_vae", "mig", "dci", "mcc", "r2", "purity_coverage")
 _DISTRIBUTIONS = ("training", "independent")
 _VOTE_SCORES = ("beta_vae_score", "factor_vae_score")
@@ -102,7 +102,7 @@ class Evaluator:
         return {
             "reconstruction": total / len(items),
             "kl": float(pool.kl.sum()),
-            "active": int((pool.kl > ACTIVE_KL).sum()),
+            "active": int((pool.kl > MIN_KL).sum()),
             "total_correlation": pool.posterior.gaussian_total_correlation().item(),
             "kl_per_latent": pool.kl.tolist(),
         }

@@ -3,8 +3,9 @@
 import numpy as np
 import torch
 
-from disent.evaluation import ACTIVE_KL, Evaluator, Pool, frozen
+from disent.evaluation import Evaluator, Pool, frozen
 from disent.metrics import make_sample
+from disent.metrics.udr import MIN_KL
 from disent.models import VAE
 from disent.plots.grids import Label, animation, encode, grid
 from disent.plots.matrices import heat_map
@@ -34,7 +35,7 @@ def draw_pictures(model: VAE, evaluator: Evaluator, pool: Pool, image: int = 0) 
 
     assert pool.kl is not None
     labels = [
-        Label([f"z{latent}  KL {kl:.2f}", name if kl > ACTIVE_KL else "inactive"], faint=kl <= ACTIVE_KL)
+        Label([f"z{latent}  KL {kl:.2f}", name if kl > MIN_KL else "inactive"], faint=kl <= MIN_KL)
         for latent, (kl, name) in enumerate(zip(pool.kl, names, strict=True))
     ]
     caption = f"Step {model.step:,}. Each row moves one latent from low to high."

@@ -1,7 +1,8 @@
-"""Progress bars and lines on standard error. Text is never read as markup."""
+"""Consoles, progress bars and lines. Text is never read as markup."""
 
 import os
 import shlex
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,13 +16,21 @@ from disent.files import plain
 _BRIEF = {"mig": "MIG", "dci_disentanglement": "DCI", "factor_vae_score": "FactorVAE"}
 
 
-def console(stderr: bool = True) -> Console:
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+def make_console(*, stderr: bool = False) -> Console:
+    stream = sys.stderr if stderr else sys.stdout
+    if hasattr(stream, "reconfigure"):
+        stream.reconfigure(errors="backslashreplace")  # an ASCII or Windows pipe cannot take every name
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def say(message: str, *, stderr: bool = True) -> None:
+    """Print without wrapping, so that a path or a command can be pasted."""
+    make_console(stderr=stderr).print(message, soft_wrap=True)
 
 
 def bars() -> Progress:
     """Each task needs a `note`. Outside a terminal the bars are disabled."""
-    out = console()
+    out = make_console(stderr=True)
     return Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(bar_width=20),

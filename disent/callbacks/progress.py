@@ -39,7 +39,9 @@ class Progress(Callback):
             left = timedelta(
                 seconds=round((time.monotonic() - began) * (self.steps - module.step) / (module.step - first))
             )
-            self._bars.console.print(f"step {module.step}/{self.steps}  {left} left  {brief(history[-1])}")
+            self._bars.console.print(
+                f"step {module.step}/{self.steps}  {left} left  {brief(history[-1])}", soft_wrap=True
+            )
 
     def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
         self._bars.stop()

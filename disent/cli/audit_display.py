@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 from disent.auditing.result import NOTHING_FOUND, table_columns
-from disent.cli.display import make_console, number, print_list, print_scores
+from disent.cli.display import number, print_list, print_scores
+from disent.terminal import make_console
 
 if TYPE_CHECKING:
     from disent.auditing import Audit

@@ -1,7 +1,6 @@
 """Scores and progress in the terminal. Names come from users' files, so they are always text and never markup."""
 
 import math
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -12,17 +11,12 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeEl
 from rich.table import Table
 from rich.text import Text
 
+from disent.terminal import make_console
+
 if TYPE_CHECKING:
     from disent.metrics import Report, base
 
 Columns = Mapping[str, Mapping[str, str]]  # heading -> score key -> text
-
-
-def make_console(*, stderr: bool = False) -> Console:
-    stream = sys.stderr if stderr else sys.stdout
-    if hasattr(stream, "reconfigure"):
-        stream.reconfigure(errors="backslashreplace")  # an ASCII or Windows pipe cannot take every name
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
 def text(value: str, style: str = "") -> Text:

@@ -8,10 +8,10 @@ from typing import Any
 from rich import box
 from rich.table import Table
 
-from disent.cli.display import make_console, number, text
+from disent.cli.display import number, text
 from disent.errors import DisentError
 from disent.runs import Run
-from disent.terminal import command, console, pasteable
+from disent.terminal import command, make_console, pasteable, say
 
 
 def report_run(run: Run | None) -> int:
@@ -19,11 +19,12 @@ def report_run(run: Run | None) -> int:
         return 0
     results, folder = run.results(), pasteable(run.folder)
     if results["status"] != "finished":
-        console().print(f"Stopped and saved. To go on: {command()} train resume={folder}")
+        say(f"Stopped and saved. To go on: {command()} train resume={folder}")
         return 128 + (results.get("signal") or signal.SIGINT)
     if results["scores"]:
         make_console().print(_scores(results))
-    out = console(stderr=False)
+    out = make_console()
+    out.soft_wrap = True  # paths stay whole
     for key, reason in results["reasons"].items():
         out.print(text(f"{key} is not defined: {reason}."))
     out.print(describe(results["step"], results["diagnostics"]))
@@ -46,14 +47,14 @@ def report_sweep(folder: Path, runs: Sequence[Run], stopped_by: int) -> int:
     from disent.cli.compare import show
 
     if stopped_by:
-        console().print(f"Stopped and saved. To go on, repeat the command with sweep_dir={pasteable(folder)}")
+        say(f"Stopped and saved. To go on, repeat the command with sweep_dir={pasteable(folder)}")
         return 128 + stopped_by
     failed = [run for run in runs if run.results()["status"] != "finished"]
     if len(failed) < len(runs):
         show([folder], None)
-        console(stderr=False).print(f"View: {command()} board {pasteable(folder)}")
+        say(f"View: {command()} board {pasteable(folder)}", stderr=False)
     for run in failed:
-        console().print(f"{run.folder.name}: {run.results().get('error') or 'did not finish'} (see {run.log_file})")
+        say(f"{run.folder.name}: {run.results().get('error') or 'did not finish'} (see {run.log_file})")
     if failed:
         raise DisentError(f"{len(failed)} of {len(runs)} runs failed")
     return 0

@@ -9,8 +9,9 @@ from pathlib import Path
 from rich import box
 from rich.table import Table
 
-from disent.cli.display import make_console, progress_bar, text
+from disent.cli.display import progress_bar, text
 from disent.files import make_folder
+from disent.terminal import make_console
 
 STYLES = {"holds": "green", "fails": "red", "unclear": "dim"}
 

@@ -10,7 +10,7 @@ from rich.text import Text
 from disent.compare.study import Group, Study
 from disent.compare.text import count, decimal, shorten
 from disent.compare.verdict import MEANING, Verdict
-from disent.terminal import console as make_console
+from disent.terminal import make_console
 
 MOST_SETTINGS = 12
 MOST_LEFT_OUT = 10
@@ -18,10 +18,9 @@ LONGEST_WORD = 28
 
 
 def print_comparison(study: Study, verdict: Verdict) -> None:
-    console = make_console(stderr=False)
-    console.soft_wrap = False  # headings and sentences wrap at spaces
+    console = make_console()
     for warning in study.warnings():
-        make_console().print(f"warning: {warning}", style="yellow")
+        make_console(stderr=True).print(f"warning: {warning}", style="yellow", soft_wrap=True)
     console.print(study.overview(), style="bold")
     if study.groups:
         for groups in _fitting(study, console.width):

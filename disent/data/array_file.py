@@ -15,7 +15,7 @@ from numpy.lib import format as npy
 from disent.data.cache import Store, cached
 from disent.data.pixels import Conversion, Source, channel_axis
 from disent.errors import DisentError, unknown
-from disent.readers.archives import reading, open_archive
+from disent.readers.archives import open_archive, reading
 from disent.readers.formats import file_format
 
 _BLOCK = 2**24  # bytes read at a time where rows are stored one after another

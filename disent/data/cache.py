@@ -16,9 +16,9 @@ import torch
 from torch import Tensor
 
 from disent.data.base import send
-from disent.data.console import say
 from disent.errors import DisentError
 from disent.files import atomic, make_folder, to_json, write_text
+from disent.terminal import say
 
 FORMAT = 1  # raise it when the layout, or the pixels that a source gives, change
 

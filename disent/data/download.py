@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from disent.data.cache import cache_folder, exclusive
-from disent.data.console import progress
+from disent.data.progress import progress
 from disent.errors import DisentError
 from disent.files import atomic
 

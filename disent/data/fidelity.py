@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from disent.data.console import progress
 from disent.data.outlines import SHAPES
+from disent.data.progress import progress
 from disent.data.public import DSpritesFile
 from disent.data.sprites import Sprites
 from disent.errors import DisentError

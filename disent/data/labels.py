@@ -8,13 +8,13 @@ from unicodedata import normalize
 import numpy as np
 
 from disent.data.array_file import ArrayFile
-from disent.data.console import say
 from disent.errors import DisentError
 from disent.factors import Kind
 from disent.metrics.arrays import as_table, column_names
 from disent.metrics.validation import make_sample
 from disent.readers.formats import file_format
 from disent.readers.names import same_names, select
+from disent.terminal import say
 
 if TYPE_CHECKING:
     from pandas import DataFrame

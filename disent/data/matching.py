@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from unicodedata import normalize
 
-from disent.data.console import say
 from disent.errors import DisentError
 from disent.readers.names import select
+from disent.terminal import say
 
 if TYPE_CHECKING:
     from pandas import DataFrame

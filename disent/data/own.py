@@ -12,7 +12,6 @@ from torch import Tensor
 from disent.data.array_file import ArrayFile
 from disent.data.base import Dataset
 from disent.data.cache import Store, Writer, as_path, cached
-from disent.data.console import say
 from disent.data.distribution import Distribution
 from disent.data.grid import distinct_points, find_grid
 from disent.data.image_files import find_images, folder_source
@@ -20,7 +19,7 @@ from disent.data.labels import Labels, array_table, check_labels, factor_keys, l
 from disent.data.matching import match_table
 from disent.data.pixels import Conversion
 from disent.errors import DisentError
-from disent.terminal import pasteable
+from disent.terminal import pasteable, say
 
 
 class StoredDataset(Dataset):

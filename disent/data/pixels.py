@@ -10,8 +10,9 @@ import torch
 import torch.nn.functional as F
 
 from disent.data.cache import Writer
-from disent.data.console import progress, say
+from disent.data.progress import progress
 from disent.errors import DisentError, check_integer, check_number
+from disent.terminal import say
 
 _PIECE = 2**21  # values converted at a time; few enough to stay in the processor's cache
 _ROUNDING = 1e-3

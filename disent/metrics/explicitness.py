@@ -4,13 +4,15 @@ import numpy as np
 
 from disent.metrics.base import UNIT, Result, Undefined, metric
 from disent.metrics.caveats import binned_note, require_class_rows, require_varied, unseen_note
-from disent.metrics.columns import ranks, standardize
+from disent.metrics.columns import standardize
 from disent.metrics.logistic import ITERATIONS, fit_logistic
 from disent.metrics.sample import Sample
 
 
 @metric({"explicitness": UNIT}, source="Ridgeway and Mozer, 2018", min_rows=20)
 def explicitness(sample: Sample) -> Result:
+    from sklearn.metrics import roc_auc_score
+
     require_varied(sample, sample.labels)
     require_class_rows(sample, sample.labels.max() + 1)
     codes = standardize(sample.codes, sample.train)
@@ -22,17 +24,10 @@ def explicitness(sample: Sample) -> Result:
         tested = members.any(axis=0)
         if not tested.any():
             raise Undefined(f"no class of {sample.factor_names[factor]} is in both the training and the test rows")
-        areas[factor] = _roc_areas(members[:, tested], model.log_probabilities(test)[:, tested]).mean()
+        areas[factor] = roc_auc_score(members[:, tested], model.log_probabilities(test)[:, tested])
     return Result(
         {"explicitness": areas.mean()},
         per_factor={"explicitness": areas},
         settings={"C": 1.0, "max_iterations": ITERATIONS},
         notes=binned_note(sample) + unseen_note(sample),
     )
-
-
-def _roc_areas(members: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """The area under each column's ROC curve, which is its Mann-Whitney statistic."""
-    positives = members.sum(axis=0)
-    wins = (ranks(scores) * members).sum(axis=0, dtype=np.float64) - positives * (positives + 1) / 2
-    return np.asarray(wins / (positives * (len(members) - positives)))

@@ -14,7 +14,7 @@ from disent.metrics.sample import numbered
 
 __all__ = ["udr"]
 
-MIN_KL = 0.01
+MIN_KL = 0.01  # nats; a latent with no more has collapsed to the prior
 
 
 def udr(codes: Sequence[Any], kls: Sequence[Any]) -> np.ndarray:

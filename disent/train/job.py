@@ -27,7 +27,7 @@ from disent.hardware import keep_memory
 from disent.models import VAE
 from disent.runs import Run, settings
 from disent.signals import StopSignal
-from disent.terminal import console
+from disent.terminal import make_console, say
 from disent.train.ranks import Ranks
 
 _LIBRARIES = ("torch", "lightning", "numpy", "scipy", "scikit-learn", "numba")
@@ -82,7 +82,7 @@ class Job:
         self.run.update_results(status="running", error=None, device=self.ranks.accelerator, versions=versions)
         if evaluator.skipped:
             names = ", ".join(metric.name for metric in evaluator.skipped)
-            console().print(f"Skipping {names}: they compare codes with factors, and this data has none.")
+            say(f"Skipping {names}: they compare codes with factors, and this data has none.")
         board.declare(self.config, [key for metric in evaluator.metrics for key in metric.keys])
         outcome: dict[str, Any] = {"status": "interrupted"}
         try:
@@ -134,7 +134,7 @@ class Job:
         if not (self.config["scoring"]["audit"] and evaluator.metrics):
             return None
         pool = pool or evaluator.encode(self.model)  # a resumed run may have been validated already
-        with console().status("Checking how far the scores can be trusted"):
+        with make_console(stderr=True).status("Checking how far the scores can be trusted"):
             checked = evaluator.audit(pool, report or evaluator.score(pool))
         board.writer.add_text("audit", checked.to_markdown(), self.model.step)
         return {key: checked.to_dict()[key] for key in ("chance", "intervals", "perfect", "findings")}

@@ -38,14 +38,18 @@ class _Monitor:
             self.bars.update(self.tasks[run], completed=self.steps[run], note=brief(results))
             if self.bars.disable and self.shown.get(run, 0) < results["step"] < self.totals[run]:
                 self.shown[run] = results["step"]
-                self.bars.console.print(f"{name}  step {results['step']}/{self.totals[run]}  {brief(results)}")
+                self.bars.console.print(
+                    f"{name}  step {results['step']}/{self.totals[run]}  {brief(results)}", soft_wrap=True
+                )
         elif status != "pending":
             self.open.remove(run)
             self.steps[run] = self.totals[run] if status != "interrupted" else self.steps[run]
             if run in self.tasks:
                 self.bars.remove_task(self.tasks[run])
             count = f"[{len(self.totals) - len(self.open)}/{len(self.totals)}]"
-            self.bars.console.print(f"{count} {name} {status}  {brief(results) if status == 'finished' else ''}")
+            self.bars.console.print(
+                f"{count} {name} {status}  {brief(results) if status == 'finished' else ''}", soft_wrap=True
+            )
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from disent.errors import DisentError
 from disent.files import make_folder
 from disent.runs import Run
-from disent.terminal import console, pasteable
+from disent.terminal import pasteable, say
 
 
 def new_folder(label: str) -> Path:
@@ -80,13 +80,13 @@ def train(config: dict[str, Any], resumed: Run | None = None) -> Run | None:
             refuse_overwrite(run)
             config["run_dir"] = str(run.folder)
         elif job.model.step == config["steps"] and run.results().get("status") == "finished":
-            console().print(f"{run.folder} has finished its {config['steps']:,} steps. A larger steps= extends it.")
+            say(f"{run.folder} has finished its {config['steps']:,} steps. A larger steps= extends it.")
             return run
         run.remove_partial_files()
         if resumed:  # first, or a kill could leave a longer run marked finished
             run.update_results(status="pending", error=None)
         run.write_config(config)
-        console().print(_heading(job, run))
+        say(_heading(job, run))
         if job.ranks.launched:
             job.train(run)
         else:

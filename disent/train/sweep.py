@@ -17,7 +17,7 @@ from disent.errors import DisentError
 from disent.files import make_folder
 from disent.runs import Run
 from disent.signals import StopSignal
-from disent.terminal import console, pasteable
+from disent.terminal import pasteable, say
 from disent.train.composing import loader, quote, resolve
 from disent.train.config import settle
 from disent.train.monitor import monitor
@@ -46,7 +46,7 @@ def sweep(composed: Sequence[DictConfig], python_path: Sequence[str]) -> tuple[P
                 make_folder(run.folder)
                 run.write_config(config | {"run_dir": str(run.folder), "sweep_dir": str(folder)})
         left = [(run, own) for run, own in zip(runs, overrides, strict=True) if run.results()["status"] != "finished"]
-        console().print(f"Sweep of {len(runs)} runs in {pasteable(folder)}: {len(runs) - len(left)} already finished")
+        say(f"Sweep of {len(runs)} runs in {pasteable(folder)}: {len(runs) - len(left)} already finished")
         if not left:
             return folder, runs, 0
 

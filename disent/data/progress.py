@@ -1,14 +1,10 @@
-"""Telling the user about slow work and about choices made for them, on standard error."""
+"""Telling the user about slow work, on standard error."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from disent.terminal import bars, console
-
-
-def say(message: str) -> None:
-    console().print(message)
+from disent.terminal import bars, say
 
 
 @contextmanager

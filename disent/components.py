@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def build(group: str, spec: Any, base: type[T], **given: Any) -> T:
-    """Call the class that `spec["_target_"]` names with the other keys but `name`, a label.
+    """Call the class that `spec["_target_"]` names with the other keys but `name` and `fingerprint`, which describe it.
 
     Configs also come out of checkpoints, so nothing but a subclass of `base` is ever called.
     """
@@ -31,7 +31,7 @@ def build(group: str, spec: Any, base: type[T], **given: Any) -> T:
             f"the {group} {spec['_target_']} lacks {', '.join(sorted(vars(target)['__abstractmethods__']))}"
         )
 
-    options = {key: value for key, value in spec.items() if key not in ("_target_", "name")}
+    options = {key: value for key, value in spec.items() if key not in ("_target_", "name", "fingerprint")}
     valid = [name for name in _keywords(target) if name not in given]
     for key in options:
         if key not in valid:

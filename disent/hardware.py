@@ -8,13 +8,13 @@ import torch
 
 from disent.errors import DisentError, unknown
 
-_ACCELERATORS = ("auto", "cpu", "gpu", "cuda", "mps")
+ACCELERATORS = ("auto", "cpu", "gpu", "cuda", "mps")
 
 
 def choose_device(asked: str) -> str:
     """cpu, cuda or mps."""
-    if asked not in _ACCELERATORS:
-        raise unknown("accelerator", asked, _ACCELERATORS)
+    if asked not in ACCELERATORS:
+        raise unknown("accelerator", asked, ACCELERATORS)
     if asked == "cpu":
         return asked
     gpus = [kind for kind in ("cuda", "mps") if getattr(torch, kind).is_available() and asked in (kind, "auto", "gpu")]

@@ -18,10 +18,11 @@ _NAMED_SHARE = 0.15  # of a factor's entropy: a latent that holds less of every 
 def draw_pictures(model: VAE, evaluator: Evaluator, pool: Pool, image: int = 0) -> dict[str, bytes]:
     """`image` says which of the dataset's examples the traversals start from."""
     dataset, rng = evaluator.dataset, np.random.default_rng(0)
-    examples = dataset.images(dataset.examples(max(_EXAMPLES, image + 1)), rng, model.device)
+    items = dataset.examples(max(_EXAMPLES, image + 1))
+    examples = dataset.images(items[[*range(_EXAMPLES), image]], rng, model.device)
     with frozen(model):
         codes = model.encode(examples)
-        walks = _traverse(model, codes[image], pool)
+        walks = _traverse(model, codes[min(image, _EXAMPLES)], pool)
         pairs = torch.stack([examples, model.decode(codes)])[:, :_EXAMPLES]
         samples = model.decode(rng.standard_normal((3 * _EXAMPLES, model.network.latents)))
 

@@ -17,14 +17,22 @@ from disent.files import to_json, write_bytes, write_text
 
 FORMAT = 1
 
-# These say where a run goes and how it is watched. They do not change its weights or its scores.
-INCIDENTAL = ("run_dir", "sweep_dir", "resume", "log_every", "checkpoint_every", "val_every", "trainer.threads")
+# These say where a run goes and how it is watched. Beyond rounding and noise, they do not change its result.
+INCIDENTAL = (
+    *("run_dir", "sweep_dir", "config_dir", "resume"),
+    *("log_every", "checkpoint_every", "val_every"),
+    *("trainer.threads", "trainer.accelerator", "trainer.compile"),
+)
+
+
+class Damaged(DisentError):
+    """A file that is there, but is not what disent wrote."""
 
 
 def check_format(content: Any, path: Path) -> dict[str, Any]:
     """Refuse what disent did not write, and what a newer disent wrote."""
     if not isinstance(content, dict) or not isinstance(content.get("format"), int):
-        raise DisentError(f"{path} is damaged or was not written by disent: it has no format number")
+        raise Damaged(f"{path} is damaged or was not written by disent: it has no format number")
     if content["format"] > FORMAT:
         raise DisentError(f"{path} has format {content['format']}, but this disent reads up to {FORMAT}: upgrade it")
     return content
@@ -51,9 +59,12 @@ class Run:
     folder: Path
 
     @classmethod
-    def holding(cls, path: Path) -> "Run":
-        """The run of a folder, or of a checkpoint in its usual place."""
-        return cls(path if path.is_dir() else (path if len(path.parts) > 2 else path.absolute()).parent.parent)
+    def holding(cls, path: Path) -> "Run | None":
+        """The run of a folder or of its last checkpoint. Any other file belongs to none."""
+        if path.is_dir():
+            return cls(path)
+        run = cls((path if len(path.parts) > 2 else path.absolute()).parent.parent)
+        return run if run.checkpoint.absolute() == path.absolute() else None
 
     @property
     def config_file(self) -> Path:
@@ -121,6 +132,13 @@ class Run:
             return {"format": FORMAT, "status": "pending", "step": 0, "scores": {}}
         return self._read(self.results_file)
 
+    def set_aside_damaged_results(self) -> None:
+        """A resume makes them anew from the checkpoint."""
+        try:
+            self.results()
+        except Damaged:
+            self.results_file.replace(self.folder / "results.damaged")
+
     def update_results(self, **changes: Any) -> None:
         write_text(self.results_file, to_json(self.results() | changes))
 
@@ -161,7 +179,7 @@ class Run:
         except OSError as error:
             raise DisentError(f"cannot read {path}: {error.strerror}") from error
         except (ValueError, yaml.YAMLError) as error:
-            raise DisentError(f"{path} is damaged: {' '.join(str(error).split())}") from error
+            raise Damaged(f"{path} is damaged: {' '.join(str(error).split())}") from error
         return check_format(content, path)
 
 

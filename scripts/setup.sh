@@ -1,7 +1,12 @@
 # Sourced by the other scripts: makes .venv hold the project, with the extras named in $extras.
-root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+root=$(CDPATH= cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 venv=$root/.venv
 stamp=$venv/installed-${extras:-base}.toml
+
+# A virtual environment holds absolute paths, so one that was moved or copied with the clone is of no use.
+if [ -f "$venv/root" ] && [ "$(cat "$venv/root")" != "$root" ]; then
+    rm -rf "$venv"
+fi
 
 if ! cmp -s "$root/pyproject.toml" "$stamp"; then
     if [ ! -x "$venv/bin/pip" ]; then
@@ -24,6 +29,7 @@ if ! cmp -s "$root/pyproject.toml" "$stamp"; then
         echo "The installation failed; all of its output is in $venv/install.log." >&2
         exit 1
     fi
+    echo "$root" >"$venv/root"
     cp "$root/pyproject.toml" "$stamp"
     cp "$root/pyproject.toml" "$venv/installed-base.toml"
 fi

@@ -14,6 +14,8 @@ from torch.utils.tensorboard.summary import hparams
 
 from disent.runs import flatten
 
+_MEASURES = ("reconstruction", "kl", "step")  # the step is here, since the tab keeps an extended run's first settings
+
 
 class Board(Logger):
     """Writes straight into the run's folder, so that TensorBoard's legend shows the run's name."""
@@ -28,9 +30,9 @@ class Board(Logger):
     @property
     def writer(self) -> SummaryWriter:
         if self._writer is None:
-            # Hide what a killed run logged after its last checkpoint.
-            purge_step = self._step + 1 if self._step else None
-            self._writer = SummaryWriter(str(self._folder), purge_step=purge_step, flush_secs=10)
+            # Hide what a killed run logged after its last checkpoint. TensorBoard ignores the first such mark,
+            # so a new run leaves one too.
+            self._writer = SummaryWriter(str(self._folder), purge_step=self._step + 1, flush_secs=10)
         return self._writer
 
     @rank_zero_only
@@ -43,7 +45,7 @@ class Board(Logger):
 
     def declare(self, config: Mapping[str, Any], score_keys: Sequence[str]) -> None:
         """Fill the HParams tab. It takes its columns from one run, so all runs give the same keys and types."""
-        tags = [f"metrics/{key}" for key in score_keys] + ["validation/reconstruction", "validation/kl"]
+        tags = [f"metrics/{key}" for key in score_keys] + [f"validation/{key}" for key in _MEASURES]
         for summary in hparams(_columns(config), dict.fromkeys(tags, 0.0)):
             self.writer._get_file_writer().add_summary(summary)
 
@@ -64,13 +66,14 @@ class Board(Logger):
 
 def _columns(config: Mapping[str, Any]) -> dict[str, Any]:
     def last(weight: Any) -> float:
-        return float(weight["end"] if isinstance(weight, Mapping) else weight)
+        value = weight.get("end") if isinstance(weight, Mapping) else weight
+        return float(value) if isinstance(value, int | float) else 0.0  # a user's model may take anything
 
     model = config["model"]
     others = {
         key: value
         for key, value in flatten({key: config[key] for key in ("model", "data", "lr")}).items()
-        if not key.endswith((".name", "._target_")) and key not in ("model.beta", "model.gamma", "lr") and value
+        if not key.endswith((".name", "._target_")) and key not in ("model.beta", "model.gamma", "lr")
     }
     return {  # the tab starts with the first five in the alphabet
         "beta": last(model.get("beta", 1)),
@@ -78,8 +81,8 @@ def _columns(config: Mapping[str, Any]) -> dict[str, Any]:
         "model": str(model["name"]),
         "network": str(config["network"]["name"]),
         "seed": float(config["seed"]),
-        **{f"setup.{key}": last(config[key]) for key in ("steps", "batch_size", "lr")},
+        **{f"setup.{key}": last(config[key]) for key in ("batch_size", "lr")},
         "setup.data": str(config["data"]["name"]),
         "setup.latents": float(config["network"].get("latents", 10)),
-        "setup.other": " ".join(f"{key}={value}" for key, value in others.items()),
+        "setup.other": " ".join(f"{key}={value}" for key, value in others.items() if value not in (None, [])),
     }

@@ -28,7 +28,8 @@ class Validation(Scores):
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         if trainer.is_global_zero:
-            self.history = [entry for entry in self.run.history() if entry["step"] <= module.step]
+            done = module.step if self.run.results()["step"] == module.step else module.step - 1
+            self.history = [entry for entry in self.run.history() if entry["step"] <= done]
             self._end_epoch(trainer, module)  # a run may have stopped between its checkpoint and its validation
 
     def _end_epoch(self, trainer: Trainer, module: LightningModule) -> None:
@@ -44,6 +45,7 @@ class Validation(Scores):
         assert pool.kl is not None
         self.pool, diagnostics = pool, self.evaluator.diagnose(model, pool)
         scalars = {f"validation/{key}": value for key, value in diagnostics.items() if key != "kl_per_latent"}
+        scalars["validation/step"] = model.step
         board.log_metrics(scalars | {f"validation_kl/z{i}": kl for i, kl in enumerate(pool.kl)}, model.step)
 
         self.run.pictures.mkdir(exist_ok=True)

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -37,6 +38,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except (DisentError, OSError) as error:
         print(f"disent: error: {error}", file=sys.stderr)
+        return 1
+    except (MemoryError, RuntimeError) as error:  # torch reports a failed allocation as a RuntimeError
+        if isinstance(error, RuntimeError) and not re.search("out of memory|can't allocate memory", str(error)):
+            raise
+        print("disent: error: out of memory; try a smaller batch_size, network or input", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("disent: interrupted", file=sys.stderr)

@@ -11,9 +11,9 @@ def add_config_dir(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def find_own_modules(config_dir: Path | None) -> list[str]:
+def find_own_modules(config_dir: Path | str | None) -> list[str]:
     """Let a `_target_` name a module in --config-dir or in the current folder. Installed packages come first."""
-    folders = [str(folder.absolute()) for folder in (config_dir, Path.cwd()) if folder]
+    folders = [str(Path(folder).absolute()) for folder in (config_dir, Path.cwd()) if folder]
     sys.path += [folder for folder in folders if folder not in sys.path]
     return folders
 

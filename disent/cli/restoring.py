@@ -13,17 +13,20 @@ from disent.errors import DisentError
 from disent.evaluation import Evaluator, scoring_options
 from disent.hardware import choose_device, keep_memory
 from disent.models import VAE
+from disent.terminal import say
 
 
 def restore(args: argparse.Namespace, metrics: list[str] | None = None, **scoring: Any) -> tuple[VAE, Evaluator]:
-    find_own_modules(args.config_dir)
     device, checkpoint = choose_device(args.accelerator), checkpoints.read(args.run)
     config = checkpoint["config"]
+    find_own_modules(args.config_dir or config.get("config_dir"))
     model, dataset = checkpoints.restore(checkpoint).to(device).eval(), build("data", config["data"], Dataset)
     if tuple(dataset.shape) != model.network.shape:
         raise DisentError(
             f"the model takes images of shape {model.network.shape}, but its data now has {dataset.shape}"
         )
+    if dataset.fingerprint() != config["data"].get("fingerprint"):
+        say("warning: the data's images or factors have changed since the run, so its scores will not repeat")
     torch.set_num_threads(config["trainer"]["threads"])  # sums round as they did in training
     keep_memory()
     return model, Evaluator(dataset, metrics or config["metrics"], **(scoring_options(config) | scoring))

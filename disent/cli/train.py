@@ -37,7 +37,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    python_path = find_own_modules(args.config_dir)
     overrides = composing.parse(args.overrides)
     if any(override.key_or_group == "resume" and override.value() is not None for override in overrides):
         return _resume(args, overrides)
@@ -47,15 +46,16 @@ def run(args: argparse.Namespace) -> int:
         if args.cfg:
             print("---\n".join(_as_yaml(config, args.cfg) for config in composed), end="")
             return 0
+        find_own_modules(args.config_dir)
+        configs = [settle(composing.resolve(config), args.config_dir) for config in composed]
         if args.multirun or composed[0].hydra.mode == RunMode.MULTIRUN:
             from disent.train.sweep import sweep
 
-            return report_sweep(*sweep(composed, python_path))
+            return report_sweep(*sweep(composed, configs))
 
-    config = settle(composing.resolve(composed[0]))
-    if len(composed) > 1 or config["sweep_dir"]:
+    if len(configs) > 1 or configs[0]["sweep_dir"]:
         raise DisentError("several values for a setting, or a sweep_dir=, make a sweep: add -m")
-    return report_run(single.train(config))
+    return report_run(single.train(configs[0]))
 
 
 def _resume(args: argparse.Namespace, overrides: Sequence[Override]) -> int:
@@ -66,7 +66,10 @@ def _resume(args: argparse.Namespace, overrides: Sequence[Override]) -> int:
     if not value or not path.exists():
         raise DisentError(f"there is no run to resume at {str(path) if value else 'an empty path'}")
     resumed = Run.holding(path)
-    config = amend(settle(resumed.config()), overrides)
+    if resumed is None:
+        raise DisentError(f"resume= takes a run's folder and goes on from its last checkpoint, but {path} is a file")
+    config = amend(settle(resumed.config(), args.config_dir), overrides)
+    find_own_modules(config.get("config_dir"))
     if args.cfg:
         print(yaml.safe_dump(config, sort_keys=False), end="")
         return 0

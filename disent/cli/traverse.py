@@ -4,9 +4,11 @@ import argparse
 from pathlib import Path
 
 from disent.cli.options import add_run
-from disent.errors import check_integer
+from disent.errors import DisentError, check_integer
 from disent.files import make_folder, write_bytes
 from disent.runs import Run
+
+_MOST_EXAMPLES = 1_000_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,10 +22,12 @@ def run(args: argparse.Namespace) -> None:
     from disent.pictures import draw_pictures
 
     image = check_integer("--image", args.image, 0)
+    if image > _MOST_EXAMPLES:
+        raise DisentError(f"--image counts random examples, not rows of the dataset: give at most {_MOST_EXAMPLES:,}")
     model, evaluator = restore(args)
     owner = Run.holding(args.run)
     # A run's own pictures start from example 0, and comparisons rely on that.
-    default = owner.pictures if owner.config_file.exists() else Path("traversals")
+    default = owner.pictures if owner and owner.config_file.exists() else Path(f"traversals-{args.run.stem}")
     out = make_folder(args.out or (default / f"image-{image}" if image else default))
     for name, content in draw_pictures(model, evaluator, evaluator.encode(model), image).items():
         write_bytes(out / name, content)

@@ -45,6 +45,10 @@ class Dataset(ABC):
         """Items for pictures, the same in every run. Traversals start from the first."""
         return self.sample(rows, np.random.default_rng(0))
 
+    def fingerprint(self) -> str | None:
+        """For images from files, which can change while their path stays the same."""
+        return None
+
 
 class GridDataset(Dataset):
     """An image for every combination of factors. A subclass gives `space`, `shape` and `render`.

@@ -51,6 +51,13 @@ class Store:
         images = send(pixels.reshape(len(rows), *self.shape), device).float()
         return images if self.packed else images.div_(255)
 
+    def fingerprint(self, labels: bytes = b"") -> str:
+        """Of the content, so that a copied file keeps it. A thousand images stand for all, which keeps it quick."""
+        rows = np.linspace(0, len(self) - 1, min(len(self), 1000)).astype(np.int64)
+        self._prefetch(rows)
+        size = repr((len(self), self.shape)).encode()
+        return hashlib.sha256(size + self._rows[rows].tobytes() + labels).hexdigest()[:12]
+
     def _prefetch(self, rows: np.ndarray) -> None:
         """Ask for all the rows at once. Left to page faults, each is read in turn with a wide margin around it."""
         if hasattr(mmap, "MADV_WILLNEED"):

@@ -65,6 +65,9 @@ class StoredDataset(Dataset):
             raise DisentError(f"scoring.distribution=independent needs a full grid of factors, but {self._no_grid}")
         return rng.choice(len(self), min(rows, len(self)), replace=False)
 
+    def fingerprint(self) -> str:
+        return self._store.fingerprint(self.factors(np.arange(len(self))).astype("<f8").tobytes())
+
     def examples(self, rows: int) -> np.ndarray:
         return np.resize(np.random.default_rng(0).permutation(len(self)), rows)
 

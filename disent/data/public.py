@@ -72,6 +72,9 @@ class PublicDataset(GridDataset):
     def images(self, items: np.ndarray, rng: np.random.Generator, device: torch.device) -> Tensor:
         return self._store.images(self._rows[self.space.index(items)], device)
 
+    def fingerprint(self) -> str:
+        return self._store.fingerprint()
+
     def pool(self, rows: int, rng: np.random.Generator, independent: bool = False) -> np.ndarray:
         return self.space.classes(distinct_points(self.distribution, rows, rng, independent))
 

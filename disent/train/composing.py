@@ -26,6 +26,7 @@ CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.
 GROUPS = ("experiment", "model", "network", "data")
 
 _ALIASES = {"hydra.run.dir": "run_dir", "hydra.sweep.dir": "sweep_dir"}
+_LISTS = ("metrics", "scoring.exclude")
 _FOLDERS = ("run_dir", "sweep_dir", "resume")
 
 
@@ -39,6 +40,8 @@ def parse(arguments: Sequence[str]) -> list[Override]:
     for argument in arguments:
         key, equals, value = argument.partition("=")
         key = _ALIASES.get(key, key)
+        if key in _LISTS and "," in value and "[" not in value:
+            raise DisentError(f"{key} takes a list: write '{key}=[{value}]'")
         is_path = key in _FOLDERS or (key.endswith(("path", "_dir")) and "," not in value)
         if is_path and value not in ("", "null") and value[0] not in "'\"":
             value = quote(value)
@@ -99,8 +102,10 @@ def compose_all(overrides: Sequence[Override]) -> list[DictConfig]:
 
 
 def compose_one(overrides: list[str]) -> DictConfig:
+    # Hydra would merge a schedule into a preset's, keeping its `after` and `until`. A number in between clears them.
+    cleared = [f"{found[1]}=0" for o in overrides if (found := re.match(r"([\w.]+)=\{.*\bschedule\b", o))]
     try:
-        return compose("config", overrides, return_hydra_config=True)
+        return compose("config", [*cleared, *overrides], return_hydra_config=True)
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
         raise _explain(error, overrides) from error
 

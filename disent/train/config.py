@@ -16,9 +16,10 @@ _COMPONENTS = ("model", "network", "data")
 _CHANGEABLE = ("steps", "val_every", "checkpoint_every", "log_every", "trainer", "scoring.audit")
 
 
-def settle(config: Mapping[str, Any]) -> dict[str, Any]:
+def settle(config: Mapping[str, Any], config_dir: Path | None = None) -> dict[str, Any]:
     """Components check their own settings when they are built; this checks the rest."""
     config = copy.deepcopy(dict(config))
+    recorded = config.pop("config_dir", None)
     defaults = yaml.safe_load((CONFIGS / "config.yaml").read_text(encoding="utf-8"))
     _same_keys("", config, [*_COMPONENTS, *(key for key in defaults if key not in ("defaults", "hydra"))])
     for section in ("scoring", "trainer"):
@@ -45,6 +46,8 @@ def settle(config: Mapping[str, Any]) -> dict[str, Any]:
     for key, value in config["data"].items():
         if key.endswith(("path", "_dir")) and value is not None:
             config["data"][key] = str(Path(str(value)).expanduser().absolute())
+    if config_dir or recorded:  # so that later commands find the user's modules unaided
+        config["config_dir"] = str(Path(config_dir or recorded).absolute())
     return config
 
 

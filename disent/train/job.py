@@ -54,6 +54,11 @@ class Job:
         config["trainer"]["threads"] = self.ranks.threads  # sums round by the thread count, so a resume must keep it
         self.saved = _saved(resumed, config) if resumed else None
         self.dataset = build("data", config["data"], Dataset)
+        fingerprint = self.dataset.fingerprint()
+        if fingerprint and config["data"].setdefault("fingerprint", fingerprint) != fingerprint:
+            raise DisentError(
+                "the data's images or factors have changed since the run began: restore them, or start anew"
+            )
         self.model = (
             checkpoints.restore(self.saved) if self.saved else checkpoints.build_model(config, self.dataset.shape)
         )
@@ -83,9 +88,9 @@ class Job:
         if evaluator.skipped:
             names = ", ".join(metric.name for metric in evaluator.skipped)
             say(f"Skipping {names}: they compare codes with factors, and this data has none.")
-        board.declare(self.config, [key for metric in evaluator.metrics for key in metric.keys])
         outcome: dict[str, Any] = {"status": "interrupted"}
         try:
+            board.declare(self.config, [key for metric in evaluator.metrics for key in metric.keys])
             self._fit(board, stop, Progress(self.config, self.validation), *callbacks)
             if self.model.step == self.config["steps"]:
                 outcome = {"audit": self._audit(board), "status": "finished"}

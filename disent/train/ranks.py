@@ -16,7 +16,7 @@ from lightning.fabric.plugins.environments import (
 )
 
 from disent.errors import DisentError, check_integer, unknown
-from disent.hardware import choose_device
+from disent.hardware import ACCELERATORS, choose_device
 from disent.signals import StopSignal
 
 _PRECISIONS = ("32-true", "bf16-mixed", "16-mixed")
@@ -34,14 +34,12 @@ class Ranks:
     @classmethod
     def of(cls, trainer: Mapping[str, Any]) -> "Ranks":
         """Refuse at once what cannot work on this machine."""
-        accelerator = choose_device(trainer["accelerator"])
-        devices, nodes = (check_integer(f"trainer.{key}", trainer[key]) for key in ("devices", "num_nodes"))
+        check_trainer(trainer)
+        accelerator, devices, nodes = choose_device(trainer["accelerator"]), trainer["devices"], trainer["num_nodes"]
         present = {"cuda": torch.cuda.device_count, "mps": lambda: 1}.get(accelerator, lambda: devices)()
         if devices > present:
             raise DisentError(f"trainer.devices is {devices}, but this machine has {present} such GPU")
         precision = "32-true" if str(trainer["precision"]) == "32" else trainer["precision"]
-        if precision not in _PRECISIONS:
-            raise unknown("trainer.precision", precision, _PRECISIONS)
         if precision == "16-mixed" and accelerator != "cuda":
             raise DisentError("trainer.precision=16-mixed needs a CUDA GPU; use bf16-mixed")
 
@@ -77,10 +75,25 @@ class Ranks:
         return TorchElasticEnvironment() if "LOCAL_RANK" in os.environ else SLURMEnvironment(auto_requeue=False)
 
 
-def spawn(function: Callable[..., None], count: int, *args: Any) -> None:
-    """Call `function(*args)` in a process for each rank, with torchrun's environment, and pass signals on."""
+def check_trainer(trainer: Mapping[str, Any]) -> None:
+    """The mistakes that show on any machine."""
+    for key in ("devices", "num_nodes"):
+        check_integer(f"trainer.{key}", trainer[key])
+    if trainer["accelerator"] not in ACCELERATORS:
+        raise unknown("trainer.accelerator", trainer["accelerator"], ACCELERATORS)
+    if str(trainer["precision"]) not in ("32", *_PRECISIONS):
+        raise unknown("trainer.precision", trainer["precision"], _PRECISIONS)
+
+
+def spawn(function: Callable[..., None], count: int, *args: Any) -> int:
+    """Call `function(*args)` in a process for each rank, with torchrun's environment, and pass signals on.
+
+    Returns the signal that arrived, or 0.
+    """
     port = LightningEnvironment().main_port
-    context = torch.multiprocessing.spawn(_as_rank, (count, port, function, args), nprocs=count, join=False)
+    with StopSignal():
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # inherited, so that Ctrl-C cannot break into the ranks' imports
+        context = torch.multiprocessing.spawn(_as_rank, (count, port, function, args), nprocs=count, join=False)
     assert context is not None
 
     def pass_on() -> None:
@@ -88,9 +101,14 @@ def spawn(function: Callable[..., None], count: int, *args: Any) -> None:
             if process.is_alive():
                 os.kill(process.pid, signal.SIGTERM)
 
-    with StopSignal(pass_on):
-        while not context.join():
-            pass
+    with StopSignal(pass_on) as stop:
+        try:
+            while not context.join():
+                pass
+        except torch.multiprocessing.ProcessExitedException:
+            if not stop.number:  # otherwise a rank was stopped before it had anything to save
+                raise
+    return stop.number
 
 
 def _as_rank(rank: int, count: int, port: int, function: Callable[..., None], args: tuple[Any, ...]) -> None:

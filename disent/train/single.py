@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from disent.errors import DisentError
 from disent.files import make_folder
-from disent.runs import Run
+from disent.runs import Run, find_runs
 from disent.terminal import pasteable, say
 
 
@@ -57,6 +57,8 @@ def refuse_overwrite(run: Run) -> None:
         raise DisentError(
             f"{run.folder} already holds a run: go on with resume={pasteable(run.folder)}, or choose another run_dir"
         )
+    if inner := next(find_runs(run.folder), None):  # a run's folder is never searched for others
+        raise DisentError(f"{run.folder} holds other runs, such as {inner.folder.name}: give this one its own folder")
 
 
 def train(config: dict[str, Any], resumed: Run | None = None) -> Run | None:
@@ -76,10 +78,12 @@ def train(config: dict[str, Any], resumed: Run | None = None) -> Run | None:
 
     make_folder(run.folder)
     with locked(run.lock_file, run.folder):
-        if not resumed:
+        if resumed:
+            run.set_aside_damaged_results()
+        else:
             refuse_overwrite(run)
             config["run_dir"] = str(run.folder)
-        elif job.model.step == config["steps"] and run.results().get("status") == "finished":
+        if job.model.step == config["steps"] and run.results().get("status") == "finished":
             say(f"{run.folder} has finished its {config['steps']:,} steps. A larger steps= extends it.")
             return run
         run.remove_partial_files()
@@ -108,11 +112,13 @@ def _train_ranks(run: Run, ranks: int) -> None:
     from disent.train.ranks import spawn
 
     try:
-        spawn(_train_rank, ranks, run)
+        stopped_by = spawn(_train_rank, ranks, run)
     except (ProcessExitedException, ProcessRaisedException) as error:
         message = run.results().get("error") or f"rank {error.error_index} ended: {str(error).strip().splitlines()[-1]}"
         run.update_results(status="failed", error=message)
         raise DisentError(message) from error
+    if stopped_by and run.results()["status"] not in ("finished", "failed"):
+        run.update_results(status="interrupted", signal=stopped_by)
 
 
 def _train_rank(run: Run) -> None:

@@ -13,22 +13,21 @@ from hydra.types import HydraContext
 from joblib import cpu_count
 from omegaconf import DictConfig
 
-from disent.errors import DisentError
+from disent.errors import DisentError, check_integer
 from disent.files import make_folder
 from disent.runs import Run
 from disent.signals import StopSignal
 from disent.terminal import pasteable, say
-from disent.train.composing import loader, quote, resolve
-from disent.train.config import settle
+from disent.train.composing import loader, quote
 from disent.train.monitor import monitor
 from disent.train.planning import name_runs, place_runs, refuse_repeats
 from disent.train.single import locked, new_folder
 from disent.train.worker import Worker
 
 
-def sweep(composed: Sequence[DictConfig], python_path: Sequence[str]) -> tuple[Path, list[Run], int]:
+def sweep(composed: Sequence[DictConfig], configs: Sequence[dict[str, Any]]) -> tuple[Path, list[Run], int]:
     """Returns the sweep's folder, its runs, and the signal that interrupted it or 0."""
-    master, configs = composed[0], [settle(resolve(config)) for config in composed]
+    master = composed[0]
     launcher = str(master.hydra.launcher._target_).rpartition(".")[2]
     for config in configs:
         _fit_launcher(config, master.hydra.launcher, launcher)
@@ -42,9 +41,7 @@ def sweep(composed: Sequence[DictConfig], python_path: Sequence[str]) -> tuple[P
     with locked(folder / ".lock", folder):
         runs = place_runs(folder, names, configs)
         for run, config in zip(runs, configs, strict=True):
-            if not run.exists():
-                make_folder(run.folder)
-                run.write_config(config | {"run_dir": str(run.folder), "sweep_dir": str(folder)})
+            _prepare(run, config | {"run_dir": str(run.folder), "sweep_dir": str(folder)})
         left = [(run, own) for run, own in zip(runs, overrides, strict=True) if run.results()["status"] != "finished"]
         say(f"Sweep of {len(runs)} runs in {pasteable(folder)}: {len(runs) - len(left)} already finished")
         if not left:
@@ -60,7 +57,7 @@ def sweep(composed: Sequence[DictConfig], python_path: Sequence[str]) -> tuple[P
         if parallel:
             master.hydra.launcher.batch_size = 1
         attached = launcher in ("JoblibLauncher", "BasicLauncher")
-        worker = Worker(stop_file, os.getpid() if attached else None, gpus if parallel else (), tuple(python_path))
+        worker = Worker(stop_file, os.getpid() if attached else None, gpus if parallel else ())
         for run, _ in left:
             run.update_results(status="pending", error=None)
 
@@ -72,6 +69,17 @@ def sweep(composed: Sequence[DictConfig], python_path: Sequence[str]) -> tuple[P
             _launch(master, worker, [[*own, f"resume={quote(run.folder.absolute())}"] for run, own in left], folder)
         stop_file.unlink(missing_ok=True)
     return folder, runs, stop.number
+
+
+def _prepare(run: Run, config: dict[str, Any]) -> None:
+    """An unfinished run takes this command's incidental settings, but for the thread count that its sums depend on."""
+    make_folder(run.folder)
+    with locked(run.lock_file, run.folder):
+        run.set_aside_damaged_results()
+        if run.config_file.exists():
+            config["trainer"]["threads"] = run.config()["trainer"]["threads"]
+        if run.results()["status"] != "finished":
+            run.write_config(config)
 
 
 def _fit_launcher(config: dict[str, Any], options: DictConfig, launcher: str) -> None:
@@ -90,6 +98,8 @@ def _fit_launcher(config: dict[str, Any], options: DictConfig, launcher: str) ->
         raise DisentError("several nodes or tasks for each run need hydra/launcher=submitit_slurm")
     if tasks != layout and (tasks != (1, 1) or layout[0] != 1):
         raise DisentError("hydra.launcher.nodes and tasks_per_node must equal trainer.num_nodes and trainer.devices")
+    if launcher == "JoblibLauncher" and options.n_jobs != -1:
+        check_integer("hydra.launcher.n_jobs", options.n_jobs)
     if trainer["threads"] == "auto" and launcher != "BasicLauncher":
         trainer["threads"] = options.get("cpus_per_task") or 1
 
@@ -99,11 +109,13 @@ def _check(configs: Sequence[dict[str, Any]], names: Sequence[str], on_cluster: 
     import torch
 
     from disent.train.job import Job
+    from disent.train.ranks import check_trainer
 
     accelerators = set()
     for name, config in zip(names, configs, strict=True):
         here = {"accelerator": "cpu", "devices": 1, "num_nodes": 1, "precision": "32-true"}  # a login node has no GPU
         try:
+            check_trainer(config["trainer"])
             job = Job(config | {"trainer": config["trainer"] | here} if on_cluster else config)
         except DisentError as error:
             raise DisentError(f"{name}: {error}") from error

@@ -24,7 +24,6 @@ class Worker:
     stop_file: Path  # appears when the sweep is interrupted
     sweep_pid: int | None  # None where workers outlive the command, as on a cluster
     gpus: tuple[str, ...]  # to share out, one for each run
-    python_path: tuple[str, ...]
 
     def __call__(self, config: Any) -> None:
         run = Run(Path(config.resume))
@@ -38,8 +37,7 @@ class Worker:
             return
         with self._gpu() as gpu, run.log_file.open("a") as log:
             threads = str(run.config()["trainer"]["threads"])
-            paths = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), *self.python_path]))
-            env = os.environ | gpu | {"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads, "PYTHONPATH": paths}
+            env = os.environ | gpu | {"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads}
             # In a session of its own the run hears no Ctrl-C, only the one SIGTERM below.
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "disent.cli.child", str(run.folder)],

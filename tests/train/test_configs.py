@@ -25,6 +25,11 @@ def test_a_plain_beta_is_constant_even_over_a_recipe(capsys):
         assert [Job(config).model.beta(step) for step in (0, 10**6)] == [7, 7]
 
 
+def test_a_schedule_replaces_a_presets_whole(capsys):
+    (config,) = composed(capsys, "experiment=quickstart", "lr={schedule: linear, start: 3, end: 1, until: 0.5}")
+    assert config["lr"] == {"schedule": "linear", "start": 3, "end": 1, "until": 0.5, "steps": config["steps"]}
+
+
 def test_the_paper_experiment_is_the_published_protocol(capsys):
     (config,) = composed(capsys, "experiment=paper", "model=factor_vae")
     model = Job(config).model
@@ -68,6 +73,10 @@ def test_the_command_line_narrows_a_presets_sweep(capsys):
         ("trainer.precision=16-mixed", "needs a CUDA GPU"),
         ("trainer.num_nodes=2", "torchrun or srun"),
         ("seed=0,1", "add -m"),
+        ("metrics=mig,dci", "metrics=[mig,dci]"),
+        ("network.latents=1000000000000", "out of memory"),
+        ("-m seed=0,1 hydra.launcher.n_jobs=0", "n_jobs must be"),
+        ("-m seed=0,1 hydra/launcher=submitit_slurm trainer.precision=bf61-mixed", "did you mean 'bf16-mixed'"),
         ("-m seed=0,1 run_dir=x", "give sweep_dir="),
         ("-m seed=0,0", "the same run"),
         ("-m model.beta=1,-1", "beta--1_seed-0: beta must be"),

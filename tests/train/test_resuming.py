@@ -1,10 +1,13 @@
 import json
 import signal
 
+import numpy as np
 import pytest
 import torch
 from support import events, history, refusal, results, same, saved_step, start, tiny, train, wait_until, weights
+from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
+from disent.callbacks.board import Board
 from disent.callbacks.validation import Validation
 from disent.cli import main
 from disent.runs import Run
@@ -47,6 +50,52 @@ def test_signals_save_and_a_kill_loses_nothing_but_time(tmp_path):
     assert not list(broken.rglob("*.partial"))
 
 
+def test_tensorboard_forgets_the_steps_that_a_kill_lost(tmp_path):
+    train(tmp_path, "steps=3", "log_every=1")
+    for file in tmp_path.glob("events.*"):
+        file.unlink()
+    board = Board(tmp_path, 0)  # as a first start that got to step 5
+    for step in range(1, 6):
+        board.log_metrics({"loss/kl": 0.0}, step)
+    board.close()
+    next(tmp_path.glob("events.*")).rename(tmp_path / "events.out.tfevents.0")  # names order files only to the second
+    assert main(["train", f"resume={tmp_path}", "steps=6"]) == 0
+    served = EventAccumulator(str(tmp_path))  # the reader behind the real server
+    served.Reload()
+    assert [event.step for event in served.Tensors("loss/kl")] == [1, 2, 3, 4, 5, 6]
+
+
+def test_damaged_results_are_made_anew(tmp_path):
+    before = results(train(tmp_path))
+    (tmp_path / "results.json").write_text('{"format": 1, "sta')
+    assert main(["train", f"resume={tmp_path}"]) == 0
+    assert (results(tmp_path)["status"], results(tmp_path)["scores"]) == ("finished", before["scores"])
+    assert len(history(tmp_path)) == 1
+
+
+def test_a_changed_data_file_is_not_taken_for_the_runs_own(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("DISENT_CACHE", str(tmp_path / "cache"))
+
+    def write(seed):
+        rng = np.random.default_rng(seed)
+        np.savez(tmp_path / "mine.npz", images=rng.random((60, 16, 16)), factors=rng.integers(0, 3, (60, 2)))
+
+    write(0)
+    options = ["data=file", f"data.path={tmp_path / 'mine.npz'}", "data.size=16"]
+    run = train(tmp_path / "sweep" / "seed-0", *options)
+    write(0)
+    assert main(["train", f"resume={run}", "steps=7"]) == 0
+    write(1)
+    for command, status, cause in [
+        (["train", f"resume={run}", "steps=8"], 1, "have changed"),
+        (["train", "-m", *tiny(*options, "steps=7"), f"sweep_dir={run.parent}"], 1, "data.fingerprint="),
+        (["evaluate", str(run), "--no-audit"], 0, "warning: the data"),
+    ]:
+        capsys.readouterr()
+        assert main(command) == status
+        assert cause in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("step", [3, 6])
 def test_a_validation_that_was_cut_short_is_made_up(step, tmp_path, monkeypatch):
     validate = Validation._validate
@@ -73,6 +122,7 @@ def test_what_cannot_be_resumed_is_refused(tmp_path, capsys):
     assert "less than the 6" in refusal(capsys, *resume, "steps=3")
     assert "no run to resume" in refusal(capsys, "train", f"resume={tmp_path / 'absent'}")
     assert "config.yaml is missing" in refusal(capsys, "train", f"resume={tmp_path}")
+    assert "is a file" in refusal(capsys, "train", f"resume={run.config_file}")
     with locked(run.lock_file, run.folder):
         assert "another process" in refusal(capsys, *resume, "steps=9")
     run.write_config(run.config() | {"seed": 5})

@@ -127,6 +127,7 @@ def test_load_gives_a_model_and_leaves_the_random_stream_alone(run):
 def test_an_existing_run_is_never_overwritten(run, capsys):
     before = {file: file.read_bytes() for file in run.rglob("*") if file.is_file()}
     assert "already holds a run" in refusal(capsys, "train", *tiny(), f"run_dir={run}")
+    assert "holds other runs" in refusal(capsys, "train", *tiny(), f"run_dir={run.parent}")
     assert main(["train", f"resume={run}"]) == 0
     assert before == {file: file.read_bytes() for file in run.rglob("*") if file.is_file()}
 

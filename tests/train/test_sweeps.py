@@ -53,7 +53,7 @@ def test_submitit_runs_a_sweep(tmp_path):
 
 
 def test_runs_that_overlap_get_different_gpus(tmp_path):
-    worker, together = Worker(tmp_path / ".stop", None, ("3", "5"), ()), Barrier(2)
+    worker, together = Worker(tmp_path / ".stop", None, ("3", "5")), Barrier(2)
 
     def hold(_):
         with worker._gpu() as environment:

@@ -7,7 +7,9 @@ and covers one interval of v at each u. One table of those intervals serves all 
 
 import math
 from functools import cache
+from typing import Any
 
+import numba
 import numpy as np
 import torch
 from torch import Tensor
@@ -48,13 +50,38 @@ def draw(shape: Tensor, scale: Tensor, angle: Tensor, centre: Tensor, size: int)
     pixels = torch.arange(width, device=device)
     dx, dy = ((corner + 0.5 - centre)[..., None] + pixels).unbind(1)  # (n, width) each
     cos, sin = ((f(angle) / (scale * zoom))[:, None] for f in (torch.cos, torch.sin))
-    u = (dx * cos)[:, None] - (dy * sin)[..., None]  # (n, width, width)
-    v = (dx * sin)[:, None] + (dy * cos)[..., None]
+    terms = torch.stack([dx * cos, dy * sin, dx * sin, dy * cos])
+    paint = _paint_on_cpu if device.type == "cpu" else _paint
+    return paint(shape.int() * _CELLS, terms, corner.long(), size).view(n, 1, size, size)
 
-    cell = u.abs_().mul_(_CELLS_PER_PIXEL).clamp_(max=_CELLS - 1).int().add_(shape.int()[:, None, None] * _CELLS)
-    least, greatest = (table.index_select(0, cell.view(-1)).view_as(v) for table in _intervals(device))
-    inside = least.lt_(v).mul_(greatest.gt_(v))
 
-    left, top = corner.long().unbind(1)
-    places = (top * size + left)[:, None] + (pixels[:, None] * size + pixels).flatten()  # (n, width²)
-    return torch.zeros(n, size * size, device=device).scatter_(1, places, inside.flatten(1)).view(n, 1, size, size)
+def _paint(table_start: Tensor, terms: Tensor, corner: Tensor, size: int) -> Tensor:
+    """(n, size²) pixels, from (4, n, width) terms of u and v along the windows' columns and rows."""
+    device, pixels = terms.device, torch.arange(terms.shape[2], device=terms.device)
+    u = terms[0, :, None] - terms[1, ..., None]  # (n, width, width)
+    v = terms[2, :, None] + terms[3, ..., None]
+    cell = (u.abs() * _CELLS_PER_PIXEL).clamp(max=_CELLS - 1).int() + table_start[:, None, None]
+    least, greatest = (table[cell] for table in _intervals(device))
+    inside = ((least < v) & (v < greatest)).float().flatten(1)
+    places = (corner[:, 1] * size + corner[:, 0])[:, None] + (pixels[:, None] * size + pixels).flatten()
+    return torch.zeros(len(corner), size * size, device=device).scatter_(1, places, inside)
+
+
+def _paint_on_cpu(table_start: Tensor, terms: Tensor, corner: Tensor, size: int) -> Tensor:
+    """The same in one pass. On a CPU, `_paint`'s dozen passes would take a fifteenth of a training step."""
+    images = torch.zeros(len(corner), size, size)
+    _fill(*(tensor.numpy() for tensor in (images, table_start, terms, corner, *_intervals(terms.device))))
+    return images
+
+
+@numba.njit(cache=True)
+def _fill(
+    images: np.ndarray, table_start: np.ndarray, terms: np.ndarray, corner: np.ndarray, least: Any, greatest: Any
+) -> None:
+    for i, (left, top) in enumerate(corner):
+        for row in range(terms.shape[2]):
+            line = images[i, top + row, left:]
+            for column in range(terms.shape[2]):
+                u, v = terms[0, i, column] - terms[1, i, row], terms[2, i, column] + terms[3, i, row]
+                cell = np.uint32(table_start[i] + min(int(abs(u) * np.float32(_CELLS_PER_PIXEL)), _CELLS - 1))
+                line[column] = (least[cell] < v) & (v < greatest[cell])

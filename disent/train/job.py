@@ -1,6 +1,7 @@
 """One run: its parts built and checked, then trained to the end or to a signal."""
 
 import logging
+import math
 import platform
 import time
 import warnings
@@ -30,6 +31,7 @@ from disent.signals import StopSignal
 from disent.terminal import make_console, say
 from disent.train.ranks import Ranks
 
+_PIXELS_AHEAD = 2**21
 _LIBRARIES = ("torch", "lightning", "numpy", "scipy", "scikit-learn", "numba")
 
 
@@ -41,9 +43,15 @@ class Batches:
 
     def __iter__(self) -> Iterator[torch.Tensor]:
         first, every = self.model.step, self.config["val_every"]
-        for step in range(first, min(first - first % every + every, self.config["steps"])):
-            rng = np.random.default_rng(stream(BATCHES, self.config["seed"], step, self.rank))
-            yield self.dataset.images(self.dataset.sample(self.config["batch_size"], rng), rng, self.model.device)
+        steps = range(first, min(first - first % every + every, self.config["steps"]))
+        # A step empties the processor's caches, so a few batches in a row cost less than one between steps.
+        ahead = max(1, _PIXELS_AHEAD // (self.config["batch_size"] * math.prod(self.dataset.shape)))
+        for start in range(0, len(steps), ahead):
+            yield from [self._batch(step) for step in steps[start : start + ahead]]
+
+    def _batch(self, step: int) -> torch.Tensor:
+        rng = np.random.default_rng(stream(BATCHES, self.config["seed"], step, self.rank))
+        return self.dataset.images(self.dataset.sample(self.config["batch_size"], rng), rng, self.model.device)
 
 
 class Job:

@@ -151,7 +151,7 @@ def overhead(args: argparse.Namespace) -> None:
 
     def instrument(job: Job) -> None:
         model, make = job.model, job.model.configure_optimizers
-        model.training_step, model.backward = timed(model.training_step), timed(model.backward)
+        model.forward, model.backward = timed(model.forward), timed(model.backward)
         model.on_before_optimizer_step = enter  # called once the closure's forward and backward are done
 
         def configure() -> torch.optim.Optimizer:

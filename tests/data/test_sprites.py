@@ -7,7 +7,7 @@ import torch
 from matplotlib.path import Path as Polygon
 
 from disent import DisentError
-from disent.data import DSprites, Sprites
+from disent.data import DSprites, Sprites, outlines
 
 FRAMES = Path(__file__).parents[3] / "shared" / "reference" / "dsprites_frames.npz"
 CPU = torch.device("cpu")
@@ -45,6 +45,16 @@ def test_matches_the_geometry_anywhere_on_the_grid(size):
     assert drawn.shape == (44, 1, size, size)
     assert drawn.dtype == torch.float32
     assert (drawn[:, 0].numpy() != expected).sum() <= 0.0005 * expected.sum()
+
+
+@pytest.mark.parametrize("size", [32, 64, 128])
+def test_the_code_for_gpus_draws_the_same_pixels(size, monkeypatch):
+    sprites = Sprites(size)
+    classes = sprites.space.sample(500, np.random.default_rng(0))
+    on_cpu = sprites.render(classes)
+    assert sprites.render(torch.from_numpy(classes).to("meta")).device.type == "meta"
+    monkeypatch.setattr(outlines, "_paint_on_cpu", outlines._paint)
+    assert torch.equal(sprites.render(classes), on_cpu)
 
 
 def test_the_grid_is_numbered_as_in_the_official_file():

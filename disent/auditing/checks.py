@@ -30,7 +30,7 @@ def dependent_factors(structure: Structure) -> Evidence:
     evidence = (
         f"The factors are not independent: the others predict {name} with a held-out R² of {predictable.max():.2f}"
     )
-    return evidence, findings.DEPENDENT
+    return evidence, findings.DEPENDENT_AND_MIXED if _mostly_mixed(structure) else findings.DEPENDENT
 
 
 def redundant_factors(structure: Structure) -> Evidence:
@@ -57,7 +57,7 @@ def overcomplete(structure: Structure) -> Evidence:
     active = informative & structure.reading.active
     if active.sum() <= structure.d:
         return f"{evidence}, though {(informative & ~active).sum()} of them look collapsed", findings.COLLAPSED
-    if 2 * _mixed(structure).sum() >= active.sum():
+    if _mostly_mixed(structure):
         return f"{evidence}, so one of the many mixtures is likely to resemble each", findings.WIDE_AND_MIXED
     return f"{evidence}, so a factor is copied or spread over several", findings.WIDE_AND_PURE
 
@@ -150,6 +150,11 @@ def diagnose(sample: Sample, estimates: Mapping[str, Estimate]) -> tuple[list[Fi
     if drifting := [key for key in estimates if key in DRIFTING]:
         notes.append(f"More rows can move {listed(drifting)} beyond the interval: compare at equal sizes only.")
     return found, notes
+
+
+def _mostly_mixed(structure: Structure) -> bool:
+    active = structure.reading.active & (structure.explained >= INFORMATIVE_R2)
+    return bool(active.any() and 2 * _mixed(structure).sum() >= active.sum())
 
 
 def _mixed(structure: Structure) -> np.ndarray:

@@ -31,6 +31,9 @@ DEPENDENT = Effect(
     high=(*MCC, "r2", "irs", "dci_completeness", "dci_informativeness"),
     low=("mig", "sap_continuous", "modularity", "info_m", "info_c", "info_e", "factor_vae_score"),
 )
+DEPENDENT_AND_MIXED = Effect(  # a code that follows x + y tells much about x, if x and y go together
+    high=(*DEPENDENT.high, "mig"), low=("modularity", "info_m", "info_c", "info_e")
+)
 REDUNDANT = Effect(
     low=("mig", "r2", "dci_disentanglement", "dci_completeness", "sap_continuous", "info_e", "factor_vae_score"),
     advice="exclude the factor, or read purity_coverage, which does not ask for it",

@@ -72,6 +72,14 @@ def test_a_finding_names_the_evidence_the_scores_and_the_direction():
     assert float(finding.message.split("R² of ")[1][:4]) == pytest.approx(0.8**2, abs=0.03)
 
 
+def test_dependence_raises_the_mig_of_mixed_codes_and_the_finding_says_so():
+    independent, dependent = (
+        disent.audit(**case("correlated", "rotated", 3000, d=2, rho=rho).draw(0), metrics=["mig"]) for rho in (0, 0.9)
+    )
+    assert dependent.scores["mig"] > independent.scores["mig"] + 0.1
+    assert "mig too high" in dependent.findings[0].message
+
+
 def test_chance_and_width_match_the_theory_of_one_correlation():
     rows, rho = 400, 0.6
     draws = (case("correlated", "scaled", rows, d=2, rho=rho).draw(seed)["factors"] for seed in range(60))

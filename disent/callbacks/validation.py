@@ -27,6 +27,7 @@ class Validation(Scores):
         self.history: list[dict[str, Any]] = []
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        assert isinstance(module, VAE)
         if trainer.is_global_zero:
             done = module.step if self.run.results()["step"] == module.step else module.step - 1
             self.history = [entry for entry in self.run.history() if entry["step"] <= done]

@@ -13,8 +13,6 @@ if TYPE_CHECKING:
     from disent.auditing import Audit
     from disent.metrics import Report
 
-EXPORT_FORMAT = 1
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run(parser)
@@ -76,11 +74,13 @@ def _replace_votes(report: "Report", checked: "Audit | None", exact: dict[str, f
 def _export(path: Path, inputs: dict[str, Any]) -> None:
     import numpy as np
 
+    from disent.readers.inputs import FORMAT
+
     arrays = {key: value for key, value in inputs.items() if value is not None and key != "exclude"}
     kept = [column for column, name in enumerate(inputs["factor_names"]) if name not in inputs["exclude"]]
     for key in {"factors", "factor_names", "kinds"} & set(arrays):
         arrays[key] = np.asarray(arrays[key])[..., kept]
     buffer = io.BytesIO()
-    np.savez(buffer, format=EXPORT_FORMAT, **arrays)
+    np.savez(buffer, format=FORMAT, **arrays)
     make_folder(path.parent)
     write_bytes(path, buffer.getvalue())

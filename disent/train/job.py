@@ -150,7 +150,8 @@ class Job:
         with make_console(stderr=True).status("Checking how far the scores can be trusted"):
             checked = evaluator.audit(pool, report or evaluator.score(pool))
         board.writer.add_text("audit", checked.to_markdown(), self.model.step)
-        return {key: checked.to_dict()[key] for key in ("chance", "intervals", "perfect", "findings")}
+        written = checked.to_dict()
+        return {key: written[key] for key in ("chance", "intervals", "perfect", "findings")}
 
 
 def _saved(run: Run, config: Mapping[str, Any]) -> dict[str, Any] | None:

@@ -10,13 +10,13 @@ from disent.errors import DisentError
 
 if TYPE_CHECKING:
     from disent.auditing import audit
-    from disent.checkpoints import load
     from disent.metrics import score
+    from disent.runs.checkpoints import load
 
 __version__ = "0.1.0"
 __all__ = ["DisentError", "audit", "load", "score"]
 
-_FUNCTIONS = {"audit": "auditing", "load": "checkpoints", "score": "metrics"}
+_FUNCTIONS = {"audit": "auditing", "load": "runs.checkpoints", "score": "metrics"}
 _MODULES = {"callbacks", "data", "factors", "metrics", "models", "stress"}
 
 

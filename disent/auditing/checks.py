@@ -9,7 +9,7 @@ from disent.auditing.findings import Effect, Finding, listed
 from disent.auditing.resampling import DRIFTING, Estimate, shuffled
 from disent.metrics import Sample, Undefined, caveats
 from disent.metrics.mcc import mcc
-from disent.metrics.structure import PURE_SHARE, Structure
+from disent.metrics.solvers.structure import PURE_SHARE, Structure
 
 DEPENDENT_R2 = 0.03
 MISSING_COVERAGE = 0.2

@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from disent.auditing.findings import Finding
-from disent.files import plain
 from disent.metrics import Report
+from disent.utils.files import plain
 
 NOTHING_FOUND = "The audit found no assumption that fails."
 

@@ -10,9 +10,9 @@ from disent.auditing.result import Audit
 from disent.errors import DisentError
 from disent.metrics import Metric, Report, Sample, make_sample, resolve_metrics, run_metrics, score_keys
 from disent.metrics.base import Progress
-from disent.metrics.columns import standardize
+from disent.metrics.inputs.validation import Kinds
 from disent.metrics.registry import Choices
-from disent.metrics.validation import Kinds
+from disent.metrics.solvers.columns import standardize
 
 
 def audit(

@@ -12,7 +12,7 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from torch.utils.tensorboard import SummaryWriter
 from torch.utils.tensorboard.summary import hparams
 
-from disent.runs import flatten
+from disent.runs.folder import flatten
 
 _MEASURES = ("reconstruction", "kl", "step")  # the step is here, since the tab keeps an extended run's first settings
 

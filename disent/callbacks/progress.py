@@ -8,8 +8,8 @@ from typing import Any
 from lightning.pytorch import Callback, LightningModule, Trainer
 
 from disent.callbacks.validation import Validation
-from disent.files import write_text
-from disent.terminal import bars, brief
+from disent.utils.files import write_text
+from disent.utils.terminal import bars, brief
 
 
 class Progress(Callback):

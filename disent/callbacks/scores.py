@@ -7,7 +7,7 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 
 from disent.data import Dataset
 from disent.errors import DisentError
-from disent.evaluation import TRAINING_METRICS, Evaluator, Pool
+from disent.evaluation.evaluator import TRAINING_METRICS, Evaluator, Pool
 from disent.metrics import Report
 from disent.models import VAE
 

@@ -9,12 +9,12 @@ import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 from torch import Tensor
 
-from disent import checkpoints
 from disent.errors import DisentError
-from disent.evaluation import frozen, seed_device
+from disent.evaluation.evaluator import frozen, seed_device
 from disent.models import VAE
-from disent.runs import Run
-from disent.signals import StopSignal
+from disent.runs import checkpoints
+from disent.runs.folder import Run
+from disent.utils.signals import StopSignal
 
 BATCHES, NOISE = 1, 2
 

@@ -10,11 +10,11 @@ from lightning.pytorch import LightningModule, Trainer
 from disent.callbacks.board import Board
 from disent.callbacks.scores import Scores
 from disent.data import Dataset
-from disent.evaluation import Pool, scoring_options
-from disent.files import write_bytes
+from disent.evaluation.evaluator import Pool, scoring_options
+from disent.evaluation.pictures import draw_pictures
 from disent.models import VAE
-from disent.pictures import draw_pictures
-from disent.runs import Run
+from disent.runs.folder import Run
+from disent.utils.files import write_bytes
 
 _KEPT_CODES = 2000  # enough for UDR's correlations
 

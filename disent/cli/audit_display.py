@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from disent.auditing.result import NOTHING_FOUND, table_columns
 from disent.cli.display import number, print_list, print_scores
-from disent.terminal import make_console
+from disent.utils.terminal import make_console
 
 if TYPE_CHECKING:
     from disent.auditing import Audit

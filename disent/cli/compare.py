@@ -24,16 +24,16 @@ def run(args: argparse.Namespace) -> None:
 
 def show(folders: list[Path], out: Path | None = None) -> None:
     """Print the comparison of the runs at or below the folders, and write its files."""
-    from disent.compare.page import write_page
-    from disent.compare.records import load_records
-    from disent.compare.study import Study
-    from disent.compare.tables import runs_table, summary_table
-    from disent.compare.terminal import print_comparison
-    from disent.compare.text import printable
-    from disent.compare.verdict import Verdict
-    from disent.files import make_folder
+    from disent.comparison.page import write_page
+    from disent.comparison.records import load_records
+    from disent.comparison.study import Study
+    from disent.comparison.tables import runs_table, summary_table
+    from disent.comparison.terminal import print_comparison
+    from disent.comparison.text import printable
+    from disent.comparison.verdict import Verdict
     from disent.pages import write_csv
-    from disent.terminal import pasteable
+    from disent.utils.files import make_folder
+    from disent.utils.terminal import pasteable
 
     study = Study(load_records(folders))
     if out is None:

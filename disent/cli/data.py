@@ -9,8 +9,8 @@ import argparse
 from typing import Any
 
 from disent.errors import DisentError, unknown
-from disent.files import to_json
-from disent.terminal import command, pasteable
+from disent.utils.files import to_json
+from disent.utils.terminal import command, pasteable
 
 _NAMES = {  # class in disent.data, variant, overrides that train on it
     "dsprites": ("DSpritesFile", "npz", "data=dsprites_file"),
@@ -52,7 +52,7 @@ def _check(args: argparse.Namespace) -> tuple[dict[str, Any], list[str]]:
     if args.url:
         raise DisentError("--url goes with fetch; check reads a local file")
     from disent.data import DSpritesFile
-    from disent.data.fidelity import compare
+    from disent.data.sprites.fidelity import compare
 
     dataset = DSpritesFile(args.target, cache_dir=args.cache_dir)
     result = compare(dataset)

@@ -11,7 +11,7 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeEl
 from rich.table import Table
 from rich.text import Text
 
-from disent.terminal import make_console
+from disent.utils.terminal import make_console
 
 if TYPE_CHECKING:
     from disent.metrics import Report, base

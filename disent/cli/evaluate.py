@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from disent.cli.options import add_run
 from disent.errors import DisentError
-from disent.files import make_folder, to_json, write_bytes
+from disent.utils.files import make_folder, to_json, write_bytes
 
 if TYPE_CHECKING:
     from disent.auditing import Audit

@@ -10,8 +10,8 @@ from rich.table import Table
 
 from disent.cli.display import number, text
 from disent.errors import DisentError
-from disent.runs import Run
-from disent.terminal import command, make_console, pasteable, say
+from disent.runs.folder import Run
+from disent.utils.terminal import command, make_console, pasteable, say
 
 
 def report_run(run: Run | None) -> int:

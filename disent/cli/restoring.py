@@ -5,15 +5,15 @@ from typing import Any
 
 import torch
 
-from disent import checkpoints
 from disent.cli.options import find_own_modules
-from disent.components import build
 from disent.data import Dataset
 from disent.errors import DisentError
-from disent.evaluation import Evaluator, scoring_options
-from disent.hardware import choose_device, keep_memory
+from disent.evaluation.evaluator import Evaluator, scoring_options
 from disent.models import VAE
-from disent.terminal import say
+from disent.runs import checkpoints
+from disent.utils.components import build
+from disent.utils.hardware import choose_device, keep_memory
+from disent.utils.terminal import say
 
 
 def restore(args: argparse.Namespace, metrics: list[str] | None = None, **scoring: Any) -> tuple[VAE, Evaluator]:

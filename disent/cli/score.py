@@ -16,12 +16,12 @@ from disent.cli.audit_display import print_audit
 from disent.cli.display import print_scores, progress_bar, text
 from disent.errors import DisentError
 from disent.factors import KINDS
-from disent.files import atomic, make_folder, to_json
 from disent.metrics import METRICS, Report, Sample, make_sample, resolve_metrics, run_metrics
-from disent.metrics.arrays import as_table, column_names
+from disent.metrics.inputs.arrays import as_table, column_names
 from disent.readers.inputs import Source, read_inputs
 from disent.readers.names import select
-from disent.terminal import make_console
+from disent.utils.files import atomic, make_folder, to_json
+from disent.utils.terminal import make_console
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

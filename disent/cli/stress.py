@@ -10,8 +10,8 @@ from rich import box
 from rich.table import Table
 
 from disent.cli.display import progress_bar, text
-from disent.files import make_folder
-from disent.terminal import make_console
+from disent.utils.files import make_folder
+from disent.utils.terminal import make_console
 
 STYLES = {"holds": "green", "fails": "red", "unclear": "dim"}
 

@@ -20,9 +20,9 @@ from omegaconf import DictConfig, OmegaConf
 from disent.cli.options import add_config_dir, find_own_modules
 from disent.cli.outcome import report_run, report_sweep
 from disent.errors import DisentError
-from disent.runs import Run
-from disent.train import composing, single
-from disent.train.config import amend, settle
+from disent.runs.folder import Run
+from disent.training import composing, single
+from disent.training.config import amend, settle
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
         find_own_modules(args.config_dir)
         configs = [settle(composing.resolve(config), args.config_dir) for config in composed]
         if args.multirun or composed[0].hydra.mode == RunMode.MULTIRUN:
-            from disent.train.sweep import sweep
+            from disent.training.launch.sweep import sweep
 
             return report_sweep(*sweep(composed, configs))
 

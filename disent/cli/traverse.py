@@ -5,8 +5,8 @@ from pathlib import Path
 
 from disent.cli.options import add_run
 from disent.errors import DisentError, check_integer
-from disent.files import make_folder, write_bytes
-from disent.runs import Run
+from disent.runs.folder import Run
+from disent.utils.files import make_folder, write_bytes
 
 _MOST_EXAMPLES = 1_000_000
 
@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from disent.cli.restoring import restore
-    from disent.pictures import draw_pictures
+    from disent.evaluation.pictures import draw_pictures
 
     image = check_integer("--image", args.image, 0)
     if image > _MOST_EXAMPLES:

@@ -1,9 +1,9 @@
 """Datasets: factors in, images out."""
 
 from disent.data.base import Dataset, GridDataset
-from disent.data.own import ImageFile, ImageFolder
-from disent.data.public import MPI3D, DSpritesFile, Shapes3D
-from disent.data.sprites import DSprites, Sprites
+from disent.data.files.own import ImageFile, ImageFolder
+from disent.data.files.public import MPI3D, DSpritesFile, Shapes3D
+from disent.data.sprites.dataset import DSprites, Sprites
 
 __all__ = [
     "MPI3D",

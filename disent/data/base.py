@@ -1,7 +1,7 @@
 """What training and scoring need from a dataset."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,11 @@ from disent.errors import DisentError
 from disent.factors import FactorSpace, Kind
 
 
-class Dataset(ABC):
+class Dataset(torch.utils.data.Dataset, ABC):
     """Draws *items*, cheap integer handles, and turns them into images and factors.
 
     All randomness comes from the `rng` that is passed in: that is what makes a batch a function of (seed, step, rank).
+    One with a length is also a torch dataset of `(image, factors)`, or of images if it has no factors.
     """
 
     shape: tuple[int, int, int]  # channels, height, width
@@ -48,6 +49,19 @@ class Dataset(ABC):
     def fingerprint(self) -> str | None:
         """For images from files, which can change while their path stays the same."""
         return None
+
+    def __getitem__(self, index: int) -> Tensor | tuple[Tensor, Tensor]:
+        if not isinstance(self, Sized):
+            raise DisentError(f"{type(self).__name__} has no length, so it cannot be indexed: use data.DataModule")
+        index = range(len(self))[index]
+        rng = np.random.default_rng(index)
+        items = self._items_at(index, rng)
+        image = self.images(items, rng, torch.device("cpu"))[0]
+        return (image, torch.as_tensor(self.factors(items)[0])) if self.factor_names else image
+
+    def _items_at(self, index: int, rng: np.random.Generator) -> np.ndarray:
+        """One item. Correlated or held-out factors are drawn instead, so that a DataLoader keeps their distribution."""
+        return np.array([index])
 
 
 class GridDataset(Dataset):
@@ -84,6 +98,12 @@ class GridDataset(Dataset):
                 factor, value = self.space.factors[column], classes[row, column]
                 raise DisentError(f"{factor.name} has classes 0 to {factor.size - 1}, but row {row} has {value}")
         return classes.long()
+
+    def __len__(self) -> int:
+        return self.space.count
+
+    def _items_at(self, index: int, rng: np.random.Generator) -> np.ndarray:
+        return self.space.classes(np.array([index])) if self.distribution.independent else self.sample(1, rng)
 
     def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
         return self.distribution.sample(rows, rng)

@@ -1,11 +1,11 @@
 """Scores of codes against factors, as plain functions of arrays. The names below are public."""
 
 from disent.metrics.base import Metric, Result, Undefined, metric
+from disent.metrics.inputs.validation import make_sample
 from disent.metrics.registry import METRICS, resolve_metrics, score_keys
 from disent.metrics.report import Report
 from disent.metrics.sample import Sample
 from disent.metrics.scoring import run_metrics, score
-from disent.metrics.validation import make_sample
 
 __all__ = [
     "METRICS",

@@ -6,9 +6,9 @@ import numpy as np
 
 from disent.metrics.base import UNIT, Result, metric
 from disent.metrics.caveats import require_moderate_scale
-from disent.metrics.groups import BATCH, MIN_ROWS, SETTINGS, Groups, draws, vote_notes
-from disent.metrics.logistic import fit_logistic
 from disent.metrics.sample import Sample
+from disent.metrics.solvers.groups import BATCH, MIN_ROWS, SETTINGS, Groups, draws, vote_notes
+from disent.metrics.solvers.logistic import fit_logistic
 
 
 @metric({"beta_vae_score": UNIT}, source="Higgins et al., 2017", min_rows=MIN_ROWS)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from disent.metrics.base import Undefined
-from disent.metrics.columns import BINS, varies
-from disent.metrics.limits import MAX_CLASS_ROWS
+from disent.metrics.inputs.limits import MAX_CLASS_ROWS
 from disent.metrics.sample import Sample
+from disent.metrics.solvers.columns import BINS, varies
 
 ONE_CODE = "it compares codes, and there is only one"
 ONE_FACTOR = "it compares factors, and there is only one"

@@ -4,9 +4,9 @@ import numpy as np
 
 from disent.metrics.base import AT_MOST_ONE, UNIT, Result, metric
 from disent.metrics.caveats import ONE_CODE, ONE_FACTOR, require_class_rows, require_varied, unseen_note
-from disent.metrics.columns import entropy, r_squared, standardize
 from disent.metrics.sample import Sample
-from disent.metrics.threads import map_threads
+from disent.metrics.solvers.columns import entropy, r_squared, standardize
+from disent.metrics.solvers.threads import map_threads
 
 
 @metric(
@@ -15,7 +15,7 @@ from disent.metrics.threads import map_threads
     min_rows=20,
 )
 def dci(sample: Sample) -> Result:
-    from disent.metrics.boosting import SETTINGS, Booster
+    from disent.metrics.solvers.boosting import SETTINGS, Booster
 
     require_varied(sample, sample.factors)
     trees = np.where(sample.discrete, sample.labels.max(axis=0) + 1, 1)

@@ -4,9 +4,9 @@ import numpy as np
 
 from disent.metrics.base import UNIT, Result, Undefined, metric
 from disent.metrics.caveats import binned_note, require_class_rows, require_varied, unseen_note
-from disent.metrics.columns import standardize
-from disent.metrics.logistic import ITERATIONS, fit_logistic
 from disent.metrics.sample import Sample
+from disent.metrics.solvers.columns import standardize
+from disent.metrics.solvers.logistic import ITERATIONS, fit_logistic
 
 
 @metric({"explicitness": UNIT}, source="Ridgeway and Mozer, 2018", min_rows=20)

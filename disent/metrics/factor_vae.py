@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from disent.metrics.base import UNIT, Result, metric
-from disent.metrics.columns import standardize
-from disent.metrics.groups import MIN_ROWS, SETTINGS, Groups, draws, vote_notes
 from disent.metrics.sample import Sample
+from disent.metrics.solvers.columns import standardize
+from disent.metrics.solvers.groups import MIN_ROWS, SETTINGS, Groups, draws, vote_notes
 
 MIN_STD = 0.05
 

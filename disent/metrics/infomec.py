@@ -4,10 +4,10 @@ import numpy as np
 
 from disent.metrics.base import AT_MOST_ONE, UNIT, Result, Undefined, metric
 from disent.metrics.caveats import NO_CODE, ONE_FACTOR, binned_note, require_class_rows
-from disent.metrics.columns import divide, standardize
-from disent.metrics.logistic import fit_logistic
-from disent.metrics.neighbours import neighbour_information
 from disent.metrics.sample import Sample
+from disent.metrics.solvers.columns import divide, standardize
+from disent.metrics.solvers.logistic import fit_logistic
+from disent.metrics.solvers.neighbours import neighbour_information
 
 NEIGHBOURS = 10
 ACTIVE_RANGE = 1 / 20

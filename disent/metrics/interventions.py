@@ -6,12 +6,12 @@ import numpy as np
 
 from disent.errors import DisentError, check_integer
 from disent.factors import FactorSpace
-from disent.metrics.arrays import as_codes, as_table
 from disent.metrics.base import Progress
 from disent.metrics.beta_vae import classify_differences
 from disent.metrics.factor_vae import MIN_STD, count_votes, majority_accuracy
-from disent.metrics.groups import BATCH, VOTES
+from disent.metrics.inputs.arrays import as_codes, as_table
 from disent.metrics.sample import numbered
+from disent.metrics.solvers.groups import BATCH, VOTES
 
 __all__ = ["vote_scores"]
 

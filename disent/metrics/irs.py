@@ -4,8 +4,8 @@ import numpy as np
 
 from disent.metrics.base import Result, Undefined, metric
 from disent.metrics.caveats import NO_CODE
-from disent.metrics.columns import BINS, equal_width_bins
 from disent.metrics.sample import Sample
+from disent.metrics.solvers.columns import BINS, equal_width_bins
 
 QUANTILE = 0.99
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from disent.metrics.base import UNIT, Result, metric
 from disent.metrics.caveats import unordered_note
-from disent.metrics.columns import correlation, ranks
 from disent.metrics.sample import Sample
+from disent.metrics.solvers.columns import correlation, ranks
 
 
 @metric({"mcc_pearson": UNIT, "mcc_spearman": UNIT}, source="Hyvärinen and Morioka, 2016")

@@ -2,8 +2,8 @@
 
 from disent.metrics.base import UNIT, Result, Undefined, metric
 from disent.metrics.caveats import ONE_CODE, binned_note
-from disent.metrics.columns import BINS, top_gap
 from disent.metrics.sample import Sample
+from disent.metrics.solvers.columns import BINS, top_gap
 
 
 @metric({"mig": UNIT}, source="Chen, Li, Grosse and Duvenaud, 2018", min_rows=BINS)

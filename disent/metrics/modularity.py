@@ -2,8 +2,8 @@
 
 from disent.metrics.base import UNIT, Result, Undefined, metric
 from disent.metrics.caveats import ONE_FACTOR, binned_note
-from disent.metrics.columns import BINS, divide
 from disent.metrics.sample import Sample
+from disent.metrics.solvers.columns import BINS, divide
 
 
 @metric({"modularity": UNIT}, source="Ridgeway and Mozer, 2018", min_rows=BINS)

@@ -4,7 +4,7 @@ import numpy as np
 
 from disent.metrics.base import UNIT, Result, metric
 from disent.metrics.sample import Sample
-from disent.metrics.structure import Structure
+from disent.metrics.solvers.structure import Structure
 
 
 @metric(dict.fromkeys(["purity", "coverage", "purity_coverage"], UNIT), source="this project's proposal", min_rows=30)

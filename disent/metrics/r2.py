@@ -4,8 +4,8 @@ import numpy as np
 
 from disent.metrics.base import AT_MOST_ONE, Result, metric
 from disent.metrics.caveats import require_varied, unordered_note
-from disent.metrics.columns import r_squared, standardize
 from disent.metrics.sample import Sample
+from disent.metrics.solvers.columns import r_squared, standardize
 
 
 @metric({"r2": AT_MOST_ONE}, source="ordinary least squares")

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from disent.errors import DisentError
-from disent.files import plain
 from disent.metrics.base import Metric, Result
+from disent.utils.files import plain
 
 FORMAT = 1
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from disent.factors import Kind
-from disent.metrics.columns import BINS, entropy, equal_width_bins, moments
+from disent.metrics.solvers.columns import BINS, entropy, equal_width_bins, moments
 
 
 @dataclass(frozen=True, eq=False, repr=False)

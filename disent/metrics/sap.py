@@ -12,9 +12,9 @@ from disent.metrics.caveats import (
     unordered_note,
     unseen_note,
 )
-from disent.metrics.columns import correlation, top_gap
 from disent.metrics.sample import Sample
-from disent.metrics.svm import fit_lines, predict
+from disent.metrics.solvers.columns import correlation, top_gap
+from disent.metrics.solvers.svm import fit_lines, predict
 
 C = 0.01
 

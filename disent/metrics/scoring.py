@@ -5,10 +5,10 @@ from typing import Any
 
 from disent.errors import DisentError
 from disent.metrics.base import Metric, Progress, Result, Undefined
+from disent.metrics.inputs.validation import Kinds, make_sample
 from disent.metrics.registry import Choices, resolve_metrics
 from disent.metrics.report import Report
 from disent.metrics.sample import Sample
-from disent.metrics.validation import Kinds, make_sample
 
 
 def score(

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from disent.errors import DisentError
-from disent.metrics.arrays import as_codes, as_kl, as_table
-from disent.metrics.columns import correlation, divide, ranks
-from disent.metrics.limits import MIN_ROWS
+from disent.metrics.inputs.arrays import as_codes, as_kl, as_table
+from disent.metrics.inputs.limits import MIN_ROWS
 from disent.metrics.sample import numbered
+from disent.metrics.solvers.columns import correlation, divide, ranks
 
 __all__ = ["udr"]
 

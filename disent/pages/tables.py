@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from disent.files import write_text
+from disent.utils.files import write_text
 
 FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from disent.errors import DisentError
-from disent.metrics.limits import MAX_BYTES, check_limit
+from disent.metrics.inputs.limits import MAX_BYTES, check_limit
 from disent.readers.formats import Format, refusal
 
 Archive = dict[str, Callable[[], np.ndarray]]  # name -> a function that reads it, so unused arrays cost nothing

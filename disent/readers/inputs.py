@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from disent.errors import DisentError
-from disent.metrics.arrays import is_number
+from disent.metrics.inputs.arrays import is_number
 from disent.readers.archives import Archive, open_archive
 from disent.readers.formats import file_format
 from disent.readers.names import same_names, select

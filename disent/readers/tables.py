@@ -12,7 +12,7 @@ import pandas as pd
 from charset_normalizer import from_bytes
 
 from disent.errors import DisentError, unknown
-from disent.metrics.limits import MAX_TEXT_BYTES, check_limit
+from disent.metrics.inputs.limits import MAX_TEXT_BYTES, check_limit
 from disent.readers.formats import file_format
 from disent.readers.layout import MISSING, NUMBER, Layout, find_layout
 

@@ -11,7 +11,6 @@ from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 from disent.errors import DisentError, check_integer
-from disent.files import make_folder, write_text
 from disent.metrics import METRICS, make_sample, resolve_metrics, run_metrics, score_keys
 from disent.metrics.base import Progress
 from disent.metrics.registry import Choices
@@ -20,6 +19,7 @@ from disent.stress.cases import Case, grid, sweeps
 from disent.stress.page import draw_page
 from disent.stress.published import Claim, claims
 from disent.stress.validity import judge_grid, judge_properties
+from disent.utils.files import make_folder, write_text
 
 FORMAT = 1
 QUICK_SEEDS, SEEDS = 2, 4

@@ -17,9 +17,9 @@ from scipy.special import ndtr
 from threadpoolctl import threadpool_limits
 
 import disent
-from disent.files import make_folder
 from disent.pages import write_csv
 from disent.stress import ENCODERS, case, run
+from disent.utils.files import make_folder
 
 FORMAT = 1
 REFERENCE = Path(__file__).parents[2] / "data" / "reference"

@@ -17,11 +17,11 @@ import numpy as np
 import yaml
 from PIL import Image
 
-from disent.compare.records import load_records
-from disent.compare.statistics import differences, estimate
-from disent.files import make_folder, write_bytes
+from disent.comparison.records import load_records
+from disent.comparison.statistics import differences, estimate
 from disent.metrics import score_keys
-from disent.runs import Run
+from disent.runs.folder import Run
+from disent.utils.files import make_folder, write_bytes
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 

@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from disent.runs import Run
+from disent.runs.folder import Run
 
 RECIPES = {
     "quickstart": (range(5), "median MIG ≥ 0.35, none below 0.25, in 300 s and 2 GB"),

@@ -30,13 +30,13 @@ from lightning.pytorch.callbacks import LambdaCallback
 from torch.utils.flop_counter import FlopCounterMode
 
 from disent.data import DSprites
-from disent.evaluation import Evaluator
-from disent.hardware import keep_memory
+from disent.evaluation.evaluator import Evaluator
 from disent.models import BetaVAE, Locatello
-from disent.runs import Run
-from disent.train import composing
-from disent.train.config import settle
-from disent.train.job import Job
+from disent.runs.folder import Run
+from disent.training import composing
+from disent.training.config import settle
+from disent.training.job import Job
+from disent.utils.hardware import keep_memory
 
 WARM_UP = 10
 CORES = min(cpu_count(), 2)

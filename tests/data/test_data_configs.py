@@ -7,9 +7,9 @@ import yaml
 from PIL import Image
 
 from disent.cli import main
-from disent.components import build
 from disent.data import Dataset
 from disent.errors import DisentError
+from disent.utils.components import build
 
 CONFIGS = Path(__file__).parents[2] / "configs" / "data"
 IMAGES = np.random.default_rng(0).integers(256, size=(30, 20, 30, 3), dtype=np.uint8)

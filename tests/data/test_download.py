@@ -7,7 +7,8 @@ from dataclasses import replace
 import pytest
 
 from disent.cli import main
-from disent.data import MPI3D, DSpritesFile, download
+from disent.data import MPI3D, DSpritesFile
+from disent.data.files import download
 from disent.errors import DisentError
 
 NAME = "dsprites_ndarray_co1sh3sc6or40x32y32_64x64.npz"

@@ -6,8 +6,9 @@ import h5py
 import numpy as np
 import pytest
 
-from disent.data import ImageFile, array_file, pixels
-from disent.data.cache import Writer, cache_folder, cached
+from disent.data import ImageFile
+from disent.data.files import array_file, pixels
+from disent.data.files.cache import Writer, cache_folder, cached
 from disent.errors import DisentError
 
 IMAGES = np.random.default_rng(0).integers(256, size=(20, 16, 16), dtype=np.uint8)

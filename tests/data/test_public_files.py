@@ -6,7 +6,8 @@ import pytest
 import torch
 
 from disent.cli import main
-from disent.data import MPI3D, DSprites, DSpritesFile, Shapes3D, array_file
+from disent.data import MPI3D, DSprites, DSpritesFile, Shapes3D
+from disent.data.files import array_file
 from disent.errors import DisentError
 
 CPU = torch.device("cpu")

@@ -7,7 +7,8 @@ import torch
 from matplotlib.path import Path as Polygon
 
 from disent import DisentError
-from disent.data import DSprites, Sprites, outlines
+from disent.data import DSprites, Sprites
+from disent.data.sprites import outlines
 
 FRAMES = Path(__file__).parents[3] / "shared" / "reference" / "dsprites_frames.npz"
 CPU = torch.device("cpu")

@@ -8,12 +8,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 import disent
-from disent.metrics import threads
-from disent.metrics.boosting import Booster
-from disent.metrics.columns import standardize
-from disent.metrics.logistic import fit_logistic
-from disent.metrics.neighbours import neighbour_information
-from disent.metrics.svm import fit_lines
+from disent.metrics.solvers import threads
+from disent.metrics.solvers.boosting import Booster
+from disent.metrics.solvers.columns import standardize
+from disent.metrics.solvers.logistic import fit_logistic
+from disent.metrics.solvers.neighbours import neighbour_information
+from disent.metrics.solvers.svm import fit_lines
 
 TRAIN, TEST = np.arange(1500), np.arange(1500, 2000)
 

@@ -1,0 +1,128 @@
+"""What the page reads beyond results.json, only for the settings that it shows: pictures, codes and histories."""
+
+import io
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from disent.comparison.records import Record, read_values
+from disent.comparison.study import Group, direction
+from disent.errors import DisentError
+from disent.metrics.udr import udr
+from disent.pages import embed
+
+MOST_SEEDS = 20  # of a setting, for curves and for UDR, whose work grows with the square
+UDR_SEEDS = 3  # two seeds agree with each other equally
+PICTURE_BYTES = 300_000
+
+
+def by_score(records: Sequence[Record], key: str) -> list[Record]:
+    """Those that have the score, worst first."""
+    having = [record for record in records if not math.isnan(record.value(key))]
+    return sorted(having, key=lambda record: direction(key) * record.value(key))
+
+
+def median_run(group: Group, key: str) -> Record:
+    """With an even number of seeds, the worse of the middle two. A setting with no scores goes by reconstruction."""
+    ordered = by_score(group.records, key) or by_score(group.records, "reconstruction") or group.records
+    return ordered[(len(ordered) - 1) // 2]
+
+
+def traversal(record: Record) -> str | None:
+    """The run's picture as an <img> source, or None if it is missing or damaged."""
+    try:
+        content = record.run.traversal.read_bytes()
+        with Image.open(io.BytesIO(content), formats=["PNG"]) as picture:
+            picture.load()
+            if len(content) <= PICTURE_BYTES:
+                return embed(content)
+            buffer = io.BytesIO()  # noisy images barely compress without loss
+            picture.thumbnail((900, 900))
+            picture.convert("RGB").save(buffer, "JPEG", quality=75)
+            return embed(buffer.getvalue(), "image/jpeg")
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        return None
+
+
+def history(record: Record) -> pd.DataFrame | None:
+    """(steps, scores and diagnostics), or None if the history is damaged."""
+    try:
+        rows = {int(entry["step"]): read_values(entry) for entry in record.run.history()}
+    except (ValueError, TypeError, KeyError, AttributeError, OverflowError):
+        return None
+    return pd.DataFrame(list(rows.values()), index=list(rows)).sort_index()
+
+
+@dataclass
+class Choice:
+    """The seed that UDR picks from a setting, or why it cannot."""
+
+    group: Group
+    among: list[Record] = field(default_factory=list)
+    record: Record | None = None
+    udr: float = math.nan
+    reason: str = ""
+
+    def place(self, key: str) -> str:
+        """Where the labels would have put it, or nothing if it lacks the score."""
+        rivals = by_score(self.among, key)
+        if self.record is None or self.record not in rivals:
+            return ""
+        own = self.record.value(key)
+        return f"{1 + sum(direction(key) * (rival.value(key) - own) > 0 for rival in rivals)} of {len(rivals)}"
+
+
+def choose_seed(group: Group) -> Choice:
+    if len(group.records) < UDR_SEEDS:
+        return Choice(group, reason=f"needs {UDR_SEEDS} seeds")
+    among, arrays = [], []
+    for record in group.records[:MOST_SEEDS]:
+        try:
+            arrays.append(record.run.codes())
+        except (DisentError, TypeError):
+            continue  # `among` then shows fewer seeds than the setting has
+        among.append(record)
+    if len(among) < UDR_SEEDS:
+        return Choice(group, reason=f"needs {UDR_SEEDS} seeds, and {len(among)} have readable codes")
+    try:
+        scores = udr([codes for codes, _ in arrays], [kl for _, kl in arrays])
+    except DisentError as error:
+        return Choice(group, reason=f"cannot use the codes: {error}")
+    if scores.min() == scores.max():
+        return Choice(group, reason="every seed ties" if scores.any() else "the seeds share no informative latent")
+    return Choice(group, among, among[int(np.argmax(scores))], float(scores.max()))
+
+
+@dataclass
+class Finding:
+    """One kind of audit finding over all the runs, with the most common wording as its example."""
+
+    kind: str
+    runs: int
+    settings: list[str]
+    scores: list[str]
+    example: str
+
+
+def audit_findings(records: Sequence[Record]) -> list[Finding]:
+    """The most widespread first."""
+    kinds = defaultdict(list)
+    for record in records:
+        for kind, scores, message in record.findings:
+            kinds[kind].append((record, scores, message))
+    findings = [
+        Finding(
+            kind,
+            runs=len({record for record, _, _ in seen}),
+            settings=list(dict.fromkeys(record.label for record, _, _ in seen)),
+            scores=list(dict.fromkeys(key for _, scores, _ in seen for key in scores)),
+            example=Counter(message for _, _, message in seen).most_common(1)[0][0],
+        )
+        for kind, seen in kinds.items()
+    ]
+    return sorted(findings, key=lambda finding: -finding.runs)

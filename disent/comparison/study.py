@@ -1,0 +1,157 @@
+"""Records grouped into settings, each with one finished run a seed."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from disent.auditing.findings import listed
+from disent.comparison.records import DIAGNOSTICS, Record
+from disent.comparison.settings import Labeller, Settings, all_keys, conflicting, differing, short_name, show
+from disent.comparison.statistics import Estimate, estimate
+from disent.comparison.text import count, shorten
+
+# The score that leads the report is the first of these that there is. It is fixed so that results cannot choose it.
+HEADLINES = ("mig", "dci_disentanglement", "purity_coverage")
+
+
+@dataclass(eq=False)
+class Group:
+    label: str
+    settings: Settings
+    records: list[Record]  # by seed
+
+    @cached_property
+    def _estimates(self) -> dict[str, Estimate]:
+        keys = all_keys([record.values for record in self.records])
+        return {key: estimate(self.values(key)) for key in keys}
+
+    def values(self, key: str) -> list[float]:
+        return [record.value(key) for record in self.records]
+
+    def estimate(self, key: str) -> Estimate:
+        return self._estimates.get(key, Estimate(0))
+
+    def chance(self, key: str) -> float:
+        """What the audits gave shuffled codes, on average."""
+        levels = [level for record in self.records if not math.isnan(level := record.chance.get(key, math.nan))]
+        return sum(levels) / len(levels) if levels else math.nan
+
+
+class Study:
+    def __init__(self, records: Sequence[Record]) -> None:
+        self.records = list(records)
+        _separate_samples(self.records)
+        members: dict[frozenset, list[Record]] = defaultdict(list)
+        for record in self.records:
+            if record.seed is not None and record.settings:
+                members[frozenset(record.settings.items())].append(record)
+        # Unfinished settings count too, so that labels do not change as a sweep goes on.
+        self.labeller = Labeller([same[0].settings for same in members.values()])
+        self.groups: list[Group] = []
+        taken: Counter[str] = Counter()
+        for same in sorted(members.values(), key=lambda same: self.labeller.order(same[0].settings)):
+            label = self.labeller.label(same[0].settings) or "default"
+            taken[label] += 1
+            label += f" #{taken[label]}" if taken[label] > 1 else ""
+            for record in same:
+                record.label = label
+            if seeds := _one_a_seed(same):
+                self.groups.append(Group(label, same[0].settings, seeds))
+
+        self.used = [record for group in self.groups for record in group.records]
+        self.left_out = [record for record in self.records if record.problem]
+        keys = all_keys([record.values for record in self.used])
+        self.scores = [key for key in keys if key not in DIAGNOSTICS]
+        self.diagnostics = [key for key in DIAGNOSTICS if key in keys]
+        # Without factors there are no scores, and reconstruction is all that can be compared.
+        self.judged = [key for key in self.scores if self.defined(key)] or [*filter(self.defined, DIAGNOSTICS[:1])]
+        self.headline = next((key for key in [*HEADLINES, *self.judged] if key in self.judged), "")
+        for each in (self.scores, self.judged):
+            each.sort(key=lambda key: key != self.headline)
+
+    def defined(self, key: str) -> bool:
+        return any(group.estimate(key).seeds for group in self.groups)
+
+    def ranked(self, key: str) -> list[Group]:
+        """The settings that have the score, best mean first."""
+        having = [group for group in self.groups if group.estimate(key).seeds]
+        return sorted(having, key=lambda group: -direction(key) * group.estimate(key).mean)
+
+    def top(self, most: int) -> list[Group]:
+        """The best settings by the headline score, in the usual order."""
+        chosen = set(list(dict.fromkeys([*self.ranked(self.headline), *self.groups]))[:most])
+        return [group for group in self.groups if group in chosen]
+
+    def cap_note(self, most: int) -> str:
+        if len(self.groups) <= most:
+            return ""
+        which = f"{most} best by {self.headline}" if self.headline else f"first {most}"
+        return f"These are the {which} of {len(self.groups):,} settings; summary.csv has them all."
+
+    def overview(self) -> str:
+        sizes = sorted({len(group.records) for group in self.groups})
+        if not sizes:
+            return f"{count(len(self.records), 'run')}, none finished."
+        seeds = f"{sizes[0]} to {sizes[-1]} seeds" if len(sizes) > 1 else count(sizes[0], "seed")
+        each = " each" if len(self.groups) > 1 else ""
+        left = f"; {len(self.left_out):,} more left out" if self.left_out else ""
+        return f"{count(len(self.used), 'run')}: {count(len(self.groups), 'setting')} with {seeds}{each}{left}."
+
+    def usual_note(self) -> str:
+        usual = [f"{short_name(key)}={show(value)}" for key, value in self.labeller.usual.items()]
+        return f"Unless a label says otherwise: {', '.join(usual)}." if usual else ""
+
+    def warnings(self) -> Iterator[str]:
+        settings = [group.settings for group in self.groups]
+        keys = differing(settings)
+        data = [key for key in keys if key.startswith("data.")]
+        scoring = [key for key in keys if key.startswith("scoring.")]
+        if not data and not scoring:  # either would explain a different sample
+            scoring = [key for key in keys if key.startswith("scored.")]
+        if data:
+            spelt = _spell(["data.name"] if "data.name" in data else data, settings)
+            yield f"These runs differ in their data ({spelt}). A gap between them need not come from the model."
+        if scoring:
+            yield f"These runs were scored differently ({_spell(scoring, settings)}), so their scores are not alike."
+        if "model.likelihood" in keys:
+            yield "These runs differ in likelihood, so their reconstruction errors and β are on different scales."
+        methods = [record.methods for record in self.used]
+        if changed := [key for key in all_keys(methods) if conflicting(methods, key)]:
+            spelt = "; ".join(_spell([key], [one for one in methods if key in one]) for key in changed[:4])
+            yield f"The way of scoring changed between runs ({spelt}). Seeds of one setting are pooled all the same."
+        failed = {record.label for record in self.left_out if record.status == "failed"}
+        if survivors := [group.label for group in self.groups if group.label in failed]:
+            yield f"Runs of {listed(survivors, 4)} failed. Means over the seeds that survived may flatter a setting."
+
+
+def direction(key: str) -> int:
+    return -1 if key == "reconstruction" else 1
+
+
+def _separate_samples(records: Sequence[Record]) -> None:
+    """Make a setting of whatever differs between the samples that were scored, so that those are never pooled."""
+    samples = [record.scored for record in records]
+    keys = [key for key in all_keys(samples) if conflicting(samples, key)]
+    if not keys:
+        return
+    configs = [frozenset(record.settings.items()) for record in records]
+    first = {config: sample for config, sample in zip(configs[::-1], samples[::-1], strict=True) if sample}
+    for record, config in zip(records, configs, strict=True):
+        sample = record.scored or first.get(config, {})  # a run without scores stays with its fellows
+        record.settings |= {key: sample[key] for key in keys if key in sample}
+
+
+def _one_a_seed(records: Sequence[Record]) -> list[Record]:
+    """Of finished runs with the same seed, keep the one with the most scores, and then the first."""
+    kept: dict[int, Record] = {}
+    for record in sorted(records, key=lambda record: -len(record.values)):
+        if not record.problem and (first := kept.setdefault(record.seed or 0, record)) is not record:
+            record.status, record.problem = "duplicate", f"same setting and seed as {first.name}"
+    return [kept[seed] for seed in sorted(kept)]
+
+
+def _spell(keys: Sequence[str], several: Sequence[Settings]) -> str:
+    values = {key: list(dict.fromkeys(shorten(show(one.get(key)), 60) for one in several)) for key in keys[:4]}
+    return "; ".join(f"{key}: {listed(seen, 4)}" for key, seen in values.items()) + ("; …" if keys[4:] else "")

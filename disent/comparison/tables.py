@@ -1,0 +1,51 @@
+"""summary.csv and runs.csv. Their columns are public: see docs/comparing.md."""
+
+from typing import Any
+
+import pandas as pd
+
+from disent.comparison.settings import Value, all_keys
+from disent.comparison.study import Study
+from disent.comparison.text import printable
+
+SUMMARY = ("setting", "score", "seeds", "mean", "std", "low", "high", "chance")
+RUNS = ("run", "setting", "seed", "status", "problem", "step", "seconds")
+
+
+def summary_table(study: Study) -> pd.DataFrame:
+    """A row for each setting and each score or diagnostic."""
+    keys = all_keys([group.settings for group in study.groups])
+    rows = []
+    for group in study.groups:
+        settings = [_cell(group.settings.get(key)) for key in keys]
+        for score in [*study.scores, *study.diagnostics]:
+            found = group.estimate(score)
+            spread = [found.std, found.mean - found.margin, found.mean + found.margin]
+            rows.append([group.label, score, found.seeds, found.mean, *spread, group.chance(score), *settings])
+    return pd.DataFrame(rows, columns=[*SUMMARY, *_apart(keys, SUMMARY, "config.")], dtype=object)
+
+
+def runs_table(study: Study) -> pd.DataFrame:
+    """A row for each run. One that is left out has no scores here, so that a mean of a column is the report's."""
+    scores = [*study.scores, *study.diagnostics]
+    keys = all_keys([record.settings for record in study.records])
+    rows = [
+        [
+            *(printable(r.run.folder), r.label, r.seed, r.status, r.problem, r.step, r.seconds),
+            *(None if r.problem else r.value(key) for key in scores),
+            *(_cell(r.settings.get(key)) for key in keys),
+        ]
+        for r in study.records
+    ]
+    keys = _apart(keys, RUNS, "config.")
+    return pd.DataFrame(rows, columns=[*RUNS, *_apart(scores, (*RUNS, *keys), "score."), *keys], dtype=object)
+
+
+def _apart(names: list[str], taken: tuple[str, ...], prefix: str) -> list[str]:
+    return [prefix + name if name in taken else name for name in names]
+
+
+def _cell(value: Value | None) -> Any:
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else value
+    return None if value is None else str(value)

@@ -1,0 +1,1 @@
+"""Datasets read from files, converted once and cached."""

@@ -1,0 +1,181 @@
+"""Images converted once to bytes, or to bits if they are binary, and read back through a memory map."""
+
+import glob
+import hashlib
+import json
+import math
+import mmap
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from disent.data.base import send
+from disent.errors import DisentError
+from disent.utils.files import atomic, make_folder, to_json, write_text
+from disent.utils.terminal import say
+
+FORMAT = 1  # raise it when the layout, or the pixels that a source gives, change
+
+
+class Store:
+    """A cache entry: NAME.bin holds a row for each image, and NAME.json, written last, says how to read it."""
+
+    def __init__(self, entry: Path) -> None:
+        header = json.loads(entry.with_suffix(".json").read_text())
+        channels, height, width = header["shape"]
+        self.entry, self.shape, self.packed = entry, (channels, height, width), header["packed"]
+        self._pixels = channels * height * width
+        row = math.ceil(self._pixels / 8) if self.packed else self._pixels
+        with entry.open("rb") as file:
+            self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self._rows = np.frombuffer(self._map, np.uint8).reshape(header["rows"], row)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        return Store, (self.entry,)  # a spawned process maps the file again rather than receive a copy
+
+    def images(self, rows: np.ndarray, device: torch.device) -> Tensor:
+        """(n,) row numbers -> (n, channels, height, width) floats. Only bytes cross to the device."""
+        self._prefetch(rows)
+        pixels = self._rows.take(rows, axis=0)
+        if self.packed:
+            pixels = np.unpackbits(pixels, axis=1, count=self._pixels)
+        images = send(pixels.reshape(len(rows), *self.shape), device).float()
+        return images if self.packed else images.div_(255)
+
+    def fingerprint(self, labels: bytes = b"") -> str:
+        """Of the content, so that a copied file keeps it. A thousand images stand for all, which keeps it quick."""
+        rows = np.linspace(0, len(self) - 1, min(len(self), 1000)).astype(np.int64)
+        self._prefetch(rows)
+        size = repr((len(self), self.shape)).encode()
+        return hashlib.sha256(size + self._rows[rows].tobytes() + labels).hexdigest()[:12]
+
+    def _prefetch(self, rows: np.ndarray) -> None:
+        """Ask for all the rows at once. Left to page faults, each is read in turn with a wide margin around it."""
+        if hasattr(mmap, "MADV_WILLNEED"):
+            width = self._rows.shape[1]
+            for row in rows.tolist():
+                offset = row * width % mmap.PAGESIZE
+                self._map.madvise(mmap.MADV_WILLNEED, row * width - offset, offset + width)
+
+
+class Writer:
+    """Appends images as bits for as long as all are binary. Writing through a map would grow the resident memory."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.restart()
+
+    def restart(self) -> None:
+        self._file.seek(0)
+        self._file.truncate()
+        self.rows, self.packed = 0, True
+        self.shape: tuple[int, ...] = ()
+
+    def add(self, images: np.ndarray) -> None:
+        """(n, channels, height, width) uint8."""
+        self.shape, rows = images.shape[1:], np.ascontiguousarray(images).reshape(len(images), -1)
+        if self.packed and (rows + np.uint8(1)).max() > 1:  # 255 wraps to 0
+            self._unpack(rows.shape[1])
+        self._file.write((np.packbits(rows, axis=1) if self.packed else rows).data)
+        self.rows += len(rows)
+
+    def _unpack(self, pixels: int) -> None:
+        """Widen the rows so far to bytes, in place: from the end, so that none is overwritten before it is read."""
+        width, step = math.ceil(pixels / 8), max(1, 2**24 // pixels)
+        for start in reversed(range(0, self.rows, step)):
+            self._file.seek(start * width)
+            bits = np.frombuffer(self._file.read(min(step, self.rows - start) * width), np.uint8).reshape(-1, width)
+            self._file.seek(start * pixels)
+            self._file.write((np.unpackbits(bits, axis=1, count=pixels) * np.uint8(255)).data)
+        self._file.seek(self.rows * pixels)
+        self.packed = False
+
+
+def cache_folder(cache_dir: str | Path | None) -> Path:
+    shared = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
+    return as_path("cache_dir", cache_dir or os.environ.get("DISENT_CACHE") or shared / "disent")
+
+
+def as_path(name: str, value: object) -> Path:
+    if not isinstance(value, str | os.PathLike) or not str(value):
+        raise DisentError(f"this dataset needs data.{name}=PATH" + ("" if value is None else f", not {value!r}"))
+    return Path(value).expanduser().resolve()
+
+
+@contextmanager
+def exclusive(path: Path) -> Iterator[None]:
+    """Be the one process that writes `path` and the files whose names extend its name."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(make_folder(path.parent) / f".{path.name}.lock")
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        say(f"Waiting for another process, which is writing {path}")
+        lock.acquire()
+    try:
+        for abandoned in path.parent.glob(f".{glob.escape(path.name)}*.partial"):  # by a process that was killed
+            abandoned.unlink()
+        yield
+    finally:
+        lock.release()
+
+
+def cached(
+    source: Path,
+    files: Sequence[Path],
+    settings: Mapping[str, Any],
+    convert: Callable[[Writer], None],
+    cache_dir: str | Path | None,
+) -> Store:
+    """The entry for a source and settings. `convert` fills it if it is missing or any of the `files` has changed."""
+    label = "".join(letter if letter.isalnum() else "_" for letter in source.stem)[:40]
+    family = cache_folder(cache_dir) / f"images-v{FORMAT}" / f"{label}-{_digest([str(source), settings])}"
+    version = _version(files)
+    entry = family.with_name(f"{family.name}-{version}.bin")
+    if (store := _open(entry)) is not None:  # needs no lock, so a read-only cache serves
+        return store
+    with exclusive(family):
+        if (store := _open(entry)) is not None:
+            return store
+        for stale in family.parent.glob(f"{family.name}-*"):
+            stale.unlink()
+        try:
+            with atomic(entry) as partial, partial.open("w+b") as file:
+                convert(writer := Writer(file))
+                if _version(files) != version:
+                    raise DisentError(f"{source} changed while it was being read; try again once it is complete")
+            header = {"rows": writer.rows, "shape": writer.shape, "packed": writer.packed}
+            write_text(entry.with_suffix(".json"), to_json({"format": FORMAT, "source": source, **settings, **header}))
+        except OSError as error:
+            raise DisentError(f"cannot convert {source} into {family.parent}: {error}") from error
+        return Store(entry)
+
+
+def _open(entry: Path) -> Store | None:
+    try:
+        return Store(entry)
+    except (OSError, ValueError, KeyError):  # missing, or cut short
+        return None
+
+
+def _version(files: Sequence[Path]) -> str:
+    # A copy can keep the size and the modification time, but no program can set the change time back.
+    stats = ((str(file), file.stat()) for file in files)
+    try:
+        return _digest([(name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in stats])
+    except OSError as error:
+        raise DisentError(f"cannot read {error.filename}: {error.strerror}") from error
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

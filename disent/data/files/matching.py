@@ -1,0 +1,107 @@
+"""Matching the rows of a table to the images that they name."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from unicodedata import normalize
+
+from disent.errors import DisentError
+from disent.readers.names import select
+from disent.utils.terminal import say
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_NAMED = 5  # rows in one error
+
+
+def match_table(
+    table: "DataFrame", source: Path, folder: Path, names: Sequence[str], column: str | None
+) -> tuple[list[int], "DataFrame"]:
+    """For each row the number of its image among `names`, and the table without the column that names them."""
+    index, cells = FileIndex(folder, names), {name: table[name] for name in table.columns}
+    if table.index.name is not None:  # a column that only identifies rows, which may be by naming their images
+        cells[str(table.index.name)] = table.index.to_series()
+    column = index.column(cells, source) if column is None else select("column", [str(column)], list(cells))[0]
+    if cells[column].dtype.kind in "iuf":
+        say(f"The numbers in column {column!r} of {source.name} name the images; data.file_column changes that")
+    if column in table.columns:
+        for note in table.attrs.get("notes", []):
+            say(note)
+    return index.match(cells[column].tolist(), source), table.drop(columns=column, errors="ignore")
+
+
+class FileIndex:
+    """Looks up a folder's images by any tail of their path, with or without the suffix.
+
+    >>> index = FileIndex(Path("/data"), ["a/001.png", "b/002.png"])
+    >>> [index.find(cell) for cell in ("001.png", "C:\\\\old\\\\b\\\\002.png", 2, "b/001.png")]
+    [[0], [1], [1], []]
+    """
+
+    def __init__(self, folder: Path, names: Sequence[str]) -> None:
+        self.folder, self.names = folder, names
+        self._whole = {_clean(name): image for image, name in enumerate(names)}
+        self._tails: dict[str | int, list[int]] = defaultdict(list)
+        for name, image in self._whole.items():
+            stem = name.rpartition(".")[0]
+            for tail in _tails(name.casefold()) + _tails(stem.casefold()):
+                self._tails[tail].append(image)
+            if (number := stem.rpartition("/")[2]).isdecimal():  # a table reads 001 as 1
+                self._tails[int(number)].append(image)
+
+    def find(self, cell: Any) -> list[int]:
+        """The images that a cell could mean."""
+        if not isinstance(cell, str):
+            return self._tails.get(cell, [])
+        tails = _tails(_clean(cell))
+        if tails[0] not in self._whole and (found := self._tails.get(tails[0].casefold())):
+            return found
+        # The table may give paths from further up, or from another machine.
+        return next(([self._whole[tail]] for tail in tails if tail in self._whole), [])
+
+    def column(self, columns: Mapping[str, Any], source: Path) -> str:
+        """The column that names most images. Numbers count only if no text does: they can match by chance."""
+        for is_text in (True, False):
+            counts = {}
+            for name, cells in columns.items():
+                if is_text == (cells.dtype.kind not in "biuf"):
+                    count = len({image for cell in cells.unique() for image in self.find(cell)})
+                    counts[name] = count if 2 * count > min(len(cells), len(self.names)) else 0
+            if best := [name for name, count in counts.items() if count == max(counts.values()) > 0]:
+                break
+        if len(best) == 1:
+            return best[0]
+        problem = f"the columns {', '.join(best)} all name" if best else "no column names"
+        raise DisentError(
+            f"{source}: {problem} the images in {self.folder}, such as {self.names[0]}; "
+            f"set data.file_column to one of: {', '.join(columns)}"
+        )
+
+    def match(self, cells: Iterable[Any], source: Path) -> list[int]:
+        """The image of each row."""
+        rows: dict[int, int] = {}
+        missing = []
+        for row, cell in enumerate(cells, 1):
+            found = self.find(cell)
+            if not found:
+                missing.append(f"{cell!r} (data row {row})")
+            elif len(found) > 1:
+                options = " or ".join(self.names[image] for image in found[:_NAMED])
+                raise DisentError(f"{source}: {cell!r} (data row {row}) could be {options}; give the whole path")
+            elif rows.setdefault(found[0], row) != row:
+                raise DisentError(f"{source}: data rows {rows[found[0]]} and {row} both name {self.names[found[0]]}")
+        if missing:
+            more = f" and {len(missing) - _NAMED:,} more" if len(missing) > _NAMED else ""
+            raise DisentError(f"{source}: {self.folder} has no image for {', '.join(missing[:_NAMED])}{more}")
+        return list(rows)
+
+
+def _clean(path: str) -> str:
+    return normalize("NFC", path.strip().replace("\\", "/").removeprefix("./"))  # macOS decomposes accents
+
+
+def _tails(path: str) -> list[str]:
+    parts = path.split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]

@@ -1,0 +1,169 @@
+"""The user's own images, with or without factors: from an array file or from a folder."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from disent.data.base import Dataset
+from disent.data.distribution import Distribution
+from disent.data.files.array_file import ArrayFile
+from disent.data.files.cache import Store, Writer, as_path, cached
+from disent.data.files.grid import distinct_points, find_grid
+from disent.data.files.image_files import find_images, folder_source
+from disent.data.files.labels import Labels, array_table, check_labels, factor_keys, listed, read_factor_table
+from disent.data.files.matching import match_table
+from disent.data.files.pixels import Conversion
+from disent.errors import DisentError
+from disent.utils.terminal import pasteable, say
+
+
+class StoredDataset(Dataset):
+    """Items are row numbers. `correlate` and `hold_out` apply if the factors form a full grid."""
+
+    _store: Store
+
+    def __init__(
+        self, labels: Labels | None, correlate: Sequence[Any] = (), hold_out: Sequence[Mapping[str, Any]] = ()
+    ) -> None:
+        self._labels = labels
+        self._distribution: Distribution | None = None
+        self._no_grid = "these images have no factors"
+        if labels is not None:
+            self.factor_names, self.kinds = list(labels.names), list(labels.kinds)
+            try:
+                space, self._rows = find_grid(*labels)
+            except DisentError as error:
+                self._no_grid = str(error)
+            else:
+                self._distribution = Distribution(space, correlate, hold_out)
+        if (correlate or hold_out) and self._distribution is None:
+            raise DisentError(f"correlate and hold_out need a full grid of factors, but {self._no_grid}")
+
+    def __len__(self) -> int:
+        return len(self._store)
+
+    def _items_at(self, index: int, rng: np.random.Generator) -> np.ndarray:
+        every_row = self._distribution is None or self._distribution.independent
+        return np.array([index]) if every_row else self.sample(1, rng)
+
+    def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
+        if self._distribution is None:
+            return rng.integers(len(self), size=rows)
+        return self._rows[self._distribution.space.index(self._distribution.sample(rows, rng))]
+
+    def images(self, items: np.ndarray, rng: np.random.Generator, device: torch.device) -> Tensor:
+        return self._store.images(items, device)
+
+    def factors(self, items: np.ndarray) -> np.ndarray:
+        return super().factors(items) if self._labels is None else self._labels.values[items]
+
+    def pool(self, rows: int, rng: np.random.Generator, independent: bool = False) -> np.ndarray:
+        if self._distribution is not None:
+            return self._rows[distinct_points(self._distribution, rows, rng, independent)]
+        if independent:
+            raise DisentError(f"scoring.distribution=independent needs a full grid of factors, but {self._no_grid}")
+        return rng.choice(len(self), min(rows, len(self)), replace=False)
+
+    def fingerprint(self) -> str:
+        return self._store.fingerprint(self.factors(np.arange(len(self))).astype("<f8").tobytes())
+
+    def examples(self, rows: int) -> np.ndarray:
+        return np.resize(np.random.default_rng(0).permutation(len(self)), rows)
+
+
+class ImageFile(StoredDataset):
+    """Images in an npz, npy or HDF5 file. Factors are arrays in it, or a table with its rows in the same order."""
+
+    def __init__(
+        self,
+        path: str | Path,
+        *,
+        images_key: str | None = None,
+        factors_key: str | Sequence[str] | bool | None = None,
+        factors_path: str | Path | None = None,
+        factor_names: Sequence[str] | None = None,
+        factor_columns: Sequence[str] | None = None,
+        kinds: Any = None,
+        header: bool | None = None,
+        decimal: str | None = None,
+        size: int | Sequence[int] | None = 64,
+        pixel_range: Sequence[float] | None = None,
+        background: float = 0.0,
+        cache_dir: str | Path | None = None,
+        **options: Any,
+    ) -> None:
+        conversion = Conversion.checked(size, pixel_range, background)
+        file = ArrayFile(as_path("path", path))
+        images = file.image_name(images_key)
+        rows, source, table = file.shapes[images][0], file.path, None
+        if factors_path is not None and factors_key:
+            raise DisentError("give the factors by data.factors_key or by data.factors_path, not both")
+        if factors_path is not None:
+            source = as_path("factors_path", factors_path)
+            table = read_factor_table(source, header, decimal, factor_names)
+            for note in table.attrs.get("notes", []):
+                say(note)
+        elif factors_key is not False:
+            if keys := listed(factors_key) if factors_key else factor_keys(file):
+                table = array_table(file, keys, factor_names)
+            elif unused := [key for key, shape in file.shapes.items() if shape[:1] == (rows,) and len(shape) <= 2]:
+                say(f"If these arrays are factors, set 'data.factors_key=[{','.join(unused)}]'")
+        if table is not None and len(table) != rows:
+            raise DisentError(f"{file.path} has {rows:,} images, but the factors in {source} have {len(table):,} rows")
+        _check_needed(table, factor_names=factor_names, factor_columns=factor_columns, kinds=kinds)
+        super().__init__(None if table is None else check_labels(table, source, factor_columns, kinds), **options)
+        self._store = file.store(images, conversion, cache_dir)
+        self.shape = self._store.shape
+
+
+class ImageFolder(StoredDataset):
+    """The images in a folder, at any depth. With a table of factors, those that its rows name."""
+
+    def __init__(
+        self,
+        path: str | Path,
+        *,
+        factors_path: str | Path | None = None,
+        file_column: str | None = None,
+        factor_columns: Sequence[str] | None = None,
+        kinds: Any = None,
+        header: bool | None = None,
+        decimal: str | None = None,
+        size: int | Sequence[int] | None = 64,
+        pixel_range: Sequence[float] | None = None,
+        background: float = 0.0,
+        cache_dir: str | Path | None = None,
+        **options: Any,
+    ) -> None:
+        conversion, folder = Conversion.checked(size, pixel_range, background), as_path("path", path)
+        names, settings, labels = find_images(folder), asdict(conversion), None
+        _check_needed(factors_path, file_column=file_column, factor_columns=factor_columns, kinds=kinds)
+        if factors_path is not None:
+            source = as_path("factors_path", factors_path)
+            images, table = match_table(read_factor_table(source, header, decimal), source, folder, names, file_column)
+            labels = check_labels(table, source, factor_columns, kinds)
+            # The cache holds images in the folder's order, so that editing the table converts nothing again.
+            labels = labels._replace(values=labels.values[np.argsort(images)])
+            if left := sorted(set(range(len(names))) - set(images)):
+                say(f"Images with no row in {source.name} are left out: {len(left):,}, such as {names[left[0]]}")
+                names, settings["table"] = [names[image] for image in sorted(images)], str(source)
+        elif tables := sorted(folder.glob("*.[ct]sv")):
+            say(f"If {tables[0].name} holds factors, set data.factors_path={pasteable(tables[0])}")
+        super().__init__(labels, **options)
+        files = [folder / name for name in names]
+
+        def convert(writer: Writer) -> None:
+            conversion.run(folder_source(folder, files, conversion.size), writer)
+
+        self._store = cached(folder, files, settings, convert, cache_dir)
+        self.shape = self._store.shape
+
+
+def _check_needed(factors: object, **options: object) -> None:
+    if factors is None and (given := [name for name, value in options.items() if value is not None]):
+        raise DisentError(f"data.{given[0]} is set, but no factors were given or found; see data.factors_path")

@@ -1,0 +1,133 @@
+"""From pixels in any range, size and set of channels to uint8 images of one shape."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from disent.data.files.cache import Writer
+from disent.data.files.progress import progress
+from disent.errors import DisentError, check_integer, check_number
+from disent.utils.terminal import say
+
+_PIECE = 2**21  # values converted at a time; few enough to stay in the processor's cache
+_ROUNDING = 1e-3
+
+Range = tuple[float, float]
+
+
+class Source(NamedTuple):
+    name: str
+    rows: int
+    channels: int  # of the result: 1 or 3
+    blocks: Callable[[], Iterator[np.ndarray]]  # (n, 1 to 4, height, width) each; with 2 or 4 the last is alpha
+    describe: Callable[[int], str]  # names a row in an error
+
+
+@dataclass(frozen=True)
+class Conversion:
+    size: tuple[int, int] | None = None  # height, width; None keeps it
+    pixel_range: Range | None = None  # the values of black and white; None infers them
+    background: float = 0.0  # the grey behind transparent pixels
+
+    @classmethod
+    def checked(cls, size: Any, pixel_range: Any, background: Any) -> "Conversion":
+        if size is not None:
+            sides = size if isinstance(size, list | tuple) and len(size) == 2 else (size, size)
+            height, width = (check_integer("size (a side, or [height, width])", side) for side in sides)
+            check_number("size", max(height, width), 1, 4096)
+            size = height, width
+        if pixel_range is not None:
+            ends = pixel_range if isinstance(pixel_range, list | tuple) else ()
+            ends = [check_number("each end of pixel_range", end, -1e30, 1e30) for end in ends]
+            if len(ends) != 2 or ends[0] >= ends[1]:
+                raise DisentError(f"pixel_range must be [black, white], such as [-1, 1], not {pixel_range}")
+            pixel_range = ends[0], ends[1]
+        return cls(size, pixel_range, check_number("background", background, 0, 1))
+
+    def run(self, source: Source, writer: Writer) -> None:
+        """Convert in one pass if the first images show the range of all, and otherwise in two."""
+        span = self._attempt(source, writer, self.pixel_range)
+        if writer.rows < source.rows:
+            writer.restart()
+            self._attempt(source, writer, span)
+        if self.pixel_range is None and span not in ((0, 1), (0, 255)):
+            say(f"Read {span[0]} as black and {span[1]} as white; data.pixel_range changes that")
+
+    def _attempt(self, source: Source, writer: Writer, given: Range | None) -> Range:
+        """Read every image, writing them for as long as the range holds. Return the range that fits them all."""
+        low, high, done = math.inf, -math.inf, 0
+        first = span = given
+        darkest, brightest = 255, 0
+        with progress(f"Converting {source.rows:,} images from {source.name}", source.rows, "images") as advance:
+            for piece in self._pieces(source):
+                least, most = float(piece.min()), float(piece.max())
+                if not math.isfinite(least + most):
+                    row = done + int(np.isfinite(piece).all(axis=(1, 2, 3)).argmin())
+                    raise DisentError(f"{source.describe(row)} has a pixel that is NaN or infinite")
+                low, high = min(low, least), max(high, most)
+                span = given or _usual_range(low, high)
+                first = first if done else span
+                if span is not None and span == first and writer.rows == done:
+                    writer.add(images := self._bytes(piece, span, source.channels, least >= 0 and most <= span[1]))
+                    if darkest >= brightest:
+                        darkest, brightest = min(darkest, images.min()), max(brightest, images.max())
+                done += len(piece)
+                advance(len(piece))
+        if span is None:
+            raise DisentError(
+                f"the pixels of {source.name} run from {low:g} to {high:g}, which leaves black and white unclear; "
+                f"name them, as in 'data.pixel_range=[{low:g},{high:g}]'"
+            )
+        if writer.rows == done and darkest == brightest:
+            raise DisentError(
+                f"every image of {source.name} comes out blank (its values run from {low:g} to {high:g}); "
+                "check data.pixel_range, or for black shapes on a transparent ground set data.background=1"
+            )
+        return span
+
+    def _pieces(self, source: Source) -> Iterator[np.ndarray]:
+        for block in source.blocks():
+            step = max(1, _PIECE // max(block[0].size, 3 * math.prod(self.size or ())))
+            for start in range(0, len(block), step):
+                yield block[start : start + step]
+
+    def _bytes(self, piece: np.ndarray, span: Range, channels: int, within: bool) -> np.ndarray:
+        """(n, 1 to 4, any, any) -> (n, channels, height, width) uint8."""
+        resize = self.size not in (None, piece.shape[2:])
+        plain = piece.dtype == np.uint8 and piece.shape[1] == channels and within and not resize
+        if plain and span in ((0, 1), (0, 255)):
+            return np.ascontiguousarray(piece) * np.uint8(255 / span[1])
+        images = torch.from_numpy(piece.astype(np.float32)).sub_(span[0]).div_(span[1] - span[0]).clamp_(0, 1)
+        if images.shape[1] in (2, 4):
+            images = (images[:, :-1] - self.background).mul_(images[:, -1:]).add_(self.background)
+        if resize:
+            images = F.interpolate(images, self.size, mode="bilinear", antialias=True)
+        return images.mul_(255).round_().byte().expand(-1, channels, -1, -1).numpy()
+
+
+def _usual_range(low: float, high: float) -> Range | None:
+    """The convention that these extremes point to. Values that fill under a sixteenth of one point to none."""
+    if low >= -_ROUNDING and high <= 1 + _ROUNDING:
+        return 0, 1
+    if -1 - _ROUNDING <= low < -0.5 and high <= 1 + _ROUNDING:
+        return -1, 1
+    for white in (255, 65535):
+        if low >= -_ROUNDING and (white + 1) / 16 < high <= white + _ROUNDING:
+            return 0, white
+    return None
+
+
+def channel_axis(name: str, shape: Sequence[int]) -> int | None:
+    """Which axis of an array of images holds the channels: 1, 3, or None if it has no such axis."""
+    short = [axis for axis, length in enumerate(shape) if axis and length <= 4]
+    if 0 not in shape and (len(shape), short) in ((3, []), (4, [1]), (4, [3])):
+        return short[0] if short else None
+    raise DisentError(
+        f"{name} has shape {tuple(shape)}, but images are (n, height, width), (n, height, width, channels) or "
+        "(n, channels, height, width), with 1 to 4 channels and sides of more than 4 pixels"
+    )

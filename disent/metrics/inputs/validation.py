@@ -1,0 +1,197 @@
+"""From what a user passes to a `Sample`: shapes, kinds of factor, and the split."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
+from typing import Any, NamedTuple
+from unicodedata import normalize
+
+import numpy as np
+
+from disent.errors import DisentError, check_integer, unknown
+from disent.factors import KINDS, Kind
+from disent.metrics.inputs.arrays import Column, as_codes, as_kl, as_table, column_names, is_number
+from disent.metrics.inputs.limits import MAX_CLASSES, MAX_CODES, MAX_FACTORS, MIN_ROWS, check_limit
+from disent.metrics.sample import Sample
+
+MAX_GUESSED_CLASSES = 256
+
+Kinds = str | Sequence[str | None] | Mapping[str, str] | None
+
+
+class _Factor(NamedTuple):
+    name: str
+    kind: Kind
+    guessed: bool
+    values: np.ndarray  # (n,)
+    classes: np.ndarray | None  # (n,), where it is discrete
+    suspect: list[str]  # text labels that may be slips of the keyboard
+
+
+def make_sample(
+    *,
+    codes: Any,
+    factors: Any,
+    kinds: Kinds = None,
+    seed: int = 0,
+    train_rows: int | None = None,
+    factor_names: Sequence[str] | None = None,
+    code_names: Sequence[str] | None = None,
+    exclude: Iterable[str | int] = (),
+    kl: Any = None,
+) -> Sample:
+    """Check the arguments of `score` and build the sample. Excluded and constant factors are left out of it."""
+    seed = check_integer("seed", seed, minimum=0)
+    codes, factors = as_table("codes", codes), as_table("factors", factors)
+    _check_shapes(codes, factors)
+    train, test = _split(len(codes), seed, train_rows)
+    code_names = column_names("codes", codes, code_names, "z")
+    names = column_names("factors", factors, factor_names, "f")
+    declared, excluded = _declared_kinds(kinds, names), _excluded(exclude, names)
+
+    read = [
+        _read_factor(Column("factors", factors, index, name), declared.get(name))
+        for index, name in enumerate(names)
+        if name not in excluded
+    ]
+    constant = [factor.name for factor in read if factor.values.min() == factor.values.max()]
+    kept = [factor for factor in read if factor.name not in constant]
+    if not kept:
+        raise DisentError("no factor is left to score: each one is excluded or has a single value")
+
+    notes = []
+    if constant:
+        notes.append(f"Constant factors are left out: {', '.join(constant)}.")
+    if guesses := [f"{factor.name} {factor.kind}" for factor in kept if factor.guessed]:
+        notes.append(f"Kinds of factor were guessed: {', '.join(guesses)}. Declare the kinds to change that.")
+    notes += [
+        f"Check the labels {', '.join(map(repr, factor.suspect[:6]))} of {factor.name}: each is a class of its own, "
+        "but it looks like another or is on one row only."
+        for factor in kept
+        if factor.suspect
+    ]
+    values = np.array([factor.values for factor in kept]).T
+    classes = np.array([factor.values if factor.classes is None else factor.classes for factor in kept], float).T
+    sample = Sample(
+        codes=as_codes("codes", codes, code_names),
+        factors=classes,
+        values=values,
+        kinds=tuple(factor.kind for factor in kept),
+        discrete=tuple(factor.classes is not None for factor in kept),
+        code_names=code_names,
+        factor_names=tuple(factor.name for factor in kept),
+        seed=seed,
+        train=train,
+        test=test,
+        kl=None if kl is None else as_kl("kl", kl, len(code_names)),
+        notes=tuple(notes),
+    )
+    for array in (sample.codes, sample.factors, sample.values):
+        array.flags.writeable = False  # metrics share them
+    return sample
+
+
+def _check_shapes(codes: Any, factors: Any) -> None:
+    (rows, width), (factor_rows, factor_width) = codes.shape, factors.shape
+    shapes = f"codes has shape {codes.shape} and factors has shape {factors.shape}"
+    if rows != factor_rows or factor_width > rows:
+        candidates = {"codes looks": width == factor_rows, "factors looks": factor_width == rows}
+        candidates["both look"] = width == factor_width > max(rows, factor_rows)
+        for which, likely in candidates.items():
+            if likely:
+                raise DisentError(f"{shapes}: {which} transposed; arrays are (rows, columns), one row an example")
+    if rows != factor_rows:
+        raise DisentError(f"{shapes}: they need the same number of rows")
+    if rows < MIN_ROWS:
+        raise DisentError(f"too few rows: scoring needs at least {MIN_ROWS}, but {shapes}")
+    check_limit("codes", width, MAX_CODES, "columns")
+    check_limit("factors", factor_width, MAX_FACTORS, "columns")
+    if hasattr(codes, "iloc") and hasattr(factors, "iloc"):
+        first, second = codes.index, factors.index
+        if not first.equals(second) and first.is_unique and first.isin(second).all():
+            raise DisentError(
+                "codes and factors have the same index in different orders, and rows are paired by position; "
+                "pass factors.loc[codes.index], or reset both indexes"
+            )
+
+
+def _split(rows: int, seed: int, train_rows: int | None) -> tuple[np.ndarray, np.ndarray]:
+    if train_rows is None:
+        train, test = np.split(np.random.default_rng(seed).permutation(rows), [2 * rows // 3])
+        return np.sort(train), np.sort(test)
+    if check_integer("train_rows", train_rows, minimum=2) > rows - 2:
+        raise DisentError(f"train_rows={train_rows} must leave at least 2 of the {rows} rows to test on")
+    return np.arange(train_rows), np.arange(train_rows, rows)
+
+
+def _declared_kinds(kinds: Kinds, names: Sequence[str]) -> dict[str, Kind]:
+    """`kinds` is one kind for all, one for each column (None to guess), or a mapping from some of the names."""
+    if kinds is None:
+        return {}
+    declared: dict[str, Any]
+    if isinstance(kinds, Mapping):
+        declared = dict(kinds)
+    else:
+        listed = [kinds] * len(names) if isinstance(kinds, str) else list(kinds)
+        if len(listed) != len(names):
+            raise DisentError(f"kinds has {len(listed)} entries for {len(names)} factors ({', '.join(names)})")
+        declared = {name: str(kind) for name, kind in zip(names, listed, strict=True) if kind is not None}
+    for name, kind in declared.items():
+        if name not in names:
+            raise unknown("factor", name, names)
+        if kind not in KINDS:
+            raise unknown("kind of factor", kind, KINDS)
+    return declared
+
+
+def _excluded(exclude: Iterable[str | int], names: Sequence[str]) -> set[str]:
+    found = set()
+    for item in [exclude] if isinstance(exclude, str | int) else exclude:
+        if isinstance(item, Integral) and 0 <= int(item) < len(names):
+            found.add(names[int(item)])
+        elif item in names:
+            found.add(str(item))
+        else:
+            raise unknown("factor", item, names)
+    return found
+
+
+def _read_factor(column: Column, declared: Kind | None) -> _Factor:
+    name, text = column.name, column.text()
+    distinct, classes = np.unique(column.numbers() if text is None else text, return_inverse=True)
+    has_order = getattr(column.data.dtype, "ordered", None)  # True or False for a pandas categorical
+    few = len(distinct) <= min(MAX_GUESSED_CLASSES, len(classes) // 2)
+
+    guess: Kind
+    if has_order is not None:
+        guess = "ordered" if has_order else "categorical"
+    else:
+        guess = "categorical" if text is not None else "ordered" if few else "continuous"
+    kind = declared or guess
+    if text is not None and has_order:
+        classes = np.unique(column.data.cat.codes, return_inverse=True)[1]
+    elif text is not None and kind != "categorical":
+        raise DisentError(
+            f"factor {name!r} is declared {kind}, but its labels (such as {str(text[0])!r}) are text, which has no "
+            "order; give numbers or an ordered pandas categorical"
+        )
+    elif text is not None and 2 * sum(map(is_number, text)) > len(text) and not declared:
+        row = next(row for row, label in enumerate(text) if not is_number(label))
+        raise column.error(f"{str(text[row])!r} among numbers (if it is a class, declare the factor categorical)", row)
+
+    values = classes.astype(np.float64) if text is not None else distinct[classes]
+    if kind == "continuous" or (kind == "periodic" and not few):
+        return _Factor(name, kind, not declared, values, None, [])
+    advice = "exclude it" if text is not None else "declare it continuous, or exclude it"
+    check_limit(f"factor {name!r}", len(distinct), MAX_CLASSES, "classes", advice)
+    if len(distinct) == len(classes):
+        raise DisentError(f"factor {name!r} is {kind}, but no two rows share a class; {advice}")
+    return _Factor(name, kind, not declared, values, classes, [] if text is None else _suspect_labels(text))
+
+
+def _suspect_labels(text: np.ndarray) -> list[str]:
+    sizes = Counter(text.tolist())
+    folded = {label: normalize("NFKC", label).casefold().strip(" .") for label in sizes}
+    alike = Counter(folded.values())
+    lone_is_odd = len(text) >= 10 * len(sizes)
+    return sorted(label for label, size in sizes.items() if alike[folded[label]] > 1 or (size == 1 and lone_is_odd))

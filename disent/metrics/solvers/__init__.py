@@ -1,0 +1,1 @@
+"""The estimators and fitted models that metrics share."""

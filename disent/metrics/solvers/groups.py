@@ -1,0 +1,89 @@
+"""Standing in for interventions by regrouping a pool of rows by one factor's value."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+from disent.metrics.base import Undefined
+from disent.metrics.caveats import ONE_FACTOR, binned_note, scale_note
+from disent.metrics.sample import Sample
+from disent.metrics.solvers.columns import entropy
+
+BATCH = 64  # rows, or pairs of rows, behind one vote
+VOTES = (10_000, 5_000)  # to train on, and to test on
+MIN_ROWS = 3 * BATCH
+SETTINGS = {"batch": BATCH, "train_votes": VOTES[0], "test_votes": VOTES[1], "sampling": "regrouped rows"}
+
+
+class Groups:
+    """Some rows, sorted by class. A row alone in its class can be compared with nothing, and is left out."""
+
+    def __init__(self, sample: Sample, factor: int, rows: np.ndarray) -> None:
+        labels = sample.labels[:, factor]
+        rows = rows[np.bincount(labels[rows])[labels[rows]] > 1]
+        if not len(rows):
+            raise Undefined(f"too few rows share a value of {sample.factor_names[factor]}")
+        # Classes are ordered by their first row, so that their names do not change the draws.
+        _, first, inverse = np.unique(labels[rows], return_index=True, return_inverse=True)
+        self.rows = rows[np.argsort(first[inverse], kind="stable")]
+        self.sizes = np.bincount(inverse)[np.argsort(first)]
+        self.starts = np.cumsum(self.sizes) - self.sizes
+
+    def pairs(self, votes: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Two (BATCH, votes) arrays of rows: each pair is two different rows of one class."""
+        first = rng.integers(len(self.rows), size=(BATCH, votes))
+        start, size = np.repeat(self.starts, self.sizes)[first], np.repeat(self.sizes, self.sizes)[first]
+        second = start + (rng.random(first.shape) * (size - 1)).astype(np.intp)
+        return self.rows[first], self.rows[second + (second >= first)]
+
+    def batches(self, votes: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        """For each class, (BATCH, its votes) rows without repeats in a vote; all its rows if it has fewer."""
+        shares = rng.multinomial(votes, self.sizes / self.sizes.sum())
+        for rows, count in zip(np.split(self.rows, self.starts[1:]), shares, strict=True):
+            batch = min(BATCH, len(rows))
+            each = len(rows) // batch  # votes that one shuffle gives
+            shuffles = rng.permuted(np.tile(rows, (-(-count // each), 1)), axis=1)
+            yield shuffles[:, : each * batch].reshape(-1, batch)[:count].T
+
+
+def draws(sample: Sample, part: int) -> Iterator[tuple[Groups, int, np.random.Generator]]:
+    """For each factor: the training (0) or test (1) rows in groups, its share of the votes, and a generator."""
+    d = len(sample.factor_names)
+    if d < 2:
+        raise Undefined(ONE_FACTOR)
+    for factor in range(d):
+        # The same stream for every factor, so that the order of the columns does not change the draws.
+        rng = np.random.default_rng([sample.seed, part])
+        yield Groups(sample, factor, (sample.train, sample.test)[part]), -(-VOTES[part] // d), rng
+
+
+def vote_notes(sample: Sample) -> list[str]:
+    notes = binned_note(sample) + scale_note(sample)
+    sizes = [np.bincount(column) for column in sample.labels[sample.test].T]
+    small = np.array([size[size < BATCH].sum() > size.sum() / 2 for size in sizes])
+    if small.any():
+        notes.append(
+            f"Most classes of {sample.names(small)} have under {BATCH} test rows, so beta_vae and factor_vae rest on "
+            "fewer rows than their protocols ask for."
+        )
+    if pair := _dependent_pair(sample):
+        notes.append(
+            f"Factors {pair} are dependent: beta_vae and factor_vae regroup rows, which conditions on a factor "
+            "rather than intervening on it."
+        )
+    return notes
+
+
+def _dependent_pair(sample: Sample) -> str | None:
+    """The first two factors that share both more information than shuffled rows do, and enough to matter."""
+    rng = np.random.default_rng(sample.seed)
+    labels = sample.labels[rng.permutation(len(sample))[:20_000]]
+    n, sizes = len(labels), labels.max(axis=0) + 1
+    for first, second in combinations(range(len(sizes)), 2):
+        a, b = labels[:, first] * sizes[second], labels[:, second]
+        shared = entropy(np.bincount(a + np.roll(b, 1))) - entropy(np.bincount(a + b))
+        noise = np.sqrt(min((sizes[first] - 1) * (sizes[second] - 1), n)) / n  # by chance, 2n · MI is about χ²
+        if shared > 0.01 + 4 * noise:
+            return f"{sample.factor_names[first]} and {sample.factor_names[second]}"
+    return None

@@ -1,0 +1,1 @@
+"""What training leaves behind: a run's folder and its checkpoints."""

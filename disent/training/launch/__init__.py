@@ -1,0 +1,1 @@
+"""The processes around training: sweeps, their workers and DDP's ranks."""

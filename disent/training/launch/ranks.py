@@ -1,0 +1,125 @@
+"""Which processes train one model: the `trainer` settings, checked, and DDP's processes started."""
+
+import os
+import signal
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from joblib import cpu_count
+from lightning.fabric.plugins.environments import (
+    ClusterEnvironment,
+    LightningEnvironment,
+    SLURMEnvironment,
+    TorchElasticEnvironment,
+)
+
+from disent.errors import DisentError, check_integer, unknown
+from disent.utils.hardware import ACCELERATORS, choose_device
+from disent.utils.signals import StopSignal
+
+_PRECISIONS = ("32-true", "bf16-mixed", "16-mixed")
+_MOST_THREADS = 4  # these networks are too small to gain from more
+
+
+@dataclass(frozen=True)
+class Ranks:
+    accelerator: str
+    devices: int
+    num_nodes: int
+    precision: str
+    threads: int
+
+    @classmethod
+    def of(cls, trainer: Mapping[str, Any]) -> "Ranks":
+        """Refuse at once what cannot work on this machine."""
+        check_trainer(trainer)
+        accelerator, devices, nodes = choose_device(trainer["accelerator"]), trainer["devices"], trainer["num_nodes"]
+        present = {"cuda": torch.cuda.device_count, "mps": lambda: 1}.get(accelerator, lambda: devices)()
+        if devices > present:
+            raise DisentError(f"trainer.devices is {devices}, but this machine has {present} such GPU")
+        precision = "32-true" if str(trainer["precision"]) == "32" else trainer["precision"]
+        if precision == "16-mixed" and accelerator != "cuda":
+            raise DisentError("trainer.precision=16-mixed needs a CUDA GPU; use bf16-mixed")
+
+        launched = _launched()
+        if launched == 1 and nodes > 1:
+            raise DisentError(f"trainer.num_nodes={nodes} needs torchrun or srun to start the command on every node")
+        if launched > 1 and launched != devices * nodes:
+            raise DisentError(
+                f"the launcher started {launched} processes, but trainer.devices × num_nodes is {devices * nodes}"
+            )
+        threads = trainer["threads"]
+        if threads == "auto":
+            threads = max(1, min(torch.get_num_threads(), cpu_count() // devices, _MOST_THREADS))
+        return cls(accelerator, devices, nodes, precision, check_integer("trainer.threads", threads))
+
+    @property
+    def count(self) -> int:
+        return self.devices * self.num_nodes
+
+    @property
+    def launched(self) -> bool:
+        """Whether every rank's process is already running."""
+        return _launched() == self.count
+
+    @property
+    def rank(self) -> int:
+        return int(os.environ.get("RANK") or os.environ["SLURM_PROCID"]) if _launched() > 1 else 0
+
+    def environment(self) -> ClusterEnvironment:
+        """Named outright: Lightning's own guess would take a sweep's Slurm job for a cluster, or rerun the command."""
+        if self.count == 1:
+            return LightningEnvironment()
+        return TorchElasticEnvironment() if "LOCAL_RANK" in os.environ else SLURMEnvironment(auto_requeue=False)
+
+
+def check_trainer(trainer: Mapping[str, Any]) -> None:
+    """The mistakes that show on any machine."""
+    for key in ("devices", "num_nodes"):
+        check_integer(f"trainer.{key}", trainer[key])
+    if trainer["accelerator"] not in ACCELERATORS:
+        raise unknown("trainer.accelerator", trainer["accelerator"], ACCELERATORS)
+    if str(trainer["precision"]) not in ("32", *_PRECISIONS):
+        raise unknown("trainer.precision", trainer["precision"], _PRECISIONS)
+
+
+def spawn(function: Callable[..., None], count: int, *args: Any) -> int:
+    """Call `function(*args)` in a process for each rank, with torchrun's environment, and pass signals on.
+
+    Returns the signal that arrived, or 0.
+    """
+    port = LightningEnvironment().main_port
+    with StopSignal():
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # inherited, so that Ctrl-C cannot break into the ranks' imports
+        context = torch.multiprocessing.spawn(_as_rank, (count, port, function, args), nprocs=count, join=False)
+    assert context is not None
+
+    def pass_on() -> None:
+        for process in context.processes:
+            if process.is_alive():
+                os.kill(process.pid, signal.SIGTERM)
+
+    with StopSignal(pass_on) as stop:
+        try:
+            while not context.join():
+                pass
+        except torch.multiprocessing.ProcessExitedException:
+            if not stop.number:  # otherwise a rank was stopped before it had anything to save
+                raise
+    return stop.number
+
+
+def _as_rank(rank: int, count: int, port: int, function: Callable[..., None], args: tuple[Any, ...]) -> None:
+    variables = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": count, "GROUP_RANK": 0}
+    os.environ.update({key: str(value) for key, value in variables.items()})
+    os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port))
+    function(*args)
+
+
+def _launched() -> int:
+    """How many processes torchrun, srun or `spawn` started. Inside a Slurm allocation, only a job step counts."""
+    if "LOCAL_RANK" in os.environ:
+        return int(os.environ.get("WORLD_SIZE", 1))
+    return int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))

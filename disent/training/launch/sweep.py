@@ -1,0 +1,138 @@
+"""Many runs through a Hydra launcher. All are checked and given folders first, so each job is only a resume."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from hydra._internal.callbacks import Callbacks
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
+from hydra.types import HydraContext
+from joblib import cpu_count
+from omegaconf import DictConfig
+
+from disent.errors import DisentError, check_integer
+from disent.runs.folder import Run
+from disent.training.composing import loader, quote
+from disent.training.launch.monitor import monitor
+from disent.training.launch.planning import name_runs, place_runs, refuse_repeats
+from disent.training.launch.worker import Worker
+from disent.training.single import locked, new_folder
+from disent.utils.files import make_folder
+from disent.utils.signals import StopSignal
+from disent.utils.terminal import pasteable, say
+
+
+def sweep(composed: Sequence[DictConfig], configs: Sequence[dict[str, Any]]) -> tuple[Path, list[Run], int]:
+    """Returns the sweep's folder, its runs, and the signal that interrupted it or 0."""
+    master = composed[0]
+    launcher = str(master.hydra.launcher._target_).rpartition(".")[2]
+    for config in configs:
+        _fit_launcher(config, master.hydra.launcher, launcher)
+    overrides = [list(config.hydra.overrides.task) for config in composed]
+    names = name_runs(overrides, [config["seed"] for config in configs])
+    refuse_repeats(names, configs)
+    gpus = _check(configs, names, on_cluster=launcher == "SlurmLauncher")
+
+    given = configs[0]["sweep_dir"]
+    folder = make_folder(Path(given).expanduser()) if given else new_folder("sweep")
+    with locked(folder / ".lock", folder):
+        runs = place_runs(folder, names, configs)
+        for run, config in zip(runs, configs, strict=True):
+            _prepare(run, config | {"run_dir": str(run.folder), "sweep_dir": str(folder)})
+        left = [(run, own) for run, own in zip(runs, overrides, strict=True) if run.results()["status"] != "finished"]
+        say(f"Sweep of {len(runs)} runs in {pasteable(folder)}: {len(runs) - len(left)} already finished")
+        if not left:
+            return folder, runs, 0
+
+        stop_file = folder.absolute() / ".stop"
+        stop_file.unlink(missing_ok=True)
+        master.hydra.sweep.dir = str(folder)
+        parallel = launcher == "JoblibLauncher"
+        if parallel and master.hydra.launcher.n_jobs == -1:
+            threads = max(config["trainer"]["threads"] for config in configs)
+            master.hydra.launcher.n_jobs = min(len(left), len(gpus) or max(1, cpu_count() // threads))
+        if parallel:
+            master.hydra.launcher.batch_size = 1
+        attached = launcher in ("JoblibLauncher", "BasicLauncher")
+        worker = Worker(stop_file, os.getpid() if attached else None, gpus if parallel else ())
+        for run, _ in left:
+            run.update_results(status="pending", error=None)
+
+        def interrupt() -> None:
+            stop_file.touch()
+            print("\nStopping: the runs save their checkpoints first.", file=sys.stderr)
+
+        with StopSignal(interrupt) as stop, monitor([run for run, _ in left]):
+            _launch(master, worker, [[*own, f"resume={quote(run.folder.absolute())}"] for run, own in left], folder)
+        stop_file.unlink(missing_ok=True)
+    return folder, runs, stop.number
+
+
+def _prepare(run: Run, config: dict[str, Any]) -> None:
+    """An unfinished run takes this command's incidental settings, but for the thread count that its sums depend on."""
+    make_folder(run.folder)
+    with locked(run.lock_file, run.folder):
+        run.set_aside_damaged_results()
+        if run.config_file.exists():
+            config["trainer"]["threads"] = run.config()["trainer"]["threads"]
+        if run.results()["status"] != "finished":
+            run.write_config(config)
+
+
+def _fit_launcher(config: dict[str, Any], options: DictConfig, launcher: str) -> None:
+    """Refuse what the launcher cannot run, and give each run one thread unless the launcher sets aside more."""
+    if config["run_dir"]:
+        raise DisentError("a sweep names its runs itself: give sweep_dir=, not run_dir=")
+    trainer = config["trainer"]
+    layout = trainer["num_nodes"], trainer["devices"]
+    tasks = options.get("nodes", 1), options.get("tasks_per_node", 1)
+    if launcher == "JoblibLauncher" and layout != (1, 1):
+        raise DisentError(
+            "a parallel sweep gives each run one device, so trainer.devices and num_nodes must be 1; "
+            "add hydra/launcher=basic to run them in turn"
+        )
+    if launcher != "SlurmLauncher" and (tasks != (1, 1) or layout[0] != 1):
+        raise DisentError("several nodes or tasks for each run need hydra/launcher=submitit_slurm")
+    if tasks != layout and (tasks != (1, 1) or layout[0] != 1):
+        raise DisentError("hydra.launcher.nodes and tasks_per_node must equal trainer.num_nodes and trainer.devices")
+    if launcher == "JoblibLauncher" and options.n_jobs != -1:
+        check_integer("hydra.launcher.n_jobs", options.n_jobs)
+    if trainer["threads"] == "auto" and launcher != "BasicLauncher":
+        trainer["threads"] = options.get("cpus_per_task") or 1
+
+
+def _check(configs: Sequence[dict[str, Any]], names: Sequence[str], on_cluster: bool) -> tuple[str, ...]:
+    """Build every run once. Returns the GPUs that the runs will share, if they use any."""
+    import torch
+
+    from disent.training.job import Job
+    from disent.training.launch.ranks import check_trainer
+
+    accelerators = set()
+    for name, config in zip(names, configs, strict=True):
+        here = {"accelerator": "cpu", "devices": 1, "num_nodes": 1, "precision": "32-true"}  # a login node has no GPU
+        try:
+            check_trainer(config["trainer"])
+            job = Job(config | {"trainer": config["trainer"] | here} if on_cluster else config)
+        except DisentError as error:
+            raise DisentError(f"{name}: {error}") from error
+        accelerators.add(job.ranks.accelerator)
+    if "cuda" not in accelerators:
+        return ("0",) if "mps" in accelerators else ()
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return tuple(visible.split(",") if visible else map(str, range(torch.cuda.device_count())))
+
+
+def _launch(master: DictConfig, worker: Worker, jobs: list[list[str]], folder: Path) -> None:
+    master.hydra.overrides.hydra.append(f"hydra.sweep.dir={quote(folder.absolute())}")  # each job composes anew
+    HydraConfig.instance().set_config(master.copy())
+    context = HydraContext(config_loader=loader(), callbacks=Callbacks(master))
+    launcher = Plugins.instance().instantiate_launcher(hydra_context=context, task_function=worker, config=master)
+    try:
+        for job in launcher.launch(jobs, initial_job_idx=0):
+            job.return_value  # noqa: B018 - raises what a worker raised
+    except RuntimeError as error:  # as submitit and joblib report a lost job or a missing scheduler
+        raise DisentError(f"the launcher failed: {' '.join(str(error).split())[:300]}") from error

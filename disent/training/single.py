@@ -1,0 +1,132 @@
+"""Starting or resuming one run in its folder."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from disent.errors import DisentError
+from disent.runs.folder import Run, find_runs
+from disent.utils.files import make_folder
+from disent.utils.terminal import pasteable, say
+
+
+def new_folder(label: str) -> Path:
+    """Claim a folder in runs/. Its name is fit to paste into a shell or an override."""
+    stem = f"{safe_name(label)}-{datetime.now():%Y%m%d-%H%M%S}"
+    folder = make_folder(Path("runs")) / stem
+    for attempt in count(2):
+        try:
+            folder.mkdir()
+            break
+        except FileExistsError:
+            folder = folder.with_name(f"{stem}-{attempt}")
+    return folder
+
+
+def safe_name(text: object) -> str:
+    """
+    >>> safe_name("[['x', 'y', 0.9]]")
+    'x-y-0.9'
+    """
+    kept = "".join(c if c.isascii() and (c.isalnum() or c in "._-") else " " for c in str(text))
+    return "-".join(kept.split()).lstrip(".") or "none"
+
+
+@contextmanager
+def locked(path: Path, what: Path) -> Iterator[None]:
+    """The system frees the lock however its holder ends, so a killed run can be resumed at once."""
+    lock = FileLock(path)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise DisentError(f"another process is training in {what}") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def refuse_overwrite(run: Run) -> None:
+    if run.exists():
+        raise DisentError(
+            f"{run.folder} already holds a run: go on with resume={pasteable(run.folder)}, or choose another run_dir"
+        )
+    if inner := next(find_runs(run.folder), None):  # a run's folder is never searched for others
+        raise DisentError(f"{run.folder} holds other runs, such as {inner.folder.name}: give this one its own folder")
+
+
+def train(config: dict[str, Any], resumed: Run | None = None) -> Run | None:
+    """Returns the run, whose results say how it ended; on a rank other than 0, None."""
+    from disent.training.job import Job  # torch loads only once the config has been read without a mistake
+
+    job = Job(config, resumed)
+    if resumed or config["run_dir"]:
+        run = resumed or Run(Path(config["run_dir"]).expanduser())
+    elif job.ranks.count > 1 and job.ranks.launched:
+        raise DisentError("under torchrun or srun, give run_dir= so that all ranks agree on the folder")
+    else:
+        run = Run(new_folder(config["model"]["name"]))
+    if job.ranks.rank > 0:
+        job.train(run)
+        return None
+
+    make_folder(run.folder)
+    with locked(run.lock_file, run.folder):
+        if resumed:
+            run.set_aside_damaged_results()
+        else:
+            refuse_overwrite(run)
+            config["run_dir"] = str(run.folder)
+        if job.model.step == config["steps"] and run.results().get("status") == "finished":
+            say(f"{run.folder} has finished its {config['steps']:,} steps. A larger steps= extends it.")
+            return run
+        run.remove_partial_files()
+        if resumed:  # first, or a kill could leave a longer run marked finished
+            run.update_results(status="pending", error=None)
+        run.write_config(config)
+        say(_heading(job, run))
+        if job.ranks.launched:
+            job.train(run)
+        else:
+            _train_ranks(run, job.ranks.count)
+    return run
+
+
+def _heading(job: Any, run: Run) -> str:
+    config, ranks = job.config, job.ranks
+    verb = f"Resuming from step {job.model.step:,}:" if job.model.step else "Training"
+    where = ranks.accelerator if ranks.count == 1 else f"{ranks.count} × {ranks.accelerator}"
+    what = f"{config['model']['name']} on {config['data']['name']}, {config['steps']:,} steps on {where}"
+    return f"{verb} {what}, in {pasteable(run.folder)}"
+
+
+def _train_ranks(run: Run, ranks: int) -> None:
+    from torch.multiprocessing import ProcessExitedException, ProcessRaisedException
+
+    from disent.training.launch.ranks import spawn
+
+    try:
+        stopped_by = spawn(_train_rank, ranks, run)
+    except (ProcessExitedException, ProcessRaisedException) as error:
+        message = run.results().get("error") or f"rank {error.error_index} ended: {str(error).strip().splitlines()[-1]}"
+        run.update_results(status="failed", error=message)
+        raise DisentError(message) from error
+    if stopped_by and run.results()["status"] not in ("finished", "failed"):
+        run.update_results(status="interrupted", signal=stopped_by)
+
+
+def _train_rank(run: Run) -> None:
+    from disent.training.job import Job
+
+    try:
+        Job(run.config(), run).train(run)
+    except DisentError:
+        if not run.results().get("error"):
+            raise
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""Plumbing that every stage shares: files, the terminal, devices, signals and `_target_`s."""

@@ -1,0 +1,66 @@
+"""Consoles, progress bars and lines. Text is never read as markup."""
+
+import os
+import shlex
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Column
+
+from disent.utils.files import plain
+
+_BRIEF = {"mig": "MIG", "dci_disentanglement": "DCI", "factor_vae_score": "FactorVAE"}
+
+
+def make_console(*, stderr: bool = False) -> Console:
+    stream = sys.stderr if stderr else sys.stdout
+    if hasattr(stream, "reconfigure"):
+        stream.reconfigure(errors="backslashreplace")  # an ASCII or Windows pipe cannot take every name
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def say(message: str, *, stderr: bool = True) -> None:
+    """Print without wrapping, so that a path or a command can be pasted."""
+    make_console(stderr=stderr).print(message, soft_wrap=True)
+
+
+def bars() -> Progress:
+    """Each task needs a `note`. Outside a terminal the bars are disabled."""
+    out = make_console(stderr=True)
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(bar_width=20),
+        MofNCompleteColumn(table_column=Column(no_wrap=True)),
+        TimeRemainingColumn(compact=True, elapsed_when_finished=True, table_column=Column(no_wrap=True)),
+        TextColumn("{task.fields[note]}", markup=False, table_column=Column()),
+        console=out,
+        disable=not out.is_terminal,
+        refresh_per_second=2,
+        speed_estimate_period=600,  # long enough to take in the validations
+    )
+
+
+def brief(results: Mapping[str, Any]) -> str:
+    """A validation in a few words.
+
+    >>> brief({"scores": {"r2": 0.5, "mig": 0.314}})
+    'MIG 0.31'
+    """
+    scores = {key: value for key, value in plain(results.get("scores", {})).items() if value is not None}
+    shown = [key for key in _BRIEF if key in scores] or list(scores)[:2]
+    if not shown and "diagnostics" in results:
+        return f"reconstruction {results['diagnostics']['reconstruction']:.1f}"
+    return "  ".join(f"{_BRIEF.get(key, key)} {scores[key]:.2f}" for key in shown)
+
+
+def command() -> str:
+    """How this user runs disent: scripts/run.sh names itself here, since it puts nothing on the PATH."""
+    return shlex.quote(os.environ.get("DISENT_COMMAND", "disent"))
+
+
+def pasteable(path: Path) -> str:
+    return shlex.quote(str(path))

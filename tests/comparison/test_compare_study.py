@@ -1,0 +1,157 @@
+import pytest
+from comparison.made_runs import FALLING, config, model, study_of, write_run, write_seeds
+
+from disent.comparison.axes import swept_axes
+from disent.comparison.records import load_records
+from disent.comparison.tables import runs_table, summary_table
+
+FACTOR = model("factor_vae", gamma=35, discriminator_width=256)
+LOCATELLO = {"name": "locatello", "_target_": "L", "latents": 10, "discriminator": {"width": 1000}}
+NOISY = {**config()["data"], "name": "noisy_dsprites", "style": "noisy"}
+
+
+def study_with(folder, *changes):
+    for number, change in enumerate(changes):
+        write_run(folder / str(number), **change)
+    return study_of(folder)
+
+
+@pytest.mark.parametrize(
+    ("changes", "labels"),
+    [
+        ([{}], ["beta_vae β=4"]),
+        ([{"beta": 16}, {"beta": 4}, {"beta": 0.5}], ["β=0.5", "β=4", "β=16"]),
+        ([{"lr": 0.01}, {"lr": 1e-4}], ["lr=0.0001", "lr=0.01"]),
+        (
+            [{"model": FACTOR}, {"model": model("recipe", beta=FALLING), "lr": 0.002}, {}, {"model": model("vae")}],
+            ["vae β=1", "beta_vae β=4", "factor_vae γ=35", "recipe β=100→4 linear lr=0.002"],
+        ),
+        (
+            [{"beta": FALLING}, {"beta": FALLING | {"until": 0.5}}],
+            ["β=100→4 linear until 50%", "β=100→4 linear until 70%"],
+        ),
+        ([{"beta": FALLING}, {"beta": FALLING | {"steps": 200}, "steps": 200}], ["steps=100", "steps=200"]),
+        (
+            [{"model": FACTOR}, {"model": FACTOR | {"discriminator_width": 1000}, "network": LOCATELLO}],
+            ["network=locatello", "network=small"],
+        ),
+        (
+            [{"model": FACTOR}, {"model": FACTOR | {"discriminator_width": 64}}],
+            ["discriminator_width=64", "discriminator_width=256"],
+        ),
+        ([{}, {"data": NOISY}], ["data=dsprites", "data=noisy_dsprites"]),
+        ([{}, {"extra": True}], ["default", "extra=true"]),
+        ([{"beta": 1}, {"model": model(beta=2, _target_="moved.BetaVAE"), "newer_key": 0}], ["β=1", "β=2"]),
+        ([{"beta": 4}, {"beta": "4"}], ["β=4", "β=4 #2"]),
+    ],
+)
+def test_labels_hold_what_differs_and_no_more(tmp_path, changes, labels):
+    assert [group.label for group in study_with(tmp_path, *changes).groups] == labels
+
+
+def test_what_labels_leave_out_is_stated(tmp_path):
+    study = study_with(tmp_path, {"beta": 1}, {"beta": 2}, {"beta": 4, "steps": 50})
+    assert [group.label for group in study.groups] == ["β=1", "β=2", "β=4 steps=50"]
+    assert study.usual_note() == "Unless a label says otherwise: steps=100."
+
+
+def test_incidental_differences_do_not_split_seeds(tmp_path):
+    study = study_with(
+        tmp_path,
+        {"seed": 0, "results": {"settings": {"rows": 9, "factor_vae": {"active_codes": 3}}}},
+        {
+            "seed": 1,
+            "beta": 4.0,
+            "val_every": 7,
+            "results": {"settings": {"rows": 9, "factor_vae": {"active_codes": 5}}},
+        },
+        {"seed": 2, "metrics": ["mig", "r2"], "scores": {"mig": None, "r2": 0.5}},
+    )
+    [group] = study.groups
+    assert (len(group.records), group.estimate("mig").seeds, group.estimate("r2").seeds) == (3, 2, 1)
+    assert not list(study.warnings())
+
+
+def test_a_seed_found_twice_counts_once(tmp_path):
+    study = study_with(tmp_path, {"scores": {"mig": 0.9}}, {"scores": {"mig": 0.1, "r2": 0.5}}, {"seed": 1})
+    assert study.groups[0].values("mig") == [0.1, 0.2]
+    assert [(r.name, r.status, r.problem) for r in study.left_out] == [("0", "duplicate", "same setting and seed as 1")]
+
+
+def test_a_run_reached_by_two_paths_is_one_run(tmp_path):
+    write_run(tmp_path / "sweep" / "a")
+    (tmp_path / "link").symlink_to(tmp_path / "sweep")
+    assert len(load_records([tmp_path / "sweep", tmp_path / "link", tmp_path / "sweep" / "a"])) == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "groups", "warning"),
+    [
+        ({"data": NOISY}, 2, "differ in their data (data.name: dsprites and noisy_dsprites)"),
+        ({"data": config()["data"] | {"correlate": [["x", "y", 0.9]]}}, 2, "differ in their data (data.correlate"),
+        ({"scoring": {"train_rows": 50, "seed": 0}}, 2, "scored differently (scoring.train_rows: 50 and 1000)"),
+        ({"results": {"settings": {"rows": 50}}}, 2, "scored differently (scored.rows: 9 and 50)"),
+        ({"results": {"settings": {"mig": {"bins": 10}}}}, 1, "changed between runs (mig.bins: 20 and 10)"),
+        ({"model": model(beta=4, likelihood="gaussian")}, 2, "differ in likelihood"),
+        ({"results": {"status": "failed"}}, 1, "seeds that survived"),
+    ],
+)
+def test_mixed_protocols_are_warned_of(tmp_path, change, groups, warning):
+    usual = {"results": {"settings": {"rows": 9, "mig": {"bins": 20}}}}
+    study = study_with(tmp_path, usual, {"seed": 1, **change})
+    [given] = study.warnings()
+    assert len(study.groups) == groups
+    assert warning in given
+
+
+@pytest.mark.parametrize(
+    ("results", "status", "problem"),
+    [
+        ({"status": "pending"}, "pending", "not started"),
+        ({"status": "running"}, "running", "still running, or killed"),
+        ({"status": "interrupted"}, "interrupted", "stopped early"),
+        ({"status": "failed", "error": "loss is\nNaN"}, "failed", "loss is NaN"),
+        ({"step": 50}, "interrupted", "from step 50 of 100"),
+        ({"status": "done"}, "damaged", "'done' is not a status"),
+        ({"scores": {"mig": "high"}}, "damaged", "results.json is damaged: 'high' is not a number"),
+        ({"scores": [1]}, "damaged", "scores must be numbers by name"),
+        ({"audit": {"findings": [{}]}}, "damaged", "'kind' is missing"),
+        ({"format": 99}, "damaged", "results.json has format 99"),
+    ],
+)
+def test_unusable_results_are_listed_and_not_averaged(tmp_path, results, status, problem):
+    study = study_with(tmp_path, {}, {"seed": 1, "scores": {"mig": 0.9}, "results": results})
+    [left] = study.left_out
+    assert (left.status, left.label, left.seed) == (status, "beta_vae β=4", 1)
+    assert problem in left.problem
+    assert study.groups[0].values("mig") == [0.2]
+    assert runs_table(study)["mig"].tolist() == [0.2, None]
+
+
+@pytest.mark.parametrize("content", [None, b"", b"\xff\xfe", b"a: [", b"format: 1", b'{"format": 1}'])
+@pytest.mark.parametrize("file", ["config_file", "results_file"])
+def test_broken_files_are_listed_without_their_path(tmp_path, file, content):
+    path = getattr(write_run(tmp_path / "run"), file)
+    path.unlink() if content is None else path.write_bytes(content)
+    [left] = study_of(tmp_path).left_out
+    assert left.status == ("pending" if (file, content) == ("results_file", None) else "damaged")
+    assert str(tmp_path) not in left.problem
+
+
+def test_the_plain_vae_sits_on_the_beta_axis(tmp_path):
+    others = [{"model": model("vae")}, {"model": FACTOR}, {"model": model("recipe", beta=FALLING)}]
+    [axis] = swept_axes(study_with(tmp_path, {"beta": 16}, {"beta": 4}, *others))
+    assert (axis.name, list(axis.lines), axis.ticks) == ("β", ["beta_vae"], [1, 4, 16])
+
+
+def test_a_grid_has_a_line_for_each_other_value(tmp_path):
+    study = study_with(tmp_path, *({"beta": beta, "lr": lr} for beta in (1, 4) for lr in (0.1, 0.2, 0.3)))
+    assert [list(axis.lines) for axis in swept_axes(study)] == [["lr=0.1", "lr=0.2", "lr=0.3"], ["β=1", "β=4"]]
+
+
+def test_a_users_names_never_replace_a_column(tmp_path):
+    write_seeds(tmp_path, {"seed": [7.0], "kl": [8.0]}, results={"diagnostics": {"kl": 9}}, status="mine", mean=1)
+    study = study_of(tmp_path)
+    [row] = runs_table(study).to_dict("records")
+    assert [row[key] for key in ("seed", "score.seed", "score.kl", "kl", "config.status")] == [0, 7, 8, 9, "mine"]
+    assert summary_table(study).columns.is_unique

@@ -1,0 +1,108 @@
+import pytest
+import torch
+import yaml
+from support import refusal, tiny
+
+from disent.cli import main
+from disent.training.composing import CONFIGS
+from disent.training.job import Job
+
+
+def composed(capsys, *overrides):
+    assert main(["train", "--cfg", "job", *overrides]) == 0
+    return list(yaml.safe_load_all(capsys.readouterr().out))
+
+
+@pytest.mark.parametrize("name", sorted(file.stem for file in (CONFIGS / "experiment").glob("*.yaml")))
+def test_every_experiment_builds(name, capsys):
+    for config in composed(capsys, f"experiment={name}", "seed=0"):
+        assert Job(config).model.network.shape == (1, 64, 64)
+
+
+def test_a_plain_beta_is_constant_even_over_a_recipe(capsys):
+    for overrides in (["model=beta_vae"], ["experiment=quickstart"], ["experiment=quickstart", "model=beta_vae"]):
+        (config,) = composed(capsys, *overrides, "model.beta=7")
+        assert [Job(config).model.beta(step) for step in (0, 10**6)] == [7, 7]
+
+
+def test_a_schedule_replaces_a_presets_whole(capsys):
+    (config,) = composed(capsys, "experiment=quickstart", "lr={schedule: linear, start: 3, end: 1, until: 0.5}")
+    assert config["lr"] == {"schedule": "linear", "start": 3, "end": 1, "until": 0.5, "steps": config["steps"]}
+
+
+def test_the_paper_experiment_is_the_published_protocol(capsys):
+    (config,) = composed(capsys, "experiment=paper", "model=factor_vae")
+    model = Job(config).model
+    vae, discriminator = model.configure_optimizers().param_groups
+    assert (config["steps"], config["batch_size"], model.network.latents) == (300_000, 64, 10)
+    assert [layer.out_features for layer in model.discriminator.layers] == [1000] * 6 + [2]
+    assert (vae["lr"], vae["betas"]) == (1e-4, (0.9, 0.999))
+    assert (discriminator["lr"], discriminator["betas"]) == (1e-4, (0.5, 0.9))
+
+
+def test_the_command_line_narrows_a_presets_sweep(capsys):
+    configs = composed(capsys, "experiment=beta_sweep", "seed=5,6")
+    pairs = {(config["model"]["beta"], config["seed"]) for config in configs}
+    assert pairs == {(beta, seed) for beta in (1, 4, 16, 64) for seed in (5, 6)}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("model.bta=2", "did you mean 'model.beta'"),
+        ("stepz=2", "did you mean 'steps'"),
+        ("+stepz=2", "did you mean 'steps'"),
+        ("beta=2", "model.beta"),
+        ("+model.bta=2", "did you mean 'beta'"),
+        ("model=vae model.beta=2", "model=vae"),
+        ("model=beta_vea", "did you mean 'beta_vae'"),
+        ("experiment=quick", "quickstart"),
+        ("model.beta=-1", "beta must be a number of at least 0"),
+        ("model.beta=four", "beta must be a number"),
+        ("model.likelihood=l2", "bernoulli, gaussian"),
+        ("steps=0", "steps must be a whole number of at least 1"),
+        ("val_every=1.5", "val_every must be a whole number"),
+        ("steps=${nothing}", "cannot fill in steps"),
+        ("seed=-1", "seed must be"),
+        ("lr=0", "lr must be above 0"),
+        ("steps", "cannot read 'steps'"),
+        ("metrics=[mgi]", "did you mean 'mig'"),
+        ("scoring.exclude=[colour]", "unknown factor 'colour'"),
+        ("scoring.distribution=test", "training, independent"),
+        ("model=factor_vae batch_size=1", "batch_size of at least 2"),
+        ("trainer.precision=16-mixed", "needs a CUDA GPU"),
+        ("trainer.num_nodes=2", "torchrun or srun"),
+        ("seed=0,1", "add -m"),
+        ("metrics=mig,dci", "metrics=[mig,dci]"),
+        ("network.latents=1000000000000", "out of memory"),
+        ("-m seed=0,1 hydra.launcher.n_jobs=0", "n_jobs must be"),
+        ("-m seed=0,1 hydra/launcher=submitit_slurm trainer.precision=bf61-mixed", "did you mean 'bf16-mixed'"),
+        ("-m seed=0,1 run_dir=x", "give sweep_dir="),
+        ("-m seed=0,0", "the same run"),
+        ("-m model.beta=1,-1", "beta--1_seed-0: beta must be"),
+        ("-m seed=0,1 trainer.devices=2", "one device"),
+        ("-m seed=0,1 hydra/launcher=submitit_slurm hydra.launcher.tasks_per_node=2", "must equal"),
+        ("-m seed=0,1 resume=x", "repeat its command"),
+        ("--config-dir=absent", "not a folder"),
+    ],
+)
+def test_bad_input_gets_one_line_and_writes_nothing(arguments, cause, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert cause in refusal(capsys, "train", *tiny(*arguments.split()))
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(torch.cuda.is_available() or torch.mps.is_available(), reason="there is a GPU")
+def test_a_gpu_that_is_not_there(capsys):
+    assert "no such GPU" in refusal(capsys, "train", "trainer.accelerator=gpu")
+
+
+def test_an_unwritable_folder(tmp_path, capsys):
+    (tmp_path / "file").touch()
+    assert "cannot write to the folder" in refusal(capsys, "train", *tiny(), f"run_dir={tmp_path}/file/run")
+
+
+def test_a_users_config_with_a_built_in_name_is_not_silently_ignored(tmp_path, capsys):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model" / "vae.yaml").write_text("beta: 3")
+    assert "rename it" in refusal(capsys, "train", "--config-dir", tmp_path)

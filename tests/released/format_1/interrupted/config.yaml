@@ -1,0 +1,62 @@
+format: 1
+seed: 0
+steps: 12
+batch_size: 8
+lr: 0.001
+val_every: 5
+checkpoint_every: 1000
+log_every: 2
+metrics:
+- mig
+- r2
+scoring:
+  train_rows: 200
+  test_rows: 100
+  seed: 0
+  distribution: training
+  exclude: []
+  audit: true
+trainer:
+  accelerator: cpu
+  devices: 1
+  num_nodes: 1
+  precision: 32-true
+  compile: false
+  threads: 1
+run_dir: interrupted
+sweep_dir: null
+resume: null
+data:
+  name: sprites
+  _target_: disent.data.Sprites
+  size: 32
+  style: plain
+  counts:
+    shape: 3
+    scale: 6
+    orientation: 40
+    x: 32
+    y: 32
+  fixed:
+    shape: null
+    scale: null
+    orientation: null
+    x: null
+    y: null
+  correlate: []
+  hold_out: []
+network:
+  name: tiny
+  _target_: tiny_network.Tiny
+  latents: 2
+model:
+  name: falling_beta
+  _target_: disent.models.BoxVAE
+  likelihood: bernoulli
+  beta:
+    schedule: geometric
+    start: 100
+    end: 1
+    after: 0.05
+    until: 0.6
+    steps: 12

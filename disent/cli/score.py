@@ -1,8 +1,9 @@
-"""Score codes against factors, from npz, npy, HDF5, CSV or TSV files. Arrays are (rows, columns).
+"""Score codes against factors, from npz, npy, HDF5, .pt, safetensors, CSV, Parquet or xlsx files.
 
-disent score run.npz                                 arrays named codes and factors
-disent score --codes z.npy --factors labels.csv      two files with their rows in the same order
-disent score table.csv --factor-columns shape,size   the other columns are the codes
+disent score run.npz                                           arrays named codes and factors, (rows, columns)
+disent score --codes z.npy --factors labels.csv                two files with their rows in the same order
+disent score --codes z.csv --factors y.csv --id-column file    or in any order, joined on a column
+disent score table.csv --factor-columns shape,size             the other columns are the codes
 """
 
 import argparse
@@ -18,7 +19,6 @@ from disent.errors import DisentError
 from disent.factors import KINDS
 from disent.metrics import METRICS, Report, Sample, make_sample, resolve_metrics, run_metrics
 from disent.metrics.inputs.arrays import as_table, column_names
-from disent.readers.inputs import Source, read_inputs
 from disent.readers.names import select
 from disent.utils.files import atomic, make_folder, to_json
 from disent.utils.terminal import make_console
@@ -31,10 +31,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("input")
     group.add_argument("--codes", type=Path, metavar="FILE", help="a file of codes")
     group.add_argument("--factors", type=Path, metavar="FILE", help="a file of factors")
-    group.add_argument("--codes-key", metavar="NAME", help="the array in an npz or HDF5 file (default: codes)")
+    group.add_argument("--codes-key", metavar="NAME", help="an array (default: codes), or a sheet (default: the first)")
     group.add_argument("--factors-key", metavar="NAME", help="likewise (default: factors)")
     group.add_argument("--factor-columns", **listed, help="names, patterns such as 'y*', or positions such as 0-4")
     group.add_argument("--code-columns", **listed, help="likewise (default: the other columns of numbers)")
+    group.add_argument("--id-column", type=_items, metavar="C", help="join rows on this; A,B if it has two names")
+    group.add_argument("--by-position", action="store_true", help="pair rows in order, whatever their identifiers")
+    group.add_argument("--group-column", metavar="C", help="rows that share its value stay on one side of each split")
     group.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether tables have one, if unclear")
     group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="tables' decimal mark, if unclear")
 
@@ -75,26 +78,19 @@ def _items(value: str) -> list[str]:
 
 
 def _read_sample(args: argparse.Namespace) -> Sample:
-    codes, factors = args.codes or args.file, args.factors or args.file
-    if not (codes and factors) or (args.file and args.codes and args.factors):
-        raise DisentError("give one FILE with both codes and factors, or --codes FILE and --factors FILE")
-    inputs = read_inputs(
-        Source(codes, args.codes_key, args.code_columns or ()),
-        Source(factors, args.factors_key, args.factor_columns or ()),
-        header=args.header,
-        decimal=args.decimal,
-    )
-    given = inputs.arguments
+    from disent.cli.pairing import read_arguments  # imports pandas, which --help does not need
+
+    given, notes = read_arguments(args)
     given.update({name: value for name in ("seed", "train_rows") if (value := getattr(args, name)) is not None})
     names = column_names("factors", as_table("factors", given["factors"]), given.get("factor_names"), "f")
     if args.kinds:
         given["kinds"] = _kinds(args.kinds, names, given.get("kinds"))
     sample = make_sample(**given, exclude=select("factor", args.exclude or (), names))
-    return replace(sample, notes=(*inputs.notes, *sample.notes))
+    return replace(sample, notes=(*notes, *sample.notes))
 
 
 def _kinds(items: list[str], names: tuple[str, ...], stored: list[str] | None) -> Any:
-    """NAME=KIND pairs amend the kinds that the file holds; a plain list replaces them."""
+    """NAME=KIND pairs override the kinds that the file holds; a plain list replaces them."""
     pairs = [item.rpartition("=") for item in items]
     if not any(equals for _, equals, _ in pairs):
         return items[0] if len(items) == 1 else items

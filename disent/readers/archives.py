@@ -1,101 +1,135 @@
-"""Arrays in npy, npz and HDF5 files. Each one's size is checked before it is read, and nothing is unpickled."""
+"""Files of named arrays. Each one's size is checked before it is read, and no Python object is unpickled."""
 
 import math
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from tokenize import TokenError
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy
 
 from disent.errors import DisentError
-from disent.metrics.inputs.limits import MAX_BYTES, check_limit
-from disent.readers.formats import Format, refusal
-
-Archive = dict[str, Callable[[], np.ndarray]]  # name -> a function that reads it, so unused arrays cost nothing
-
-_DAMAGE = (ValueError, OSError, EOFError, RuntimeError, SyntaxError, TokenError, zipfile.BadZipFile, zlib.error)
+from disent.metrics.inputs.arrays import as_array, check_size
+from disent.readers.formats import reading
 
 
-def open_archive(path: Path, kind: Format) -> Archive:
-    with reading(path):
-        if kind == "npy":
-            return {path.stem: partial(_read_npy, path)}
-        if kind == "npz":
-            return {name.removesuffix(".npy"): partial(_read_npz, path, name) for name in _npz_names(path)}
-        return {name: partial(_read_hdf5, path, name) for name in _hdf5_names(path)}
+class LazyArray(NamedTuple):
+    what: str  # names it in messages
+    shape: tuple[int, ...]
+    load: Callable[[], Any]
+    dtype: np.dtype = np.dtype("f4")
+
+    def read(self) -> np.ndarray:
+        if self.dtype.hasobject:
+            advice = "save it with .astype(float), or .astype(str) for text"
+            raise DisentError(f"{self.what} holds Python objects, and unpickling them could run code; {advice}")
+        check_size(self.what, self.shape, self.dtype.itemsize)
+        with reading(self.what, extra="safetensors"):
+            array = as_array(self.what, self.load())
+        if array.dtype.kind == "S":
+            return np.char.decode(array, "utf-8", "backslashreplace")
+        return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def open_archive(path: Path, kind: str) -> dict[str, LazyArray]:
+    """The arrays by name. A nested one's name has slashes, and a lone one has the file's."""
+    list_arrays = {"npy": _npy, "npz": _npz, "HDF5": _hdf5, "torch": _torch, "safetensors": _safetensors}[kind]
+    with reading(path, extra="safetensors"):
+        return {name: LazyArray(f"{name!r} in {path}", *rest) for name, *rest in list_arrays(path)}
+
+
+def npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """The shape, whether the order is Fortran's, and the type."""
+    return (npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0)(file)
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except DisentError:
-        raise
-    except _DAMAGE as error:
-        raise DisentError(f"cannot read {path}, which may be damaged or cut short: {error}") from error
+def hdf5_dataset(path: Path, name: str) -> Iterator[Any]:
+    """HDF5 gives zeros for whatever is absent, so only a dataset that is all there is opened."""
+    import h5py
+
+    with h5py.File(path, "r") as file:
+        data = file[name]
+        if data.is_virtual or data.external:
+            raise DisentError(f"{name!r} in {path} keeps its data in other files; copy it into this one")
+        chunks = data.chunks and math.prod(map(math.ceil, np.divide(data.shape, data.chunks)))
+        if data.size and (data.id.get_num_chunks() < chunks if chunks else not data.id.get_storage_size()):
+            raise DisentError(f"{name!r} in {path} was created, but all or part of it was never written")
+        yield data.asstr() if h5py.check_string_dtype(data.dtype) else data
 
 
-def _check_size(what: str, size: int) -> None:
-    check_limit(what, size, MAX_BYTES, "bytes unpacked", "save a random subset of the rows")
+def _npy(path: Path) -> Iterator[tuple]:
+    with path.open("rb") as file:
+        shape, _, dtype = npy_header(file)
+    yield path.stem, shape, partial(np.load, path, allow_pickle=False), dtype
 
 
-def _read_array(file: IO[bytes], what: str) -> np.ndarray:
-    read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-    shape, _, dtype = read_header(file)
-    if dtype.hasobject:
-        raise DisentError(
-            f"{what} holds Python objects, and unpickling them could run code; save it with .astype(float), "
-            "or .astype(str) for text"
-        )
-    _check_size(what, math.prod(shape) * dtype.itemsize)
-    file.seek(0)
-    return npy.read_array(file, allow_pickle=False)
+def _npz(path: Path) -> Iterator[tuple]:
+    def load(name: str) -> np.ndarray:
+        with np.load(path, allow_pickle=False) as arrays:
+            return arrays[name]
 
-
-def _read_npy(path: Path) -> np.ndarray:
-    with reading(path), path.open("rb") as file:
-        return _read_array(file, str(path))
-
-
-def _npz_names(path: Path) -> list[str]:
     with zipfile.ZipFile(path) as archive:
-        names = archive.namelist()
-    if any(name.endswith(".pkl") for name in names):
-        raise refusal(path, "a torch file, which is a pickle and can run code when loaded")
-    if "xl/workbook.xml" in names:
-        raise refusal(path, "an Excel workbook")
-    return [name for name in names if name.endswith(".npy")]
+        headers = {name[:-4]: npy_header(archive.open(name)) for name in archive.namelist() if name.endswith(".npy")}
+    if {"format", "shape", "data"} <= set(headers) and headers["format"][2].kind in "SU":
+        from scipy.sparse import load_npz
+
+        yield path.stem, tuple(load("shape").tolist()), partial(load_npz, path)
+    else:
+        yield from ((name, shape, partial(load, name), dtype) for name, (shape, _, dtype) in headers.items())
 
 
-def _read_npz(path: Path, name: str) -> np.ndarray:
-    with reading(path), zipfile.ZipFile(path) as archive, archive.open(name) as file:
-        return _read_array(file, f"{name.removesuffix('.npy')!r} in {path}")
-
-
-def _hdf5_names(path: Path) -> list[str]:
+def _hdf5(path: Path) -> Iterator[tuple]:
     import h5py
 
-    names: list[str] = []
-    with h5py.File(path, "r") as file:  # `visititems` follows no link to another file
-        file.visititems(lambda name, item: names.append(name) if isinstance(item, h5py.Dataset) else None)
-    return names
+    def load(name: str) -> Any:
+        with hdf5_dataset(path, name) as data:
+            return data[()]
+
+    def labels(name: str) -> np.ndarray:
+        return np.append(load(f"{name}/categories").astype(str), "")[load(f"{name}/codes")]  # −1 is a missing one
+
+    items: dict[str, Any] = {}
+    with h5py.File(path, "r") as file:
+        file.visititems(items.__setitem__)  # follows no link to another file
+        for name, item in items.items():
+            if isinstance(item, h5py.Dataset):
+                text = h5py.check_string_dtype(item.dtype) and item.dtype.hasobject
+                yield name, item.shape or (), partial(load, name), np.dtype("U2") if text else item.dtype
+            elif {f"{name}/codes", f"{name}/categories"} <= set(items):  # AnnData's categorical column
+                yield name, item["codes"].shape, partial(labels, name)
 
 
-def _read_hdf5(path: Path, name: str) -> np.ndarray:
-    import h5py
+def _torch(path: Path) -> Iterator[tuple]:
+    import torch
 
-    what = f"{name!r} in {path}"
-    with reading(path), h5py.File(path, "r") as file:
-        dataset: Any = file[name]
-        if dataset.is_virtual or dataset.external:  # a source that is missing would be read as zeros
-            raise DisentError(f"{what} keeps its data in other files; copy it into this one")
-        _check_size(what, (dataset.size or 0) * dataset.dtype.itemsize)
-        if dataset.size and not dataset.id.get_storage_size():
-            raise DisentError(f"{what} was created but never written")
-        return np.asarray(dataset.asstr()[()] if h5py.check_string_dtype(dataset.dtype) else dataset[()])
+    def walk(name: str, item: Any) -> Iterator[tuple]:
+        if isinstance(item, list | tuple) and any(getattr(part, "ndim", 0) > 1 for part in item):
+            item = dict(enumerate(item))
+        if isinstance(item, dict):
+            for key, part in item.items():
+                yield from walk(f"{name}/{key}", part)
+        else:
+            shape = item.shape if torch.is_tensor(item) else (len(item),) if isinstance(item, list | tuple) else ()
+            yield name[1:] or path.stem, tuple(shape), lambda: item
+
+    try:
+        return walk("", torch.load(path, map_location="cpu", weights_only=True, mmap=True))
+    except Exception as error:  # torch's own message suggests unpickling
+        advice = "save only tensors, numbers and text, in dicts and lists"
+        raise DisentError(f"{path} is damaged, or holds objects whose unpickling could run code; {advice}") from error
+
+
+def _safetensors(path: Path) -> Iterator[tuple]:
+    from safetensors import safe_open
+
+    def load(name: str) -> np.ndarray:
+        if file.get_slice(name).get_dtype() == "BF16":
+            import ml_dtypes  # noqa: F401 (gives NumPy the type)
+        return file.get_tensor(name)
+
+    file = safe_open(path, framework="numpy")
+    return ((name, tuple(file.get_slice(name).get_shape()), partial(load, name)) for name in file.keys())  # noqa: SIM118

@@ -1,125 +1,121 @@
-"""CSV, TSV and other delimited text, as people and spreadsheets save it."""
+"""Tables: delimited text as people and spreadsheets save it, xlsx and Parquet."""
 
 import csv
 import io
 import re
-from collections import Counter
-from itertools import islice
+import zipfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from charset_normalizer import from_bytes
+from bs4.dammit import UnicodeDammit
 
 from disent.errors import DisentError, unknown
+from disent.metrics.inputs.arrays import check_size
 from disent.metrics.inputs.limits import MAX_TEXT_BYTES, check_limit
-from disent.readers.formats import file_format
+from disent.readers.formats import TABLES, file_format, reading
+from disent.readers.identifiers import index_columns
 from disent.readers.layout import MISSING, NUMBER, Layout, find_layout
 
 __all__ = ["read_table"]
-
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
-_INDEX_NAME = re.compile(r"index|level_0|idx|id|row|#", re.IGNORECASE)
 
 
 def read_table(path: str | Path, *, header: bool | None = None, decimal: str | None = None) -> pd.DataFrame:
     """A frame of numbers and stripped text. Without a header, the columns are numbered from 0.
 
-    The separator, the decimal mark and the header are detected; where the file is ambiguous, the error asks for
-    `header` or `decimal`. Leading columns of row numbers become the index. `frame.attrs["notes"]` says what was
-    set aside.
+    Where a text file is ambiguous, the error asks for `header` or `decimal`. Leading columns of row numbers become
+    the index. `frame.attrs["notes"]` says what was set aside.
     """
-    path = Path(path)
-    if decimal not in (None, *NUMBER):
-        raise unknown("decimal mark", decimal, NUMBER)
-    if (found := file_format(path)) != "table":
-        raise DisentError(f"{path} holds {found} data, not a text table")
-    check_limit(str(path), path.stat().st_size, MAX_TEXT_BYTES, "bytes of text", "save it as npz or HDF5")
-    with io.TextIOWrapper(io.BytesIO(_as_utf8(path)), "utf-8-sig") as stream:  # any line end becomes \n
-        try:
-            layout = find_layout(list(islice(stream, 200)), header, decimal)
-            stream.seek(0)
-            frame = _parse(stream, layout)
-        except (DisentError, csv.Error) as error:
-            raise DisentError(f"cannot read {path}: {error}") from error
-    frame.attrs["notes"] = [f"{path.name}: {what} identifies rows, and is left out." for what in _set_index(frame)]
+    frame = read_columns(Path(path), header, decimal)
+    for name in index_columns(frame):
+        frame.index = pd.Index(frame.pop(name))
+        frame.attrs["notes"].append(f"{Path(path).name}: column {name!r} identifies rows, and is left out.")
     return frame
 
 
-def _as_utf8(path: Path) -> bytes:
-    matches = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1.0)
-    # The first that fits: ranking by how much the text looks like a language goes wrong on numbers.
-    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if match is None or "\0" in str(match):
-        raise DisentError(f"{path} is not text, npz, npy or HDF5; save it as one of those")
-    return str(match).encode()
+def read_columns(path: Path, header: bool | None, decimal: str | None, sheet: str | None = None) -> pd.DataFrame:
+    if decimal not in (None, *NUMBER):
+        raise unknown("decimal mark", decimal, NUMBER)
+    if (kind := file_format(path)) not in TABLES:
+        raise DisentError(f"{path} holds {kind} data, not a table")
+    if sheet and kind != "xlsx":
+        raise DisentError(f"{path} is a single table: choose from it by columns, not by a key")
+    notes = []
+    with reading(path, extra=kind):
+        if kind == "Parquet":
+            from pyarrow.parquet import read_metadata
+
+            check_size(str(path), ((about := read_metadata(path)).num_rows, about.num_columns))
+            frame = pd.read_parquet(path)
+            frame = frame.reset_index(drop=frame.index.name is None and frame.index.equals(pd.RangeIndex(len(frame))))
+        elif kind == "xlsx":
+            with zipfile.ZipFile(path) as archive:
+                check_limit(str(path), sum(part.file_size for part in archive.filelist), MAX_TEXT_BYTES, "bytes")
+            with pd.ExcelFile(path, engine="openpyxl") as book:
+                if (sheet := sheet or book.sheet_names[0]) not in book.sheet_names:
+                    raise unknown(f"sheet of {path}:", sheet, book.sheet_names)
+                notes.append(f"{path.name}: sheet {sheet!r} was read, of {len(book.sheet_names)}.")
+                cells = book.parse(sheet, header=None, dtype=str, na_filter=False)
+            frame = _from_text(path, cells.to_csv(sep="\t", header=False, index=False, quoting=csv.QUOTE_ALL), header)
+        else:
+            check_limit(str(path), path.stat().st_size, MAX_TEXT_BYTES, "bytes of text", "save it as npz or HDF5")
+            text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
+            frame = _from_text(path, text or "", header, decimal)
+    frame.attrs = {"notes": notes}
+    return frame
 
 
-def _parse(stream: io.TextIOWrapper, layout: Layout) -> pd.DataFrame:
-    for _ in range(layout.skip):  # pandas' own `skiprows` trips on a stray quote in a title
-        stream.readline()
+def _from_text(path: Path, text: str, header: bool | None, decimal: str | None = None) -> pd.DataFrame:
+    if "\0" in text:
+        raise DisentError(f"{path} is not text, or any other format that disent reads")
+    text = re.sub(r"\r\n?", "\n", text)
     try:
-        frame = pd.read_csv(
-            stream,
-            sep=layout.separator,
-            decimal=layout.decimal,
-            header=None,
-            skipinitialspace=True,
-            keep_default_na=False,
-            na_values=MISSING,
-            low_memory=False,
-        )
+        return _parse(text, find_layout(text, header, decimal))
+    except DisentError as error:
+        raise DisentError(f"cannot read {path}: {error}") from error
+
+
+def _parse(text: str, layout: Layout) -> pd.DataFrame:
+    skipped, body = text.count("\n", 0, layout.start), text[layout.start :].encode()
+    read = partial(pd.read_csv, sep=layout.separator, header=None, skipinitialspace=True, low_memory=False)
+    try:
+        frame = read(io.BytesIO(body), decimal=layout.decimal, keep_default_na=False, na_values=MISSING)
     except pd.errors.ParserError as error:
         cause = str(error).split("C error: ")[-1].strip()
-        raise DisentError(re.sub(r"(?<=line )\d+", lambda line: str(int(line[0]) + layout.skip), cause)) from error
-    frame = pd.DataFrame({index: _tidy(column, layout.decimal) for index, column in frame.items()})
+        raise DisentError(re.sub(r"(?<=line )\d+", lambda line: str(int(line[0]) + skipped), cause)) from error
+    # Labels are read again as they are spelled, since 1.1 and 1.10 may be two.
+    labels = [i for i, cells in frame.items() if cells.dtype.kind == "O" or 2 * cells.nunique() <= len(cells)]
+    spelled = read(io.BytesIO(body), usecols=labels, dtype=str, na_filter=False) if labels else {}
+    frame = pd.DataFrame(dict(frame.items()) | {i: _convert(spelled[i], frame[i], layout.decimal) for i in labels})
     frame = frame.dropna(how="all").reset_index(drop=True)
     filled = frame.notna().any()
     if layout.names is None:
-        frame = frame.loc[:, filled]
-        return frame.set_axis(range(frame.shape[1]), axis=1)
+        return frame.loc[:, filled].set_axis(range(filled.sum()), axis=1)
 
     names = layout.names + [""] * (frame.shape[1] - len(layout.names))
     if any(names[frame.shape[1] :]) or filled.iloc[len(layout.names) :].any():
-        raise DisentError(f"the header has {len(layout.names)} names, but line {layout.skip + 1} has {len(filled)}")
+        raise DisentError(f"the header has {len(layout.names)} names, but line {skipped + 1} has {len(filled)}")
     kept = [index for index in frame if names[index] or filled[index]]  # spreadsheets add empty columns
-    labels = [names[index] or f"(column {index})" for index in kept]
-    if repeated := [name for name, times in Counter(labels).items() if times > 1]:
-        raise DisentError(f"more than one column is named {repeated[0]!r}")
-    return frame[kept].set_axis(labels, axis=1)
+    frame = frame[kept].set_axis([" ".join(names[index].split("\n")) or f"(column {index})" for index in kept], axis=1)
+    if frame.columns.has_duplicates:
+        raise DisentError(f"more than one column is named {frame.columns[frame.columns.duplicated()][0]!r}")
+    return frame
 
 
-def _tidy(column: pd.Series, decimal: str) -> pd.Series:
+def _convert(column: pd.Series, parsed: pd.Series, decimal: str) -> pd.Series:
     """Strip text, and read the numbers that pandas does not: padded, grouped, or with a typeset minus."""
-    if column.dtype.kind in "biuf":
-        return column
-    text = column.astype("string").str.strip()
-    text = text.mask(text.isin(MISSING)).astype(object).where(lambda cells: cells.notna(), np.nan)
-    cells = text.dropna()
-    numeric = cells.map(lambda cell: bool(NUMBER[decimal].fullmatch(cell))).astype(bool)
+    cells = {cell: cell.strip() for cell in column.dropna().unique() if cell.strip() not in MISSING}
+    numbers = {
+        cell: re.sub(rf"[^-+\deE{decimal}]", "", stripped.replace("−", "-")).replace(",", ".")
+        for cell, stripped in cells.items()
+        if NUMBER[decimal].fullmatch(stripped)
+    }
     other = NUMBER["," if decimal == "." else "."]
-    if (clash := next((cell for cell in cells[~numeric] if other.fullmatch(cell)), None)) is not None:
-        raise DisentError(f"{clash} does not use the decimal mark {decimal!r} like the rest; save it with one kind")
-    plain = cells[numeric].map(
-        lambda cell: re.sub(rf"[^-+\deE{decimal}]", "", cell.replace("−", "-")).replace(",", ".")
-    )
-    if numeric.all():
-        return plain.astype(float).reindex(column.index)
-    if 2 * numeric.sum() > len(numeric):  # so that a later error names the odd cell, not a decimal comma
-        text.loc[plain.index] = plain
-    return text
-
-
-def _set_index(frame: pd.DataFrame) -> list[str]:
-    """Move leading columns that only identify rows into the index, and describe each."""
-    moved = []
-    while frame.shape[1] > 1:
-        name, column = frame.columns[0], frame.iloc[:, 0]
-        whole = column.dtype.kind in "iuf" and (column % 1 == 0).all()
-        counts_rows = whole and len(column) > 2 and column.iloc[0] in (0, 1) and (column.diff().iloc[1:] == 1).all()
-        unnamed = str(name).startswith(("(column ", "Unnamed: ")) and (whole or column.dtype.kind == "O")
-        if not (counts_rows or unnamed or (whole and column.is_unique and _INDEX_NAME.fullmatch(str(name)))):
-            break
-        frame.index = pd.Index(frame.pop(name))
-        moved.append(f"column {name!r}" if not unnamed else "an unnamed column")
-    return moved
+    if clash := next((cell for cell in cells if cell not in numbers and other.fullmatch(cells[cell])), None):
+        raise DisentError(f"{clash} does not use the decimal mark {decimal!r}: both decimal points and commas are here")
+    respelled = len(set(map(float, numbers.values()))) < len(set(numbers.values()))
+    if not respelled and (parsed.dtype.kind != "O" or len(numbers) == len(cells)):
+        return parsed if parsed.dtype.kind != "O" else column.map(numbers).astype(float)
+    mostly_numbers = 2 * column.isin(numbers).sum() > column.isin(cells).sum()  # a later error names the odd cell
+    return column.map(cells | numbers if mostly_numbers else cells).astype(object).where(column.isin(cells), np.nan)

@@ -12,7 +12,7 @@ from disent.errors import DisentError
 from disent.factors import Kind
 from disent.metrics.inputs.arrays import as_table, column_names
 from disent.metrics.inputs.validation import make_sample
-from disent.readers.formats import file_format
+from disent.readers.formats import ARCHIVES, file_format
 from disent.readers.names import same_names, select
 from disent.utils.terminal import say
 
@@ -62,8 +62,8 @@ def _refuse_respellings(name: str, labels: Iterable[Any]) -> None:
 
 
 def read_factor_table(path: Path, header: bool | None, decimal: str | None, names: Any = None) -> "DataFrame":
-    """A text table, or the factors of an array file. Its columns have names, and its index may hold file names."""
-    if file_format(path) != "table":
+    """A table, or the factors of an array file. Its columns have names, and its index may hold file names."""
+    if file_format(path) in ARCHIVES:
         file = ArrayFile(path)
         keys = factor_keys(file) or list(file.shapes)
         return array_table(file, keys, names)
@@ -79,6 +79,19 @@ def read_factor_table(path: Path, header: bool | None, decimal: str | None, name
     return table.set_axis(column_names(str(path), table, names and listed(names), "f"), axis=1)
 
 
+def check_same_order(file: ArrayFile, rows: int, table: "DataFrame") -> None:
+    """Where both the images and the table have identifiers."""
+    from disent.metrics.inputs.alignment import check_order
+    from disent.readers.identifiers import id_arrays, id_columns
+
+    if table.index.name is not None:
+        table = table.reset_index()
+        names = [table.columns[0], *id_columns(table.iloc[:, 1:])]
+    else:
+        names = id_columns(table)
+    check_order(id_arrays(file.arrays, rows), table[names], f"sort the table as the images in {file.path} are")
+
+
 def factor_keys(file: ArrayFile) -> list[str]:
     """The array that has a usual name for factors, if there is one."""
     return [key for name in _FACTOR_NAMES for key in same_names(name, file.shapes)][:1]
@@ -91,7 +104,6 @@ def array_table(file: ArrayFile, keys: Sequence[str], names: Any) -> "DataFrame"
     parts = []
     for key in keys:
         array = file.read(key)
-        array = array.astype(array.dtype.newbyteorder("="))
         if array.dtype.names:
             parts.append(pd.DataFrame(array.ravel()))
         else:
@@ -100,8 +112,9 @@ def array_table(file: ArrayFile, keys: Sequence[str], names: Any) -> "DataFrame"
     if len({len(part) for part in parts}) != 1:
         raise DisentError(f"the factors in {file.path} need one array, or several of one length, not {file.shapes}")
     table = pd.concat(parts, axis=1)
+    say(f"The factors are {', '.join(map(repr, keys))} in {file.path}")
     if names is None and len(keys) == 1 and file.shapes.get("factor_names") == table.shape[1:]:
-        names = [name.decode() if isinstance(name, bytes) else name for name in file.read("factor_names").tolist()]
+        names = file.read("factor_names").tolist()
     return table.set_axis(column_names(f"{', '.join(keys)} in {file.path}", table, names and listed(names), ""), axis=1)
 
 

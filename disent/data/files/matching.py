@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from unicodedata import normalize
 
+from disent.data.files.image_files import SUFFIXES
 from disent.errors import DisentError
 from disent.readers.names import select
 from disent.utils.terminal import say
@@ -13,7 +14,7 @@ from disent.utils.terminal import say
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_NAMED = 5  # rows in one error
+_ROWS_SHOWN = 5
 
 
 def match_table(
@@ -62,22 +63,30 @@ class FileIndex:
         return next(([self._whole[tail]] for tail in tails if tail in self._whole), [])
 
     def column(self, columns: Mapping[str, Any], source: Path) -> str:
-        """The column that names most images. Numbers count only if no text does: they can match by chance."""
-        for is_text in (True, False):
-            counts = {}
-            for name, cells in columns.items():
-                if is_text == (cells.dtype.kind not in "biuf"):
-                    count = len({image for cell in cells.unique() for image in self.find(cell)})
-                    counts[name] = count if 2 * count > min(len(cells), len(self.names)) else 0
-            if best := [name for name, count in counts.items() if count == max(counts.values()) > 0]:
-                break
-        if len(best) == 1:
-            return best[0]
+        """The column that names most images. Numbers can match by chance, so they count only if no text is for that."""
+        from disent.metrics.inputs.alignment import UNNAMED, counts_rows, is_text, is_whole
+
+        text = {name: cells for name, cells in columns.items() if cells.dtype.kind not in "biuf"}
+        files = [name for name, cells in text.items() if 2 * cells.map(_is_image_name).sum() > len(cells)]
+        best = self._best(text)
+        if not best and not files:
+            best = self._best({name: cells for name, cells in columns.items() if name not in text})
+            # A saved index numbers the rows, not the images, wherever another column tells the rows apart.
+            others = [cells for name, cells in columns.items() if not name.startswith(UNNAMED) and cells.is_unique]
+            if any(is_text(cells) or is_whole(cells) for cells in others):
+                best = [name for name in best if not (name.startswith(UNNAMED) and counts_rows(columns[name]))]
+        if len(best or files) == 1:
+            return (best or files)[0]
         problem = f"the columns {', '.join(best)} all name" if best else "no column names"
         raise DisentError(
             f"{source}: {problem} the images in {self.folder}, such as {self.names[0]}; "
             f"set data.file_column to one of: {', '.join(columns)}"
         )
+
+    def _best(self, columns: Mapping[str, Any]) -> list[str]:
+        counts = {name: len({i for cell in cells.unique() for i in self.find(cell)}) for name, cells in columns.items()}
+        enough = [name for name, count in counts.items() if 2 * count > min(len(columns[name]), len(self.names))]
+        return [name for name in enough if counts[name] == max(counts.values())]
 
     def match(self, cells: Iterable[Any], source: Path) -> list[int]:
         """The image of each row."""
@@ -88,14 +97,18 @@ class FileIndex:
             if not found:
                 missing.append(f"{cell!r} (data row {row})")
             elif len(found) > 1:
-                options = " or ".join(self.names[image] for image in found[:_NAMED])
+                options = " or ".join(self.names[image] for image in found[:_ROWS_SHOWN])
                 raise DisentError(f"{source}: {cell!r} (data row {row}) could be {options}; give the whole path")
             elif rows.setdefault(found[0], row) != row:
                 raise DisentError(f"{source}: data rows {rows[found[0]]} and {row} both name {self.names[found[0]]}")
         if missing:
-            more = f" and {len(missing) - _NAMED:,} more" if len(missing) > _NAMED else ""
-            raise DisentError(f"{source}: {self.folder} has no image for {', '.join(missing[:_NAMED])}{more}")
+            more = f" and {len(missing) - _ROWS_SHOWN:,} more" if len(missing) > _ROWS_SHOWN else ""
+            raise DisentError(f"{source}: {self.folder} has no image for {', '.join(missing[:_ROWS_SHOWN])}{more}")
         return list(rows)
+
+
+def _is_image_name(cell: Any) -> bool:
+    return str(cell).lower().endswith(SUFFIXES)
 
 
 def _clean(path: str) -> str:

@@ -20,7 +20,7 @@ _ROUNDING = 1e-3
 Range = tuple[float, float]
 
 
-class Source(NamedTuple):
+class ImageSource(NamedTuple):
     name: str
     rows: int
     channels: int  # of the result: 1 or 3
@@ -49,7 +49,7 @@ class Conversion:
             pixel_range = ends[0], ends[1]
         return cls(size, pixel_range, check_number("background", background, 0, 1))
 
-    def run(self, source: Source, writer: Writer) -> None:
+    def run(self, source: ImageSource, writer: Writer) -> None:
         """Convert in one pass if the first images show the range of all, and otherwise in two."""
         span = self._attempt(source, writer, self.pixel_range)
         if writer.rows < source.rows:
@@ -58,7 +58,7 @@ class Conversion:
         if self.pixel_range is None and span not in ((0, 1), (0, 255)):
             say(f"Read {span[0]} as black and {span[1]} as white; data.pixel_range changes that")
 
-    def _attempt(self, source: Source, writer: Writer, given: Range | None) -> Range:
+    def _attempt(self, source: ImageSource, writer: Writer, given: Range | None) -> Range:
         """Read every image, writing them for as long as the range holds. Return the range that fits them all."""
         low, high, done = math.inf, -math.inf, 0
         first = span = given
@@ -70,7 +70,7 @@ class Conversion:
                     row = done + int(np.isfinite(piece).all(axis=(1, 2, 3)).argmin())
                     raise DisentError(f"{source.describe(row)} has a pixel that is NaN or infinite")
                 low, high = min(low, least), max(high, most)
-                span = given or _usual_range(low, high)
+                span = given or usual_range(low, high)
                 first = first if done else span
                 if span is not None and span == first and writer.rows == done:
                     writer.add(images := self._bytes(piece, span, source.channels, least >= 0 and most <= span[1]))
@@ -79,10 +79,7 @@ class Conversion:
                 done += len(piece)
                 advance(len(piece))
         if span is None:
-            raise DisentError(
-                f"the pixels of {source.name} run from {low:g} to {high:g}, which leaves black and white unclear; "
-                f"name them, as in 'data.pixel_range=[{low:g},{high:g}]'"
-            )
+            raise unclear_range(source.name, low, high)
         if writer.rows == done and darkest == brightest:
             raise DisentError(
                 f"every image of {source.name} comes out blank (its values run from {low:g} to {high:g}); "
@@ -90,7 +87,7 @@ class Conversion:
             )
         return span
 
-    def _pieces(self, source: Source) -> Iterator[np.ndarray]:
+    def _pieces(self, source: ImageSource) -> Iterator[np.ndarray]:
         for block in source.blocks():
             step = max(1, _PIECE // max(block[0].size, 3 * math.prod(self.size or ())))
             for start in range(0, len(block), step):
@@ -110,7 +107,7 @@ class Conversion:
         return images.mul_(255).round_().byte().expand(-1, channels, -1, -1).numpy()
 
 
-def _usual_range(low: float, high: float) -> Range | None:
+def usual_range(low: float, high: float) -> Range | None:
     """The convention that these extremes point to. Values that fill under a sixteenth of one point to none."""
     if low >= -_ROUNDING and high <= 1 + _ROUNDING:
         return 0, 1
@@ -120,6 +117,13 @@ def _usual_range(low: float, high: float) -> Range | None:
         if low >= -_ROUNDING and (white + 1) / 16 < high <= white + _ROUNDING:
             return 0, white
     return None
+
+
+def unclear_range(name: str, low: float, high: float) -> DisentError:
+    return DisentError(
+        f"the pixels of {name} run from {low:g} to {high:g}, which leaves black and white unclear; "
+        f"name them, as in 'data.pixel_range=[{low:g},{high:g}]'"
+    )
 
 
 def channel_axis(name: str, shape: Sequence[int]) -> int | None:

@@ -1,5 +1,6 @@
 """Turning arrays, tensors, frames and lists into checked columns, without importing torch or pandas."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from disent.errors import DisentError
-from disent.metrics.inputs.limits import MAX_MAGNITUDE, MAX_ROWS, MAX_VALUES, check_limit
+from disent.metrics.inputs.limits import MAX_BYTES, MAX_MAGNITUDE, MAX_ROWS, MAX_VALUES, check_limit
 from disent.metrics.sample import numbered
 
 
@@ -23,15 +24,27 @@ def as_table(what: str, data: Any) -> Any:
     if data.ndim != 2 or 0 in data.shape:
         found = f"has shape {tuple(data.shape)}" if data.ndim else f"is a single {type(data.item()).__name__}"
         raise DisentError(f"{what} must be an array of (rows, columns) with something in it, but {found}")
-    check_limit(what, data.shape[0], MAX_ROWS, "rows", "score a random subset")
-    check_limit(what, data.shape[0] * data.shape[1], MAX_VALUES, "values", "score a random subset of the rows")
+    check_size(what, data.shape)
     return data
 
 
+def check_size(what: str, shape: Sequence[int], itemsize: int = 1) -> None:
+    """Needs only the shape, so that it can come before the reading or the copy."""
+    advice = "score a random subset of the rows"
+    check_limit(what, math.prod(shape[:1]), MAX_ROWS, "rows", advice)
+    check_limit(what, math.prod(shape), MAX_VALUES, "values", advice)
+    check_limit(what, math.prod(shape) * itemsize, MAX_BYTES, "bytes unpacked", advice)
+
+
 def as_array(what: str, data: Any) -> np.ndarray:
-    if hasattr(data, "detach"):  # a torch tensor; NumPy has no bfloat16
-        data = data.detach().cpu()
+    check_size(what, getattr(data, "shape", ()))
+    if hasattr(data, "toarray"):  # a SciPy sparse matrix
+        return data.toarray()
+    if hasattr(data, "detach"):  # a torch tensor, perhaps sparse; NumPy has no bfloat16
+        data = data.detach().cpu().to_dense()
         return np.asarray(data.float() if data.is_floating_point() and data.element_size() < 4 else data)
+    if str(getattr(data, "dtype", "")) == "bfloat16":  # as JAX and safetensors give it
+        return np.asarray(data, dtype=np.float32)
     if np.ma.is_masked(data):
         raise DisentError(f"{what} has masked values; drop those rows or fill them")
     if isinstance(data, list | tuple) and data and hasattr(data[0], "detach"):
@@ -116,6 +129,8 @@ def is_number(item: Any) -> bool:
 def as_codes(what: str, table: Any, names: Sequence[str]) -> np.ndarray:
     """(rows, columns) finite float64, a copy with each column contiguous."""
     codes = np.empty(table.shape, order="F")
+    if hasattr(table, "iloc") and len(set(table.dtypes)) == 1:
+        table = table.to_numpy()
     if isinstance(table, np.ndarray) and table.dtype.kind in "biuf":
         for start in range(0, len(table), 1024):  # blocks that fit the cache transpose several times faster
             codes[start : start + 1024] = table[start : start + 1024]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,18 @@ from torch import Tensor
 from disent.data.base import Dataset
 from disent.data.distribution import Distribution
 from disent.data.files.array_file import ArrayFile
-from disent.data.files.cache import Store, Writer, as_path, cached
+from disent.data.files.cache import Store, as_path, cached
 from disent.data.files.grid import distinct_points, find_grid
-from disent.data.files.image_files import find_images, folder_source
-from disent.data.files.labels import Labels, array_table, check_labels, factor_keys, listed, read_factor_table
+from disent.data.files.image_files import convert_folder, find_images
+from disent.data.files.labels import (
+    Labels,
+    array_table,
+    check_labels,
+    check_same_order,
+    factor_keys,
+    listed,
+    read_factor_table,
+)
 from disent.data.files.matching import match_table
 from disent.data.files.pixels import Conversion
 from disent.errors import DisentError
@@ -77,7 +86,7 @@ class StoredDataset(Dataset):
 
 
 class ImageFile(StoredDataset):
-    """Images in an npz, npy or HDF5 file. Factors are arrays in it, or a table with its rows in the same order."""
+    """Images in a file of arrays. Factors are arrays in it, or a table with its rows in the same order."""
 
     def __init__(
         self,
@@ -106,6 +115,7 @@ class ImageFile(StoredDataset):
         if factors_path is not None:
             source = as_path("factors_path", factors_path)
             table = read_factor_table(source, header, decimal, factor_names)
+            check_same_order(file, rows, table)
             for note in table.attrs.get("notes", []):
                 say(note)
         elif factors_key is not False:
@@ -141,7 +151,8 @@ class ImageFolder(StoredDataset):
         **options: Any,
     ) -> None:
         conversion, folder = Conversion.checked(size, pixel_range, background), as_path("path", path)
-        names, settings, labels = find_images(folder), asdict(conversion), None
+        names, labels = find_images(folder), None
+        settings = {**asdict(conversion), "decoder": 2}  # raise it when the pixels that an image file gives change
         _check_needed(factors_path, file_column=file_column, factor_columns=factor_columns, kinds=kinds)
         if factors_path is not None:
             source = as_path("factors_path", factors_path)
@@ -156,11 +167,7 @@ class ImageFolder(StoredDataset):
             say(f"If {tables[0].name} holds factors, set data.factors_path={pasteable(tables[0])}")
         super().__init__(labels, **options)
         files = [folder / name for name in names]
-
-        def convert(writer: Writer) -> None:
-            conversion.run(folder_source(folder, files, conversion.size), writer)
-
-        self._store = cached(folder, files, settings, convert, cache_dir)
+        self._store = cached(folder, files, settings, partial(convert_folder, folder, files, conversion), cache_dir)
         self.shape = self._store.shape
 
 

@@ -1,0 +1,115 @@
+"""From the options of `disent score` to the arguments of `disent.score`: the rows to pair, the columns to use."""
+
+import argparse
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from disent.errors import DisentError
+from disent.metrics.inputs.alignment import check_order, is_text, join
+from disent.readers.formats import TABLES, file_format
+from disent.readers.identifiers import id_columns
+from disent.readers.inputs import Table, read_input
+from disent.readers.names import same_names
+
+
+def read_arguments(args: argparse.Namespace) -> tuple[dict[str, Any], list[str]]:
+    """The arguments, and notes on what was read and left out."""
+    codes, factors = _read(args)
+    notes = [*codes.notes, *factors.notes]
+    _check_finished(codes, notes)
+    code_ids, factor_ids = _identifiers(codes, factors), _identifiers(factors, codes)
+    if args.id_column:
+        code_ids += codes.find(args.id_column[:1])
+        factor_ids += factors.find(args.id_column[-1:])
+    if args.id_column and codes is not factors:
+        code_rows, factor_rows = join(codes.frame[code_ids[-1]], factors.frame[factor_ids[-1]])
+        sizes = f"{len(codes.frame):,} rows of codes and {len(factors.frame):,} of factors"
+        notes.append(f"{len(code_rows):,} rows were joined on {code_ids[-1]!r}, from {sizes}.")
+        codes.frame, factors.frame = codes.frame.iloc[code_rows], factors.frame.iloc[factor_rows]
+    elif codes is not factors and not args.by_position:
+        advice = "join them with --id-column, or pair them as they are with --by-position"
+        check_order(codes.frame[code_ids], factors.frame[factor_ids], advice)
+    # An identifier with repeats, such as a subject's, can be a factor.
+    factor_ids = [name for name in factor_ids if name in factors.ids or factors.frame[name].is_unique]
+
+    arguments: dict[str, Any] = {}
+    for table, ids in [(codes, code_ids), (factors, factor_ids)] if args.group_column else []:
+        if same_names(args.group_column, map(str, table.frame)) or (table is factors and not arguments):
+            ids += table.find([args.group_column])
+            arguments["groups"] = table.frame[ids[-1]].to_numpy()
+
+    if codes is factors and not args.factor_columns:
+        names = [name for name in factors.frame if name not in factors.ids]
+        raise DisentError(f"say which columns of {factors.path} are factors with --factor-columns: {_some(names)}")
+    factor_columns = _columns(factors, args.factor_columns, factor_ids, notes)
+    taken = factor_columns if codes is factors else []
+    code_columns = _columns(codes, args.code_columns, [name for name in code_ids if name not in taken], notes)
+    if not args.code_columns:
+        code_columns = _numeric(codes, [name for name in code_columns if name not in taken], notes)
+        if taken:  # a factor that was not listed would pass for a perfect code
+            notes.append(f"The codes are the other columns: {_some(code_columns)}. Choose them with --code-columns.")
+    elif both := [name for name in code_columns if name in taken]:
+        raise DisentError(f"column {both[0]!r} is chosen as both a code and a factor")
+
+    for role, table, columns in [("codes", codes, code_columns), ("factors", factors, factor_columns)]:
+        arguments[role] = table.frame[columns].reset_index(drop=True)
+        for name, value in table.stored.items():
+            arguments[name] = value.loc[columns].tolist() if isinstance(value, pd.Series) else value
+    return arguments, list(dict.fromkeys(notes))
+
+
+def _read(args: argparse.Namespace) -> tuple[Table, Table]:
+    """The codes and the factors, which are one table if they are columns of it."""
+    codes, factors = args.codes or args.file, args.factors or args.file
+    if not (codes and factors) or (args.file and args.codes and args.factors):
+        raise DisentError("give one FILE with both codes and factors, or --codes FILE and --factors FILE")
+    if len(args.id_column or ()) > 2 or (args.id_column and args.by_position):
+        raise DisentError("--id-column takes one name, or the codes' and the factors'; it excludes --by-position")
+    one_file = codes.resolve() == factors.resolve()
+    one_table = one_file and args.codes_key == args.factors_key and file_format(codes) in ("npy", *TABLES)
+    beside = [name for name in (*(args.id_column or ()), args.group_column) if name]
+    options = {"beside": beside, "alone": one_table or not one_file, "header": args.header, "decimal": args.decimal}
+    table = read_input("factors", factors, args.factors_key, **options)
+    return table if one_table else read_input("codes", codes, args.codes_key, **options), table
+
+
+def _identifiers(table: Table, other: Table) -> list[Any]:
+    named = id_columns(table.frame, () if other is table else other.frame) if file_format(table.path) in TABLES else []
+    return list(dict.fromkeys(table.ids + named))
+
+
+def _check_finished(codes: Table, notes: list[str]) -> None:
+    """An array that was allocated whole and filled in part ends in zeros, which its file does not mark."""
+    if file_format(codes.path) in TABLES or not (values := codes.frame.select_dtypes("floating").to_numpy()).size:
+        return
+    blank = ~values.any(axis=1)
+    tail = int(np.cumprod(blank[::-1]).sum())
+    if 1 + blank.sum() - tail < tail < len(values):
+        problem = f"last {tail:,} rows of codes in {codes.path} are all zero, as if they were never written"
+        if values[:-tail].all() and len(np.unique(values[:-tail, 0])) > len(values[:-tail]) / 2:
+            raise DisentError(f"the {problem}; finish the file, or cut those rows")
+        notes.append(f"The {problem}.")  # sparse or discrete codes can be zero in earnest
+
+
+def _columns(table: Table, wanted: Sequence[str] | None, ids: Sequence[Any], notes: list[str]) -> list[Any]:
+    if wanted:
+        return table.find(wanted, skip=table.ids)
+    notes += [f"{table.path.name}: column {name!r} identifies rows, and is left out." for name in ids]
+    return [name for name in table.frame if name not in ids]
+
+
+def _numeric(table: Table, names: Sequence[Any], notes: list[str]) -> list[Any]:
+    types = table.frame.dtypes
+    if text := [name for name in names if types[name].kind == "O" and is_text(table.frame[name])]:
+        notes.append(f"{table.path.name}: only numbers can be codes, so these are left out: {_some(text)}.")
+    if len(text) == len(names):
+        raise DisentError(f"{table.path} has no column of numbers left to be a code")
+    return [name for name in names if name not in text]
+
+
+def _some(names: Iterable[Any], most: int = 30) -> str:
+    shown = list(map(str, names))
+    return ", ".join(shown if len(shown) <= most else [*shown[: most - 10], "...", *shown[-9:]])

@@ -1,6 +1,6 @@
 name: file
 _target_: disent.data.ImageFile
-path: null  # required: an npz, npy or HDF5 file
+path: null  # required: an npz, npy, HDF5, .pt or safetensors file
 images_key: null  # the array of images; by default found by name or shape
 factors_key: null  # the array of factors; by default found by name; false for none
 factors_path: null  # or a table with a row for each image, in the same order

@@ -1,7 +1,7 @@
 name: folder
 _target_: disent.data.ImageFolder
 path: null  # required: a folder of images, searched at any depth
-factors_path: null  # a CSV or TSV table with a column of file names
+factors_path: null  # a CSV, xlsx or Parquet table with a column of file names
 file_column: null  # that column; by default found by its content
 factor_columns: null  # the factors to use, such as [shape, x]; by default all
 kinds: null  # such as {shape: categorical, angle: periodic}; the others are guessed

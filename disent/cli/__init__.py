@@ -37,7 +37,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (DisentError, OSError) as error:
-        print(f"disent: error: {error}", file=sys.stderr)
+        from disent.utils.terminal import printable
+
+        print(printable(f"disent: error: {error}"), file=sys.stderr)
         return 1
     except (MemoryError, RuntimeError) as error:  # torch reports a failed allocation as a RuntimeError
         if isinstance(error, RuntimeError) and not re.search("out of memory|can't allocate memory", str(error)):

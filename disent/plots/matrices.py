@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib import colormaps, rc_context
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 from PIL import Image
 
 from disent.errors import DisentError
@@ -22,7 +23,8 @@ def heat_map(matrix: np.ndarray, code_names: Sequence[str], factor_names: Sequen
     m, d = len(code_names), len(factor_names)
     if matrix.shape != (m, d) or not matrix.size:
         raise DisentError(f"the matrix {title!r} has shape {matrix.shape}, not ({m} codes, {d} factors)")
-    (rows, row_names), (columns, column_names) = _ticks(code_names), _ticks(factor_names)
+    families, missing = _fonts("".join(map(str, [*code_names, *factor_names])))
+    (rows, row_names), (columns, column_names) = _ticks(code_names, missing), _ticks(factor_names, missing)
     finite = matrix[np.isfinite(matrix)]
     low, high = finite.min(initial=0.0), finite.max(initial=0.0) or 1.0
 
@@ -37,7 +39,7 @@ def heat_map(matrix: np.ndarray, code_names: Sequence[str], factor_names: Sequen
     def box(x: float, across: float) -> tuple[float, float, float, float]:
         return x / size[0], bottom / size[1], across / size[0], height / size[1]
 
-    with rc_context({"text.parse_math": False, "text.usetex": False, "font.size": 9}):
+    with rc_context({"text.parse_math": False, "text.usetex": False, "font.size": 9, "font.family": families}):
         figure = Figure(figsize=size, dpi=DPI, facecolor="white")
         axes = figure.add_axes(box(left, width))
         colours = colormaps["Blues"].with_extremes(bad="0.85")
@@ -56,7 +58,23 @@ def heat_map(matrix: np.ndarray, code_names: Sequence[str], factor_names: Sequen
     return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
 
 
-def _ticks(names: Sequence[str]) -> tuple[range, list[str]]:
+def _fonts(text: str) -> tuple[list[str], set[str]]:
+    """The default font and as many installed ones as the text needs, and the characters that none of them has."""
+    families, missing = [], {char for char in text if char.isprintable()}
+    regular = {font.name for font in fontManager.ttflist if font.weight == 400 and font.style == "normal"}
+    for family in ["sans-serif", *sorted(name for name in regular if not name.startswith(("Last Resort", "cm")))]:
+        font = get_font(findfont(FontProperties(family=[family])))
+        if (found := {char for char in missing if font.get_char_index(ord(char))}) or not families:
+            families.append(family)
+        if not (missing := missing - found):
+            break
+    return families, missing
+
+
+def _ticks(names: Sequence[str], missing: set[str]) -> tuple[range, list[str]]:
+    """Characters with no glyph are written as escapes, which unlike empty boxes can be told apart."""
     places = range(0, len(names), -(-len(names) // MAX_LABELS))
+    escapes = {ord(char): ascii(char)[1:-1] for char in missing}
     shown = ("".join(char if char.isprintable() else " " for char in str(names[place])) for place in places)
+    shown = (name.translate(escapes) for name in shown)
     return places, [name if len(name) <= MAX_NAME else f"{name[: MAX_NAME - 7]}…{name[-6:]}" for name in shown]

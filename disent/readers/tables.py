@@ -12,7 +12,7 @@ import pandas as pd
 from bs4.dammit import UnicodeDammit
 
 from disent.errors import DisentError, unknown
-from disent.metrics.inputs.arrays import check_size
+from disent.metrics.inputs.arrays import check_size, differ_as_labels
 from disent.metrics.inputs.limits import MAX_TEXT_BYTES, check_limit
 from disent.readers.formats import TABLES, file_format, reading
 from disent.readers.identifiers import index_columns
@@ -55,28 +55,31 @@ def read_columns(path: Path, header: bool | None, decimal: str | None, sheet: st
             with pd.ExcelFile(path, engine="openpyxl") as book:
                 if (sheet := sheet or book.sheet_names[0]) not in book.sheet_names:
                     raise unknown(f"sheet of {path}:", sheet, book.sheet_names)
-                notes.append(f"{path.name}: sheet {sheet!r} was read, of {len(book.sheet_names)}.")
+                notes.append(f"sheet {sheet!r} was read, of {len(book.sheet_names)}.")
                 cells = book.parse(sheet, header=None, dtype=str, na_filter=False)
-            frame = _from_text(path, cells.to_csv(sep="\t", header=False, index=False, quoting=csv.QUOTE_ALL), header)
+            text = cells.to_csv(sep="\t", header=False, index=False, quoting=csv.QUOTE_ALL)
+            frame = _from_text(path, text, header, None, notes)
         else:
             check_limit(str(path), path.stat().st_size, MAX_TEXT_BYTES, "bytes of text", "save it as npz or HDF5")
-            text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
-            frame = _from_text(path, text or "", header, decimal)
-    frame.attrs = {"notes": notes}
+            text = UnicodeDammit(
+                path.read_bytes() or b" ", user_encodings=["utf-8", "cp1252", "latin-1"]
+            ).unicode_markup
+            frame = _from_text(path, text or "", header, decimal, notes)
+    frame.attrs = {"notes": [f"{path.name}: {note}" for note in notes]}
     return frame
 
 
-def _from_text(path: Path, text: str, header: bool | None, decimal: str | None = None) -> pd.DataFrame:
+def _from_text(path: Path, text: str, header: bool | None, decimal: str | None, notes: list[str]) -> pd.DataFrame:
     if "\0" in text:
         raise DisentError(f"{path} is not text, or any other format that disent reads")
     text = re.sub(r"\r\n?", "\n", text)
     try:
-        return _parse(text, find_layout(text, header, decimal))
+        return _parse(text, find_layout(text, header, decimal), notes)
     except DisentError as error:
         raise DisentError(f"cannot read {path}: {error}") from error
 
 
-def _parse(text: str, layout: Layout) -> pd.DataFrame:
+def _parse(text: str, layout: Layout, notes: list[str]) -> pd.DataFrame:
     skipped, body = text.count("\n", 0, layout.start), text[layout.start :].encode()
     read = partial(pd.read_csv, sep=layout.separator, header=None, skipinitialspace=True, low_memory=False)
     try:
@@ -86,8 +89,10 @@ def _parse(text: str, layout: Layout) -> pd.DataFrame:
         raise DisentError(re.sub(r"(?<=line )\d+", lambda line: str(int(line[0]) + skipped), cause)) from error
     # Labels are read again as they are spelled, since 1.1 and 1.10 may be two.
     labels = [i for i, cells in frame.items() if cells.dtype.kind == "O" or 2 * cells.nunique() <= len(cells)]
-    spelled = read(io.BytesIO(body), usecols=labels, dtype=str, na_filter=False) if labels else {}
+    spelled = read(io.BytesIO(body), usecols=labels, dtype="category", na_filter=False) if labels else {}
     frame = pd.DataFrame(dict(frame.items()) | {i: _convert(spelled[i], frame[i], layout.decimal) for i in labels})
+    for cells in (set(spelled[i].cat.categories) for i in labels if frame[i].dtype.kind != "O"):
+        notes += [f"{cell} and {cell}.0 are one value." for cell in sorted(cells) if f"{cell}.0" in cells][:1]
     frame = frame.dropna(how="all").reset_index(drop=True)
     filled = frame.notna().any()
     if layout.names is None:
@@ -105,7 +110,7 @@ def _parse(text: str, layout: Layout) -> pd.DataFrame:
 
 def _convert(column: pd.Series, parsed: pd.Series, decimal: str) -> pd.Series:
     """Strip text, and read the numbers that pandas does not: padded, grouped, or with a typeset minus."""
-    cells = {cell: cell.strip() for cell in column.dropna().unique() if cell.strip() not in MISSING}
+    cells = {cell: cell.strip() for cell in column.cat.categories if cell.strip() not in MISSING}
     numbers = {
         cell: re.sub(rf"[^-+\deE{decimal}]", "", stripped.replace("−", "-")).replace(",", ".")
         for cell, stripped in cells.items()
@@ -114,8 +119,7 @@ def _convert(column: pd.Series, parsed: pd.Series, decimal: str) -> pd.Series:
     other = NUMBER["," if decimal == "." else "."]
     if clash := next((cell for cell in cells if cell not in numbers and other.fullmatch(cells[cell])), None):
         raise DisentError(f"{clash} does not use the decimal mark {decimal!r}: both decimal points and commas are here")
-    respelled = len(set(map(float, numbers.values()))) < len(set(numbers.values()))
-    if not respelled and (parsed.dtype.kind != "O" or len(numbers) == len(cells)):
+    if (parsed.dtype.kind != "O" or len(numbers) == len(cells)) and not differ_as_labels(numbers.values()):
         return parsed if parsed.dtype.kind != "O" else column.map(numbers).astype(float)
     mostly_numbers = 2 * column.isin(numbers).sum() > column.isin(cells).sum()  # a later error names the odd cell
     return column.map(cells | numbers if mostly_numbers else cells).astype(object).where(column.isin(cells), np.nan)

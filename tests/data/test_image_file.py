@@ -1,6 +1,8 @@
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
+import torch
 from PIL import Image
 
 from disent.data import ImageFile
@@ -186,3 +188,28 @@ def test_the_path_is_required_and_is_a_file(tmp_path):
         ImageFile(None)
     with pytest.raises(DisentError, match="data=folder"):
         ImageFile(tmp_path)
+
+
+def test_images_and_labels_come_from_torch_files_and_parquet(tmp_path, everything):
+    torch.save({"images": torch.tensor(RGB), "labels": torch.tensor(GRID)}, tmp_path / "mine.pt")
+    pd.DataFrame(GRID, columns=["a", "b"]).to_parquet(tmp_path / "f.parquet")
+    for options in ({}, {"factors_path": tmp_path / "f.parquet"}):
+        dataset = ImageFile(tmp_path / "mine.pt", size=None, **options)
+        assert np.array_equal(everything(dataset), RGB) and np.array_equal(dataset.factors(np.arange(24)), GRID)
+
+
+def test_half_written_images_are_refused(tmp_path):
+    with h5py.File(tmp_path / "mine.h5", "w") as file:
+        file.create_dataset("images", RGB.shape, "u1", chunks=(5, 3, 16, 32))[:12] = RGB[:12]
+    with pytest.raises(DisentError, match="never written"):
+        ImageFile(tmp_path / "mine.h5")
+
+
+def test_a_table_in_another_order_than_the_images_is_refused(load, tmp_path):
+    arrays, path = {"images": RGB, "ids": 3 * np.arange(24)}, tmp_path / "f.csv"
+    table = pd.DataFrame({"id": arrays["ids"], "a": GRID[:, 0]})
+    table.to_csv(path, index=False)
+    assert np.array_equal(load(arrays, factors_path=path).factors(np.arange(24)), GRID[:, :1])
+    table.sort_values("a").to_csv(path, index=False)
+    with pytest.raises(DisentError, match="different orders"):
+        load(arrays, factors_path=path)

@@ -1,4 +1,8 @@
+import shutil
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
@@ -142,3 +146,52 @@ def test_a_folder_without_images_is_refused(tmp_path):
         ImageFolder(tmp_path)
     with pytest.raises(DisentError, match="there is no folder"):
         ImageFolder(tmp_path / "absent")
+
+
+@pytest.mark.parametrize("name", ["{:03}.jpg", "photo {}", "{}00"])
+def test_a_saved_index_does_not_stand_in_for_names_that_match_nothing(folder, name):
+    path = folder.parent / "factors.csv"
+    pd.DataFrame({"file": [name.format(11 - i) for i in range(12)], "side": np.arange(12) % 2}).to_csv(path)
+    with pytest.raises(DisentError, match="no column names the images"):
+        ImageFolder(folder, factors_path=path, factor_columns=["side"])
+
+
+def test_a_workbook_names_the_images(folder, everything):
+    pd.read_csv(table(folder)).to_excel(path := folder.parent / "factors.xlsx")
+    dataset = ImageFolder(folder, factors_path=path)
+    assert np.array_equal(dataset.factors(np.arange(12))[:, 0], everything(dataset)[:, 0, 0, 0])
+
+
+@pytest.mark.parametrize("compression", ["raw", "tiff_lzw"])
+def test_a_grey_tiff_is_turned_upright(tmp_path, everything, compression):
+    exif, grey = Image.Exif(), PICTURE[:8, :, 0]
+    exif[0x0112] = 6
+    Image.fromarray(grey).save(tmp_path / "a.tif", exif=exif, compression=compression)
+    assert np.array_equal(everything(ImageFolder(tmp_path, size=None))[0, 0], np.rot90(grey, -1))
+
+
+def test_no_picture_is_skipped_in_silence(folder, capsys):
+    Image.fromarray(PICTURE).save(folder / "a.jfif", "JPEG")
+    Image.fromarray(PICTURE).save(folder / "a.avif")
+    (folder / "a.heic").touch()
+    assert len(ImageFolder(folder)) == 14
+    assert "left out: 1 .heic" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("deep", "given"), [("f4", None), ("i4", None), ("u2", [0, 4080])])
+def test_each_depth_has_its_own_range(tmp_path, everything, deep, given):
+    Image.fromarray(grey := PICTURE[..., 0]).save(tmp_path / "a.png")
+    Image.fromarray(grey.astype(deep) * (16 if given else 1)).save(tmp_path / "b.tif")
+    assert (everything(ImageFolder(tmp_path, size=None, pixel_range=given))[:, 0] == grey).all()
+    if given:
+        with pytest.raises(DisentError, match=r"16-bit images.*pixel_range"):
+            ImageFolder(tmp_path)
+
+
+@pytest.mark.parametrize("inside", ["runs", "."])
+def test_the_pictures_of_runs_and_reports_are_not_data(folder, inside):
+    before = ImageFolder(folder).fingerprint()
+    shutil.copytree(Path(__file__).parents[1] / "released/format_1/factor", folder / inside, dirs_exist_ok=True)
+    shutil.copytree(Path(__file__).parents[1] / "released/format_1/sweep", folder / "sweep")
+    Image.fromarray(PICTURE).save(folder / "sweep" / "scores.png")
+    assert ImageFolder(folder).fingerprint() == before

@@ -1,6 +1,5 @@
 """`disent score` on each kind of file, against the library on the same arrays."""
 
-import json
 import pickle
 import subprocess
 import sys
@@ -15,6 +14,7 @@ from PIL import Image
 
 import disent
 from disent.cli import main
+from disent.plots.matrices import heat_map
 
 rng = np.random.default_rng(0)
 FACTORS = rng.integers(0, [3, 5], size=(300, 2))
@@ -34,26 +34,6 @@ def files(tmp_path, monkeypatch):
     np.save("z.npy", CODES)
     np.save("y.npy", FACTORS)
     TABLE.to_csv("table.csv", index=False)
-
-
-@pytest.fixture
-def report(capsys):
-    def run(*args):
-        assert main(["score", *QUICK, "--json", *args]) == 0, capsys.readouterr().err
-        return json.loads(capsys.readouterr().out)
-
-    return run
-
-
-@pytest.fixture
-def error(capsys):
-    def run(*args):
-        assert main(["score", *QUICK, *args]) == 1
-        captured = capsys.readouterr()
-        assert not captured.out and captured.err.count("\n") == 1
-        return captured.err
-
-    return run
 
 
 def test_every_form_gives_the_library_scores(report):
@@ -119,6 +99,14 @@ def test_table_and_pictures_take_names_as_text(capsys, report):
         assert len(picture.getcolors(10**6)) > 100
     found = report("odd.npz")
     assert found["scores"]["mig"] is None and "only one" in found["reasons"]["mig"]
+
+
+def test_errors_and_pictures_show_any_name_safely(error, recwarn):
+    np.savez("odd.npz", codes=CODES, factors=FACTORS, factor_names=["\x1b[31mred", "形状"])
+    assert "\\x1b[31mred, 形状" in error("odd.npz", "--exclude", "nope")
+    first, second = (heat_map(np.eye(1), ["z"], [name], "") for name in ("形状", "大小"))
+    assert first.tobytes() != second.tobytes()
+    assert not [warning for warning in recwarn if "Glyph" in str(warning.message)]
 
 
 class Trap:

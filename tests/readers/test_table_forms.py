@@ -34,6 +34,8 @@ FORMS = {
     "old mac": CSV.replace("\n", "\r"),
     "spaces": CSV.replace(",", " , "),
     "title": 'Run 7, the "best one\n\n' + CSV,
+    "row count": "30\n" + CSV,
+    "dated title": "2024 results\n" + CSV,
     "padded title": "Latents;;;\n;;;\n" + EUROPEAN,
     "excel hint": "sep=;\n" + EUROPEAN,
     "comments": "# made by train.py\n# " + CSV,
@@ -88,6 +90,30 @@ def test_text_only_columns(tmp_path):
     assert read(tmp_path, body).shape == (4, 2)
     assert list(read(tmp_path, "shape,colour\n" + body)) == ["shape", "colour"]
     assert read(tmp_path, "shape\nbig square\nbig heart\nbig square\n").shape == (3, 1)
+
+
+def test_celeba_attributes(tmp_path):
+    frame = read(tmp_path, "3\nBald Male \n000001.jpg -1  1\n000002.jpg  1  1\n000003.jpg -1 -1\n")
+    assert frame.to_dict("list") == {"Bald": [-1, 1, -1], "Male": [1, 1, -1]}
+    assert list(frame.index) == ["000001.jpg", "000002.jpg", "000003.jpg"]
+
+
+@pytest.mark.parametrize("place", [0, 2, 4])
+@pytest.mark.parametrize("style", [{}, {"sep": ";", "decimal": ","}, {"sep": "\t", "lineterminator": "\r\n"}])
+def test_quoted_cells_hold_line_breaks_and_separators(tmp_path, place, style):
+    table = CLEAN.copy()
+    table.insert(place, "caption", [f'a "cat";\tgrey, {row}\n\nsat | down' for row in range(30)])
+    content = table.rename(columns={"z 1": "z\n1"}).to_csv(index=False, **style)
+    assert_same(read(tmp_path, content), table)
+
+
+def test_plain_words_with_a_typeset_minus_are_utf8(tmp_path):
+    assert read(tmp_path, "z;label\n−0.5;a\n−1.25;b\n2.5;a\n")["z"].tolist() == [-0.5, -1.25, 2.5]
+
+
+def test_numbers_stay_text_only_where_the_spelling_tells_labels_apart(tmp_path):
+    frame = read(tmp_path, "part;site;size;x\n" + "1,1;01;2;0,0\n1,10;1;2,0;-0,0\n" * 3)
+    assert frame[:2].to_dict("list") == {"part": ["1.1", "1.10"], "site": ["01", "1"], "size": [2, 2], "x": [0, 0]}
 
 
 def test_file_names_stay_a_column(tmp_path):

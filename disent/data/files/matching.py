@@ -27,8 +27,8 @@ def match_table(
     column = index.column(cells, source) if column is None else select("column", [str(column)], list(cells))[0]
     if cells[column].dtype.kind in "iuf":
         say(f"The numbers in column {column!r} of {source.name} name the images; data.file_column changes that")
-    if column in table.columns:
-        for note in table.attrs.get("notes", []):
+    for note in table.attrs.get("notes", []):
+        if f"{column!r} identifies" not in note:
             say(note)
     return index.match(cells[column].tolist(), source), table.drop(columns=column, errors="ignore")
 
@@ -75,12 +75,14 @@ class FileIndex:
             others = [cells for name, cells in columns.items() if not name.startswith(UNNAMED) and cells.is_unique]
             if any(is_text(cells) or is_whole(cells) for cells in others):
                 best = [name for name in best if not (name.startswith(UNNAMED) and counts_rows(columns[name]))]
-        if len(best or files) == 1:
-            return (best or files)[0]
+        if len(best) == 1:
+            return best[0]
         problem = f"the columns {', '.join(best)} all name" if best else "no column names"
+        absent = [cell for name in files for cell in text[name] if not self.find(cell)] if not best else []
+        example = f" (there is no image for {absent[0]!r})" if absent else ""
         raise DisentError(
-            f"{source}: {problem} the images in {self.folder}, such as {self.names[0]}; "
-            f"set data.file_column to one of: {', '.join(columns)}"
+            f"{source}: {problem} the images in {self.folder}, such as {self.names[0]}{example}; "
+            f"correct the names, or set data.file_column to one of: {', '.join(files or columns)}"
         )
 
     def _best(self, columns: Mapping[str, Any]) -> list[str]:

@@ -1,8 +1,9 @@
 """Turning arrays, tensors, frames and lists into checked columns, without importing torch or pandas."""
 
 import math
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -107,11 +108,23 @@ class Column:
             raise self.error("NaN or a missing value" if np.isnan(value) else problem, row)
         return numbers
 
-    def text(self) -> np.ndarray | None:
-        """(rows,) labels, or None if the column holds numbers."""
+    def respelled(self) -> list[str]:
+        """The labels, if they are few, that write the same number as another does: 1.1 and 1.10, or 01 and 1."""
         array = np.asarray(self.data)
-        if array.dtype.kind not in "OSUT" or all(map(is_number, array)):
+        labels = {str(item).strip() for item in array if isinstance(item, str)} if array.dtype.kind in "OUT" else set()
+        numbers = {label: float(label) for label in labels if is_number(label) and 2 * len(labels) <= len(array)}
+        times = Counter(numbers.values())
+        return sorted((label for label in numbers if times[numbers[label]] > 1), key=lambda x: (numbers[x], x))
+
+    def text(self, numeric: bool = False) -> np.ndarray | None:
+        """(rows,) labels, or None if the column holds numbers. Unless it is `numeric`, respelled numbers are labels."""
+        array = np.asarray(self.data)
+        if array.dtype.kind not in "OSUT":
             return None
+        if all(map(is_number, array)):
+            if numeric or not differ_as_labels(self.respelled()):
+                return None
+            return np.array([_plain(str(item).strip()) for item in array])
         for row, item in enumerate(array):
             if not isinstance(item, str | bytes) or not item.strip():
                 raise self.error("a missing value or a number among text labels", row)
@@ -124,6 +137,19 @@ def is_number(item: Any) -> bool:
     except (TypeError, ValueError, OverflowError):
         return False
     return True
+
+
+def differ_as_labels(numbers: Collection[str]) -> bool:
+    """Whether two of these write one number in ways that could be meant as two labels.
+
+    >>> [differ_as_labels(pair) for pair in (["1.1", "1.10"], ["01", "1"], ["1", "1.0"], ["-0.0", "0"], ["1", "2"])]
+    [True, True, False, False, False]
+    """
+    return len(set(map(_plain, numbers))) > len(set(map(float, numbers)))
+
+
+def _plain(number: str) -> str:
+    return re.sub(r"^\+|^-(?=0\.?0*$)|\.0*$", "", number)  # programs add these of their own accord
 
 
 def as_codes(what: str, table: Any, names: Sequence[str]) -> np.ndarray:

@@ -70,6 +70,7 @@ def make_sample(
         for factor in kept
         if factor.suspect
     ]
+    notes += [note for factor in kept for note in _respelled(factor, factors, names)]
     values = np.array([factor.values for factor in kept]).T
     classes = np.array([factor.values if factor.classes is None else factor.classes for factor in kept], float).T
     sample = Sample(
@@ -157,7 +158,7 @@ def _excluded(exclude: Iterable[str | int], names: Sequence[str]) -> set[str]:
 
 
 def _read_factor(column: Column, declared: Kind | None) -> _Factor:
-    name, text = column.name, column.text()
+    name, text = column.name, column.text(numeric=declared not in (None, "categorical"))
     distinct, classes = np.unique(column.numbers() if text is None else text, return_inverse=True)
     has_order = getattr(column.data.dtype, "ordered", None)  # True or False for a pandas categorical
     few = len(distinct) <= min(MAX_GUESSED_CLASSES, len(classes) // 2)
@@ -175,7 +176,7 @@ def _read_factor(column: Column, declared: Kind | None) -> _Factor:
             f"factor {name!r} is declared {kind}, but its labels (such as {str(text[0])!r}) are text, which has no "
             "order; give numbers or an ordered pandas categorical"
         )
-    elif text is not None and 2 * sum(map(is_number, text)) > len(text) and not declared:
+    elif text is not None and len(text) > sum(map(is_number, text)) > len(text) / 2 and not declared:
         row = next(row for row, label in enumerate(text) if not is_number(label))
         raise column.error(f"{str(text[row])!r} among numbers (if it is a class, declare the factor categorical)", row)
 
@@ -187,6 +188,16 @@ def _read_factor(column: Column, declared: Kind | None) -> _Factor:
     if len(distinct) == len(classes):
         raise DisentError(f"factor {name!r} is {kind}, but no two rows share a class; {advice}")
     return _Factor(name, kind, not declared, values, classes, [] if text is None else _suspect_labels(text))
+
+
+def _respelled(factor: _Factor, table: Any, names: Sequence[str]) -> list[str]:
+    column = Column("factors", table, names.index(factor.name), factor.name)
+    if not (labels := column.respelled()):
+        return []
+    outcome = "they count as one value"
+    if factor.kind == "categorical" and column.text() is not None:
+        outcome = "each is a class of its own. If they are the same, spell them alike or declare the factor ordered"
+    return [f"{factor.name} has numbers that differ only as text ({', '.join(labels[:6])}): {outcome}."]
 
 
 def _suspect_labels(text: np.ndarray) -> list[str]:

@@ -1,0 +1,157 @@
+"""Each format gives the scores of the arrays in it, or is refused with the cause."""
+
+import sys
+from pathlib import Path
+
+import h5py
+import ml_dtypes
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+import torch
+from safetensors.numpy import save_file
+
+import disent
+from disent.metrics.inputs import arrays
+
+rng = np.random.default_rng(0)
+FACTORS = rng.integers(0, 4, size=(100, 2))
+CODES = (FACTORS + rng.normal(0, 0.3, size=(100, 2))).astype(ml_dtypes.bfloat16).astype("f4")  # exact in every type
+LABELS = pd.DataFrame(FACTORS, columns=["a", "b"])
+
+
+def expected(codes=CODES, factors=FACTORS):
+    return pytest.approx(disent.score(codes=codes, factors=factors, metrics=["mig", "r2"]).scores)
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("z.npy", CODES)
+    np.save("y.npy", FACTORS)
+    save_file({"codes": CODES, "factors": FACTORS}, "both.safetensors")
+    LABELS.to_parquet("y.parquet")
+    with pd.ExcelWriter("book.xlsx") as book:
+        pd.DataFrame([["Labels, first pass"]]).to_excel(book, sheet_name="labels", header=False, index=False)
+        LABELS.to_excel(book, sheet_name="labels", startrow=2, startcol=1)
+        pd.DataFrame(CODES.astype(float), columns=["z0", "z1"]).to_excel(book, sheet_name="codes", index=False)
+
+
+def test_every_format_gives_the_same_scores(report):
+    codes, factors = torch.tensor(CODES), torch.tensor(FACTORS)
+    torch.save(codes.bfloat16().requires_grad_(), "z.pt")
+    torch.save(codes.to_sparse(), "sparse.pt")
+    torch.save((codes, factors), "pair.pt")
+    torch.save({"step": 3, "test": {"codes": list(codes), "factors": factors, "factor_names": ["a", "b"]}}, "run.pt")
+    save_file({"mu": CODES.astype(ml_dtypes.bfloat16)}, "z.safetensors")
+    scipy.sparse.save_npz("sparse.npz", scipy.sparse.csr_matrix(CODES))
+    LABELS.astype("Int64").set_axis(pd.Index([f"{i}.png" for i in range(100)], name="file")).to_parquet("named.parquet")
+    for args in [
+        *(f"--codes {name} --factors y.npy" for name in ["z.pt", "sparse.pt", "z.safetensors", "sparse.npz"]),
+        *(f"--codes z.npy --factors {name}" for name in ["y.parquet", "named.parquet", "book.xlsx"]),
+        "pair.pt --codes-key 0 --factors-key 1",
+        "run.pt",
+        "both.safetensors",
+        "book.xlsx --codes-key codes --factors-key labels --decimal ,",
+    ]:
+        assert report(*args.split())["scores"] == expected(), args
+    found = report("run.pt")
+    assert found["factor_names"] == ["a", "b"]
+    assert "'test/codes' in run.pt" in found["notes"][0] and "'test/factors' in run.pt" in found["notes"][1]
+
+
+@pytest.mark.parametrize(
+    "sparse", [scipy.sparse.csr_matrix, scipy.sparse.coo_array, lambda z: torch.tensor(z).to_sparse()]
+)
+def test_sparse_codes_in_python(sparse):
+    codes = np.maximum(CODES - 1, 0)
+    assert disent.score(codes=sparse(codes), factors=FACTORS, metrics=["mig", "r2"]).scores == expected(codes)
+
+
+def test_sparse_codes_are_refused_before_they_are_made_dense():
+    with pytest.raises(disent.DisentError, match="values is past the limit"):
+        disent.score(codes=scipy.sparse.coo_array((10**7, 10**4)), factors=FACTORS)
+
+
+class Trap:
+    def __reduce__(self):
+        return Path.touch, (Path("sprung"),)
+
+
+def test_a_torch_file_runs_no_code(error):
+    torch.save({"codes": torch.tensor(CODES), "factors": torch.tensor(FACTORS), "extra": Trap()}, "trap.pt")
+    assert "save only tensors" in error("trap.pt")
+    assert not Path("sprung").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "module", "extra"),
+    [
+        ("y.parquet", "pyarrow.parquet", "parquet"),
+        ("book.xlsx", "openpyxl", "xlsx"),
+        ("both.safetensors",) + ("safetensors",) * 2,
+    ],
+)
+def test_a_missing_reader_or_a_cut_file_is_named(error, monkeypatch, name, module, extra):
+    Path("cut").write_bytes(Path(name).read_bytes()[:-40])
+    assert "cannot read cut" in error("--codes", "z.npy", "--factors", "cut")
+    monkeypatch.setitem(sys.modules, module, None)
+    assert f"disent-lab[{extra}]" in error("--codes", "z.npy", "--factors", name)
+
+
+def test_too_many_values_are_refused_from_the_header(error, monkeypatch):
+    with Path("huge.npy").open("wb") as file:  # 1.1 GB, under the limit on bytes; reading it would find it cut short
+        np.lib.format.write_array_header_1_0(file, {"descr": "i1", "fortran_order": False, "shape": (10**6, 1100)})
+    assert "1,100,000,000 values is past the limit" in error("--codes", "huge.npy", "--factors", "y.npy")
+    monkeypatch.setattr(arrays, "MAX_VALUES", 150)
+    monkeypatch.delattr(pd, "read_parquet")
+    assert "200 values is past the limit" in error("--codes", "z.npy", "--factors", "y.parquet")
+
+
+def test_anndata_labels_are_not_taken_for_codes(report, error):
+    with h5py.File("cells.h5ad", "w") as file:
+        file["obsm/X_latent"] = CODES
+        file["obs/type/codes"], file["obs/type/categories"] = FACTORS[:, 0], list("ABCD")
+        file["obs/batch/codes"], file["obs/batch/categories"] = FACTORS[:, 1] - 1, list("ABC")
+    assert "--codes-key from" in error("--codes", "cells.h5ad", "--factors", "y.npy")
+    keys = ["cells.h5ad", "--codes-key", "X_latent", "--factors-key"]
+    found = report(*keys, "obs/type")
+    assert found["scores"] == expected(factors=np.array(list("ABCD"))[FACTORS[:, 0]])
+    assert "'obsm/X_latent'" in found["notes"][0]
+    assert "missing value" in error(*keys, "obs/batch")
+
+
+@pytest.mark.parametrize("layout", [{}, {"chunks": (30, 1)}, {"chunks": (100, 2), "compression": "gzip"}])
+def test_half_written_codes_are_refused(report, error, layout):
+    for rows in (100, 50):
+        with h5py.File(f"{rows}.h5", "w") as file:
+            file.create_dataset("codes", CODES.shape, "f4", **layout)[:rows] = CODES[:rows]
+            file["factors"] = FACTORS
+    assert report("100.h5")["scores"] == expected()
+    assert "never written" in error("50.h5")
+
+
+def test_discrete_codes_may_end_in_zeros(report):
+    order = np.argsort(-FACTORS.sum(axis=1))
+    np.savez("sorted.npz", codes=FACTORS[order].astype(float), factors=FACTORS[order])
+    assert any("all zero" in note for note in report("sorted.npz")["notes"])
+
+
+@pytest.mark.parametrize("labels", [["1.1", "1.10", "1.2", "1.20"], ["01", "1", "2", "002"]])
+def test_labels_that_differ_only_as_text_are_kept_apart_aloud(report, labels):
+    text = np.array(labels)[FACTORS[:, 0]]
+    pd.DataFrame({"part": text}).to_csv("y.csv", index=False)
+    found = report("--codes", "z.npy", "--factors", "y.csv")
+    assert found["scores"] == expected(factors=np.array(list("abcd"))[FACTORS[:, 0]])
+    assert any("a class of its own" in note and labels[1] in note for note in found["notes"])
+    found = report("--codes", "z.npy", "--factors", "y.csv", "--kinds", "ordered")
+    assert found["scores"] == expected(factors=text.astype(float))
+    assert any("one value" in note for note in found["notes"])
+
+
+def test_whole_numbers_with_and_without_a_point_are_merged_aloud(report):
+    Path("y.csv").write_text("a\n" + "".join(f"{a}{'.0' * (row > 50)}\n" for row, a in enumerate(FACTORS[:, 0])))
+    found = report("--codes", "z.npy", "--factors", "y.csv")
+    assert found["scores"] == expected(factors=FACTORS[:, 0])
+    assert "y.csv: 0 and 0.0 are one value." in found["notes"]

@@ -1,0 +1,120 @@
+"""Two files are paired row for row only if their identifiers allow it."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import disent
+
+rng = np.random.default_rng(0)
+FACTORS = rng.integers(0, 4, size=(120, 2))
+CODES = FACTORS + rng.normal(0, 0.1, size=(120, 2))
+ROWS, SHUFFLED = np.arange(120), rng.permutation(120)
+FILES = np.array([f"{row:04}.jpg" for row in ROWS])
+BOTH = ["--codes", "z.csv", "--factors", "y.csv"]
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def write(code_ids, factor_ids, code_rows=ROWS, factor_rows=ROWS):
+    pd.DataFrame({"z0": CODES[:, 0], **code_ids, "z1": CODES[:, 1]}).iloc[code_rows].to_csv("z.csv", index=False)
+    pd.DataFrame({**factor_ids, "a": FACTORS[:, 0], "b": FACTORS[:, 1]}).iloc[factor_rows].to_csv("y.csv", index=False)
+
+
+def assert_scores(found, rows=ROWS, **options):
+    expected = disent.score(codes=CODES[rows], factors=FACTORS[rows], metrics=["mig", "r2"], **options)
+    assert found["scores"] == pytest.approx(expected.scores)
+    assert (len(found["code_names"]), len(found["factor_names"])) == (2, 2)
+
+
+SAME = {
+    "file names": ({"file": FILES}, {"file": FILES}),
+    "row numbers": ({"image_id": ROWS}, {"image_id": ROWS}),
+    "numbers with gaps": ({"ImageID": 7 * ROWS}, {"ImageID": 7.0 * ROWS}),
+    "any shared name": ({"frame": 7 * ROWS}, {"frame": 7 * ROWS}),
+    "two names": ({"img_id": 7 * ROWS}, {"sample id": 7 * ROWS}),
+}
+ALIKE = {
+    "a folder in front": ({"path": np.char.add("imgs/", FILES)}, {"file": FILES}),
+    "another suffix": ({"file": np.char.replace(FILES, "jpg", "png")}, {"file": FILES}),
+    "a name and its number": ({"file": ROWS}, {"file": FILES}),
+}
+
+
+@pytest.mark.parametrize("ids", [*SAME, *ALIKE])
+def test_identifiers_must_agree_and_are_not_scored(report, error, ids):
+    write(*(SAME | ALIKE)[ids])
+    assert_scores(report(*BOTH))
+    write(*(SAME | ALIKE)[ids], code_rows=SHUFFLED)
+    assert "--id-column" in error(*BOTH)
+    assert report(*BOTH, "--by-position")["scores"]["mig"] < 0.1
+
+
+@pytest.mark.parametrize("ids", SAME)
+def test_a_join_follows_the_codes(report, ids):
+    write(*SAME[ids], code_rows=SHUFFLED, factor_rows=ROWS[::-1])
+    assert_scores(report(*BOTH, "--id-column", ",".join(next(iter(side)) for side in SAME[ids])), SHUFFLED)
+
+
+@pytest.mark.parametrize("fewer", ["code_rows", "factor_rows"])
+def test_one_file_may_have_more_rows(report, error, fewer):
+    write(*SAME["file names"], **{fewer: ROWS[:90]})
+    assert "--id-column" in error(*BOTH)
+    found = report(*BOTH, "--id-column", "file")
+    assert_scores(found, ROWS[:90])
+    assert any("90 rows were joined" in note and "120" in note for note in found["notes"])
+
+
+@pytest.mark.parametrize(
+    ("first", "message"),
+    [("x.jpg", "only the codes have 'x.jpg', only the factors '0000.jpg'"), (FILES[1], "repeated"), (None, "missing")],
+)
+def test_one_wrong_identifier_is_refused(error, first, message):
+    write({"file": [first, *FILES[1:]]}, {"file": FILES}, code_rows=SHUFFLED)
+    assert "different orders" in error(*BOTH)
+    assert message in error(*BOTH, "--id-column", "file")
+
+
+def test_row_numbers_neither_vouch_for_an_order_nor_contradict_it(report, error):
+    codes, factors = pd.DataFrame(CODES, columns=["z0", "z1"]), pd.DataFrame(FACTORS, columns=["a", "b"])
+    codes.to_csv("z.csv")
+    for index in (ROWS + 1, 3 * SHUFFLED, FILES):
+        factors.set_axis(index).to_csv("y.csv")
+        assert_scores(report(*BOTH))
+    codes.assign(file=FILES).to_csv("z.csv")
+    factors.assign(file=FILES).iloc[SHUFFLED].reset_index(drop=True).to_csv("y.csv")
+    assert "different orders" in error(*BOTH)
+
+
+def test_an_archive_has_identifiers_too(report, error):
+    np.savez("z.npz", codes=CODES[SHUFFLED], filenames=FILES[SHUFFLED].astype("S"), paths=FILES.astype(object))
+    lines = [f"{name} {a:2} {b:2}" for name, (a, b) in zip(FILES, FACTORS, strict=True)]
+    Path("list_attr.txt").write_text("\n".join(["120", "Bald Male ", *lines]))
+    files = ["--codes", "z.npz", "--factors", "list_attr.txt"]
+    assert "different orders" in error(*files)
+    assert_scores(report(*files, "--id-column", "filenames,0"), SHUFFLED)
+
+
+def test_a_column_named_like_an_identifier_can_be_a_factor(report):
+    write({}, {"class_id": ROWS % 3, "frame_index": 2 * ROWS + 5})
+    assert report(*BOTH)["factor_names"] == ["class_id", "a", "b"]
+    assert report(*BOTH, "--factor-columns", "1-2")["factor_names"] == ["frame_index", "a"]
+
+
+@pytest.mark.parametrize("where", ["codes", "factors", "both", "archive"])
+def test_groups_come_from_either_file_and_are_not_scored(report, error, where):
+    subject = {"subject": ROWS // 6}
+    write(
+        {"file": FILES} | (subject if where in ("codes", "both") else {}),
+        {"file": FILES} | (subject if where in ("factors", "both") else {}),
+        factor_rows=SHUFFLED,
+    )
+    np.savez("all.npz", codes=CODES, factors=FACTORS, **subject)
+    files = ["all.npz"] if where == "archive" else [*BOTH, "--id-column", "file"]
+    assert_scores(report(*files, "--group-column", "subject"), groups=subject["subject"])
+    assert "'patient'" in error(*files, "--group-column", "patient")

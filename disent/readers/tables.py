@@ -20,6 +20,8 @@ from disent.readers.layout import MISSING, NUMBER, Layout, find_layout
 
 __all__ = ["read_table"]
 
+_ENCODINGS = ["utf-8", "cp1252", "latin-1"]  # for a file with no byte-order mark
+
 
 def read_table(path: str | Path, *, header: bool | None = None, decimal: str | None = None) -> pd.DataFrame:
     """A frame of numbers and stripped text. Without a header, the columns are numbered from 0.
@@ -48,35 +50,29 @@ def read_columns(path: Path, header: bool | None, decimal: str | None, sheet: st
 
             check_size(str(path), ((about := read_metadata(path)).num_rows, about.num_columns))
             frame = pd.read_parquet(path)
-            frame = frame.reset_index(drop=frame.index.name is None and frame.index.equals(pd.RangeIndex(len(frame))))
-        elif kind == "xlsx":
+            frame.attrs = {"notes": []}
+            return frame.reset_index(drop=frame.index.name is None and frame.index.equals(pd.RangeIndex(len(frame))))
+        if kind == "xlsx":
             with zipfile.ZipFile(path) as archive:
                 check_limit(str(path), sum(part.file_size for part in archive.filelist), MAX_TEXT_BYTES, "bytes")
             with pd.ExcelFile(path, engine="openpyxl") as book:
                 if (sheet := sheet or book.sheet_names[0]) not in book.sheet_names:
                     raise unknown(f"sheet of {path}:", sheet, book.sheet_names)
                 notes.append(f"sheet {sheet!r} was read, of {len(book.sheet_names)}.")
-                cells = book.parse(sheet, header=None, dtype=str, na_filter=False)
-            text = cells.to_csv(sep="\t", header=False, index=False, quoting=csv.QUOTE_ALL)
-            frame = _from_text(path, text, header, None, notes)
+                cells = pd.read_excel(book, sheet, header=None, dtype=str, na_filter=False)
+            text, decimal = cells.to_csv(sep="\t", header=False, index=False, quoting=csv.QUOTE_ALL), None
         else:
             check_limit(str(path), path.stat().st_size, MAX_TEXT_BYTES, "bytes of text", "save it as npz or HDF5")
-            text = UnicodeDammit(
-                path.read_bytes() or b" ", user_encodings=["utf-8", "cp1252", "latin-1"]
-            ).unicode_markup
-            frame = _from_text(path, text or "", header, decimal, notes)
-    frame.attrs = {"notes": [f"{path.name}: {note}" for note in notes]}
-    return frame
-
-
-def _from_text(path: Path, text: str, header: bool | None, decimal: str | None, notes: list[str]) -> pd.DataFrame:
+            text = UnicodeDammit(path.read_bytes() or b" ", user_encodings=_ENCODINGS).unicode_markup or ""
     if "\0" in text:
         raise DisentError(f"{path} is not text, or any other format that disent reads")
     text = re.sub(r"\r\n?", "\n", text)
     try:
-        return _parse(text, find_layout(text, header, decimal), notes)
-    except DisentError as error:
+        frame = _parse(text, find_layout(text, header, decimal), notes)
+    except (DisentError, csv.Error) as error:
         raise DisentError(f"cannot read {path}: {error}") from error
+    frame.attrs = {"notes": [f"{path.name}: {note}" for note in notes]}
+    return frame
 
 
 def _parse(text: str, layout: Layout, notes: list[str]) -> pd.DataFrame:
@@ -89,9 +85,9 @@ def _parse(text: str, layout: Layout, notes: list[str]) -> pd.DataFrame:
         raise DisentError(re.sub(r"(?<=line )\d+", lambda line: str(int(line[0]) + skipped), cause)) from error
     # Labels are read again as they are spelled, since 1.1 and 1.10 may be two.
     labels = [i for i, cells in frame.items() if cells.dtype.kind == "O" or 2 * cells.nunique() <= len(cells)]
-    spelled = read(io.BytesIO(body), usecols=labels, dtype="category", na_filter=False) if labels else {}
+    spelled = read(io.BytesIO(body), usecols=labels, dtype=object, na_filter=False) if labels else {}
     frame = pd.DataFrame(dict(frame.items()) | {i: _convert(spelled[i], frame[i], layout.decimal) for i in labels})
-    for cells in (set(spelled[i].cat.categories) for i in labels if frame[i].dtype.kind != "O"):
+    for cells in (set(spelled[i].dropna().unique()) for i in labels if frame[i].dtype.kind != "O"):
         notes += [f"{cell} and {cell}.0 are one value." for cell in sorted(cells) if f"{cell}.0" in cells][:1]
     frame = frame.dropna(how="all").reset_index(drop=True)
     filled = frame.notna().any()
@@ -110,7 +106,7 @@ def _parse(text: str, layout: Layout, notes: list[str]) -> pd.DataFrame:
 
 def _convert(column: pd.Series, parsed: pd.Series, decimal: str) -> pd.Series:
     """Strip text, and read the numbers that pandas does not: padded, grouped, or with a typeset minus."""
-    cells = {cell: cell.strip() for cell in column.cat.categories if cell.strip() not in MISSING}
+    cells = {cell: cell.strip() for cell in column.dropna().unique() if cell.strip() not in MISSING}
     numbers = {
         cell: re.sub(rf"[^-+\deE{decimal}]", "", stripped.replace("−", "-")).replace(",", ".")
         for cell, stripped in cells.items()

@@ -90,7 +90,7 @@ def test_a_torch_file_runs_no_code(error):
     [
         ("y.parquet", "pyarrow.parquet", "parquet"),
         ("book.xlsx", "openpyxl", "xlsx"),
-        ("both.safetensors",) + ("safetensors",) * 2,
+        ("both.safetensors", "safetensors", "safetensors"),
     ],
 )
 def test_a_missing_reader_or_a_cut_file_is_named(error, monkeypatch, name, module, extra):
@@ -138,7 +138,7 @@ def test_discrete_codes_may_end_in_zeros(report):
     assert any("all zero" in note for note in report("sorted.npz")["notes"])
 
 
-@pytest.mark.parametrize("labels", [["1.1", "1.10", "1.2", "1.20"], ["01", "1", "2", "002"]])
+@pytest.mark.parametrize("labels", [["1.1", "1.10", "1.2", "1.20"], ["002", "01", "1", "2"]])
 def test_labels_that_differ_only_as_text_are_kept_apart_aloud(report, labels):
     text = np.array(labels)[FACTORS[:, 0]]
     pd.DataFrame({"part": text}).to_csv("y.csv", index=False)

@@ -77,8 +77,10 @@ def _read(args: argparse.Namespace) -> tuple[Table, Table]:
 
 
 def _identifiers(table: Table, other: Table) -> list[Any]:
-    named = id_columns(table.frame, () if other is table else other.frame) if file_format(table.path) in TABLES else []
-    return list(dict.fromkeys(table.ids + named))
+    if file_format(table.path) not in TABLES:
+        return list(table.ids)
+    twins = [name for name in other.ids if name in table.frame and isinstance(name, str)]
+    return list(dict.fromkeys(table.ids + twins + id_columns(table.frame, () if other is table else other.frame)))
 
 
 def _check_finished(codes: Table, notes: list[str]) -> None:

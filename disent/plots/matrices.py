@@ -60,7 +60,8 @@ def heat_map(matrix: np.ndarray, code_names: Sequence[str], factor_names: Sequen
 
 def _fonts(text: str) -> tuple[list[str], set[str]]:
     """The default font and as many installed ones as the text needs, and the characters that none of them has."""
-    families, missing = [], {char for char in text if char.isprintable()}
+    families: list[str] = []
+    missing = {char for char in text if char.isprintable()}
     regular = {font.name for font in fontManager.ttflist if font.weight == 400 and font.style == "normal"}
     for family in ["sans-serif", *sorted(name for name in regular if not name.startswith(("Last Resort", "cm")))]:
         font = get_font(findfont(FontProperties(family=[family])))

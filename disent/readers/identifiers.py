@@ -35,5 +35,5 @@ def id_arrays(arrays: Mapping[str, LazyArray], rows: int, wanted: Sequence[str] 
 
 
 def _names_ids(name: str) -> bool:
-    pattern = r"(?i:(^|[\W_])(id|idx|index|file|file_?name|path)s?)$|[a-z]I[dD]s?$"
+    pattern = r"(?i:(^|[\W_])(id|idx|index|file|file_?name|path|image|img)s?)$|[a-z]I[dD]s?$"
     return name.startswith(UNNAMED) or bool(re.search(pattern, name))

@@ -50,7 +50,7 @@ def read_input(role: str, path: Path, key: str | None, beside: Sequence[str], al
     data, (group, slash, name) = arrays[found[0]].read(), found[0].rpartition("/")
     frame = pd.DataFrame(data.ravel() if data.dtype.names else as_table(arrays[found[0]].what, data), copy=False)
     near = {other.removeprefix(group + slash): array for other, array in arrays.items() if other.startswith(group)}
-    stored = {extra: _scalar(near[extra]) for extra in ("seed", "train_rows") if extra in near and role == "codes"}
+    stored: dict[str, Any] = {x: _scalar(near[x]) for x in ("seed", "train_rows") if x in near and role == "codes"}
     for extra in ("code_names", "kl") if role == "codes" else ("factor_names", "kinds"):
         if extra in near and (name == role or not key):
             if len(values := near[extra].read().ravel().tolist()) != frame.shape[1]:

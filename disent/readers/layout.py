@@ -10,12 +10,12 @@ from disent.errors import DisentError
 
 SPACES = r"\s+"
 SEPARATORS = ("\t", ";", "|", ",", SPACES)  # a comma may be a decimal mark, and a space may be part of a name
-MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
+NA_VALUES = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
 
 _GROUPED = r"[1-9]\d{{0,2}}(?:[{0} \u00a0\u202f'’]\d{{3}})+"
-_NUMBER = r"[-+−]?(?:(?:{grouped}|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+−]?\d+)?"
-NUMBER = {  # decimal mark -> a number written with it, perhaps in groups of thousands
-    mark: re.compile(_NUMBER.format(mark=mark, grouped=_GROUPED.format(other)))
+_NUMERAL = r"[-+−]?(?:(?:{grouped}|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+−]?\d+)?"
+NUMERAL = {  # decimal mark -> a number written with it, perhaps in groups of thousands
+    mark: re.compile(_NUMERAL.format(mark=mark, grouped=_GROUPED.format(other)))
     for mark, other in [(".", ","), (",", ".")]
 }
 _QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"]|"")*+"(?![^\s,;|])')  # a whole cell, unlike a stray quote in a title
@@ -36,7 +36,7 @@ def find_layout(text: str, header: bool | None, decimal: str | None) -> Layout:
     if len(records) < 2:
         raise DisentError("it has only one row" if records else "it is empty")
     separator = _separator([_QUOTED.sub("0", record[0]) for record in records[len(records) // 2 :]], decimal)
-    rows = [_split(record[0], separator) for record in records]
+    rows = [_cells(record[0], separator) for record in records]
     width = _width([row[: max(i + 1 for i, cell in enumerate(row) if cell or not i)] for row in rows])
     start = next((i for i in range(len(rows) - 1) if not _is_title(rows[i], rows[i + 1], rows[-1], width)), None)
     if start is None:
@@ -64,14 +64,14 @@ def find_layout(text: str, header: bool | None, decimal: str | None) -> Layout:
 
 
 def _is_number(cell: str) -> bool:
-    return any(pattern.fullmatch(cell) for pattern in NUMBER.values()) or cell.lower().lstrip("+-") == "inf"
+    return any(pattern.fullmatch(cell) for pattern in NUMERAL.values()) or cell.lower().lstrip("+-") == "inf"
 
 
 def _is_text(cell: str) -> bool:
-    return cell not in MISSING and not _is_number(cell) and cell.lower() not in ("true", "false")
+    return cell not in NA_VALUES and not _is_number(cell) and cell.lower() not in ("true", "false")
 
 
-def _split(line: str, separator: str) -> Row:
+def _cells(line: str, separator: str) -> Row:
     delimiter, line = (" ", line.strip()) if separator == SPACES else (separator, line)
     return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
 
@@ -82,7 +82,7 @@ def _width(rows: list[Row]) -> int:
 
 def _separator(lines: list[str], decimal: str | None) -> str:
     for separator in SEPARATORS:
-        rows = [_split(line, separator) for line in lines]
+        rows = [_cells(line, separator) for line in lines]
         if separator == decimal == "," and all(_is_number(line.strip()) for line in lines):
             break
         if _width(rows) > 1 and (separator != SPACES or any(map(_is_number, rows[-1]))):
@@ -131,9 +131,9 @@ def _is_header(first: Row, body: list[Row], line: int) -> bool:
 
 def _decimal(rows: list[Row], separator: str) -> str:
     marked = [cell for row in rows for cell in row if "," in cell or "." in cell]
-    fits = {mark: [cell for cell in marked if pattern.fullmatch(cell)] for mark, pattern in NUMBER.items()}
-    for mark, other in [".,", ",."]:
-        if any(not NUMBER[other].fullmatch(cell) for cell in fits[mark]):
+    fits = {mark: [cell for cell in marked if pattern.fullmatch(cell)] for mark, pattern in NUMERAL.items()}
+    for mark, other in [(".", ","), (",", ".")]:
+        if any(not NUMERAL[other].fullmatch(cell) for cell in fits[mark]):
             return mark
     if unclear := [cell for cell in fits["."] if "," in cell or separator == ";"]:
         raise DisentError(f"the mark in {unclear[0]} may be for decimals or thousands; pass --decimal , or --decimal .")

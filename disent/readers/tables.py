@@ -16,7 +16,7 @@ from disent.metrics.inputs.arrays import check_size, differ_as_labels
 from disent.metrics.inputs.limits import MAX_TEXT_BYTES, check_limit
 from disent.readers.formats import TABLES, file_format, reading
 from disent.readers.identifiers import index_columns
-from disent.readers.layout import MISSING, NUMBER, Layout, find_layout
+from disent.readers.layout import NA_VALUES, NUMERAL, Layout, find_layout
 
 __all__ = ["read_table"]
 
@@ -37,8 +37,8 @@ def read_table(path: str | Path, *, header: bool | None = None, decimal: str | N
 
 
 def read_columns(path: Path, header: bool | None, decimal: str | None, sheet: str | None = None) -> pd.DataFrame:
-    if decimal not in (None, *NUMBER):
-        raise unknown("decimal mark", decimal, NUMBER)
+    if decimal not in (None, *NUMERAL):
+        raise unknown("decimal mark", decimal, NUMERAL)
     if (kind := file_format(path)) not in TABLES:
         raise DisentError(f"{path} holds {kind} data, not a table")
     if sheet and kind != "xlsx":
@@ -79,7 +79,7 @@ def _parse(text: str, layout: Layout, notes: list[str]) -> pd.DataFrame:
     skipped, body = text.count("\n", 0, layout.start), text[layout.start :].encode()
     read = partial(pd.read_csv, sep=layout.separator, header=None, skipinitialspace=True, low_memory=False)
     try:
-        frame = read(io.BytesIO(body), decimal=layout.decimal, keep_default_na=False, na_values=MISSING)
+        frame = read(io.BytesIO(body), decimal=layout.decimal, keep_default_na=False, na_values=NA_VALUES)
     except pd.errors.ParserError as error:
         cause = str(error).split("C error: ")[-1].strip()
         raise DisentError(re.sub(r"(?<=line )\d+", lambda line: str(int(line[0]) + skipped), cause)) from error
@@ -106,13 +106,13 @@ def _parse(text: str, layout: Layout, notes: list[str]) -> pd.DataFrame:
 
 def _convert(column: pd.Series, parsed: pd.Series, decimal: str) -> pd.Series:
     """Strip text, and read the numbers that pandas does not: padded, grouped, or with a typeset minus."""
-    cells = {cell: cell.strip() for cell in column.dropna().unique() if cell.strip() not in MISSING}
+    cells = {cell: cell.strip() for cell in column.dropna().unique() if cell.strip() not in NA_VALUES}
     numbers = {
         cell: re.sub(rf"[^-+\deE{decimal}]", "", stripped.replace("−", "-")).replace(",", ".")
         for cell, stripped in cells.items()
-        if NUMBER[decimal].fullmatch(stripped)
+        if NUMERAL[decimal].fullmatch(stripped)
     }
-    other = NUMBER["," if decimal == "." else "."]
+    other = NUMERAL["," if decimal == "." else "."]
     if clash := next((cell for cell in cells if cell not in numbers and other.fullmatch(cells[cell])), None):
         raise DisentError(f"{clash} does not use the decimal mark {decimal!r}: both decimal points and commas are here")
     if (parsed.dtype.kind != "O" or len(numbers) == len(cells)) and not differ_as_labels(numbers.values()):

@@ -74,7 +74,7 @@ def test_a_login_page_is_not_kept_where_no_checksum_is_known(server, cache):
 
 @pytest.mark.parametrize("silent", [False, True])
 def test_offline_the_error_says_where_to_put_the_file(published, cache, monkeypatch, silent):
-    monkeypatch.setattr(download, "_PATIENCE", 0.1)
+    monkeypatch.setattr(download, "_TIMEOUT", 0.1)
     with socket.socket() as port:
         port.bind(("127.0.0.1", 0))
         if silent:

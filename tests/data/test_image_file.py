@@ -198,7 +198,9 @@ def test_images_and_labels_come_from_torch_files_and_parquet(tmp_path, everythin
         assert np.array_equal(everything(dataset), RGB) and np.array_equal(dataset.factors(np.arange(24)), GRID)
 
 
-def test_half_written_images_are_refused(tmp_path):
+def test_half_written_images_are_noticed(tmp_path, load, capsys):
+    load(np.concatenate([RGB, 0 * RGB]))
+    assert "written to its end" in capsys.readouterr().err
     with h5py.File(tmp_path / "mine.h5", "w") as file:
         file.create_dataset("images", RGB.shape, "u1", chunks=(5, 3, 16, 32))[:12] = RGB[:12]
     with pytest.raises(DisentError, match="never written"):

@@ -80,6 +80,11 @@ def test_one_wrong_identifier_is_refused(error, first, message):
     assert message in error(*BOTH, "--id-column", "file")
 
 
+def test_a_repeat_does_not_hide_an_identifier(error):
+    write({"photo": [FILES[1], *FILES[1:]]}, {"photo": FILES}, code_rows=SHUFFLED)
+    assert "different orders" in error(*BOTH)
+
+
 def test_row_numbers_neither_vouch_for_an_order_nor_contradict_it(report, error):
     codes, factors = pd.DataFrame(CODES, columns=["z0", "z1"]), pd.DataFrame(FACTORS, columns=["a", "b"])
     codes.to_csv("z.csv")

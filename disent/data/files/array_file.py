@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from disent.data.files.cache import Store, cached
+from disent.data.files.cache import CachedImages, cached
 from disent.data.files.pixels import Conversion, ImageSource, channel_axis
 from disent.errors import DisentError, unknown
 from disent.readers.archives import hdf5_dataset, npy_header, open_archive
@@ -49,7 +49,7 @@ class ArrayFile:
         channel_axis(f"{name!r} in {self.path}", self.shapes[name])
         return name
 
-    def store(self, name: str, conversion: Conversion, cache_dir: str | Path | None) -> Store:
+    def cache(self, name: str, conversion: Conversion, cache_dir: str | Path | None) -> CachedImages:
         """The images of one array, from the cache."""
         what, shape, _, dtype = self.arrays[name]
         axis = channel_axis(what, shape)

@@ -20,10 +20,10 @@ from disent.errors import DisentError
 from disent.utils.files import atomic, make_folder, to_json, write_text
 from disent.utils.terminal import say
 
-FORMAT = 1  # raise it when the layout, or the pixels that a source gives, change
+CACHE_FORMAT = 1  # raise it when the layout, or the pixels that a source gives, change
 
 
-class Store:
+class CachedImages:
     """A cache entry: NAME.bin holds a row for each image, and NAME.json, written last, says how to read it."""
 
     def __init__(self, entry: Path) -> None:
@@ -40,7 +40,7 @@ class Store:
         return len(self._rows)
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
-        return Store, (self.entry,)  # a spawned process maps the file again rather than receive a copy
+        return CachedImages, (self.entry,)  # a spawned process maps the file again rather than receive a copy
 
     def images(self, rows: np.ndarray, device: torch.device) -> Tensor:
         """(n,) row numbers -> (n, channels, height, width) floats. Only bytes cross to the device."""
@@ -136,17 +136,17 @@ def cached(
     settings: Mapping[str, Any],
     convert: Callable[[Writer], None],
     cache_dir: str | Path | None,
-) -> Store:
+) -> CachedImages:
     """The entry for a source and settings. `convert` fills it if it is missing or any of the `files` has changed."""
     label = "".join(letter if letter.isalnum() else "_" for letter in source.stem)[:40]
-    family = cache_folder(cache_dir) / f"images-v{FORMAT}" / f"{label}-{_digest([str(source), settings])}"
+    family = cache_folder(cache_dir) / f"images-v{CACHE_FORMAT}" / f"{label}-{_digest([str(source), settings])}"
     version = _version(files)
     entry = family.with_name(f"{family.name}-{version}.bin")
-    if (store := _open(entry)) is not None:  # needs no lock, so a read-only cache serves
-        return store
+    if (images := _open(entry)) is not None:  # needs no lock, so a read-only cache serves
+        return images
     with exclusive(family):
-        if (store := _open(entry)) is not None:
-            return store
+        if (images := _open(entry)) is not None:
+            return images
         for stale in family.parent.glob(f"{family.name}-*"):
             stale.unlink()
         try:
@@ -155,15 +155,17 @@ def cached(
                 if _version(files) != version:
                     raise DisentError(f"{source} changed while it was being read; try again once it is complete")
             header = {"rows": writer.rows, "shape": writer.shape, "packed": writer.packed}
-            write_text(entry.with_suffix(".json"), to_json({"format": FORMAT, "source": source, **settings, **header}))
+            write_text(
+                entry.with_suffix(".json"), to_json({"format": CACHE_FORMAT, "source": source, **settings, **header})
+            )
         except OSError as error:
             raise DisentError(f"cannot convert {source} into {family.parent}: {error}") from error
-        return Store(entry)
+        return CachedImages(entry)
 
 
-def _open(entry: Path) -> Store | None:
+def _open(entry: Path) -> CachedImages | None:
     try:
-        return Store(entry)
+        return CachedImages(entry)
     except (OSError, ValueError, KeyError):  # missing, or cut short
         return None
 

@@ -13,16 +13,16 @@ from torch import Tensor
 from disent.data.base import Dataset
 from disent.data.distribution import Distribution
 from disent.data.files.array_file import ArrayFile
-from disent.data.files.cache import Store, as_path, cached
+from disent.data.files.cache import CachedImages, as_path, cached
 from disent.data.files.grid import distinct_points, find_grid
 from disent.data.files.image_files import convert_folder, find_images
 from disent.data.files.labels import (
     Labels,
     array_table,
+    as_list,
     check_labels,
     check_same_order,
     factor_keys,
-    listed,
     read_factor_table,
 )
 from disent.data.files.matching import match_table
@@ -34,7 +34,7 @@ from disent.utils.terminal import pasteable, say
 class StoredDataset(Dataset):
     """Items are row numbers. `correlate` and `hold_out` apply if the factors form a full grid."""
 
-    _store: Store
+    _cached: CachedImages
 
     def __init__(
         self, labels: Labels | None, correlate: Sequence[Any] = (), hold_out: Sequence[Mapping[str, Any]] = ()
@@ -54,7 +54,7 @@ class StoredDataset(Dataset):
             raise DisentError(f"correlate and hold_out need a full grid of factors, but {self._no_grid}")
 
     def __len__(self) -> int:
-        return len(self._store)
+        return len(self._cached)
 
     def _items_at(self, index: int, rng: np.random.Generator) -> np.ndarray:
         every_row = self._distribution is None or self._distribution.independent
@@ -66,7 +66,7 @@ class StoredDataset(Dataset):
         return self._rows[self._distribution.space.index(self._distribution.sample(rows, rng))]
 
     def images(self, items: np.ndarray, rng: np.random.Generator, device: torch.device) -> Tensor:
-        return self._store.images(items, device)
+        return self._cached.images(items, device)
 
     def factors(self, items: np.ndarray) -> np.ndarray:
         return super().factors(items) if self._labels is None else self._labels.values[items]
@@ -79,7 +79,7 @@ class StoredDataset(Dataset):
         return rng.choice(len(self), min(rows, len(self)), replace=False)
 
     def fingerprint(self) -> str:
-        return self._store.fingerprint(self.factors(np.arange(len(self))).astype("<f8").tobytes())
+        return self._cached.fingerprint(self.factors(np.arange(len(self))).astype("<f8").tobytes())
 
     def examples(self, rows: int) -> np.ndarray:
         return np.resize(np.random.default_rng(0).permutation(len(self)), rows)
@@ -119,7 +119,7 @@ class ImageFile(StoredDataset):
             for note in table.attrs.get("notes", []):
                 say(note)
         elif factors_key is not False:
-            if keys := listed(factors_key) if factors_key else factor_keys(file):
+            if keys := as_list(factors_key) if factors_key else factor_keys(file):
                 table = array_table(file, keys, factor_names)
             elif unused := [key for key, shape in file.shapes.items() if shape[:1] == (rows,) and len(shape) <= 2]:
                 say(f"If these arrays are factors, set 'data.factors_key=[{','.join(unused)}]'")
@@ -127,8 +127,8 @@ class ImageFile(StoredDataset):
             raise DisentError(f"{file.path} has {rows:,} images, but the factors in {source} have {len(table):,} rows")
         _check_needed(table, factor_names=factor_names, factor_columns=factor_columns, kinds=kinds)
         super().__init__(None if table is None else check_labels(table, source, factor_columns, kinds), **options)
-        self._store = file.store(images, conversion, cache_dir)
-        self.shape = self._store.shape
+        self._cached = file.cache(images, conversion, cache_dir)
+        self.shape = self._cached.shape
 
 
 class ImageFolder(StoredDataset):
@@ -167,8 +167,8 @@ class ImageFolder(StoredDataset):
             say(f"If {tables[0].name} holds factors, set data.factors_path={pasteable(tables[0])}")
         super().__init__(labels, **options)
         files = [folder / name for name in names]
-        self._store = cached(folder, files, settings, partial(convert_folder, folder, files, conversion), cache_dir)
-        self.shape = self._store.shape
+        self._cached = cached(folder, files, settings, partial(convert_folder, folder, files, conversion), cache_dir)
+        self.shape = self._cached.shape
 
 
 def _check_needed(factors: object, **options: object) -> None:

@@ -10,7 +10,7 @@ from disent.data.files.progress import progress
 from disent.errors import DisentError
 from disent.utils.files import atomic
 
-_PATIENCE = 30  # seconds of silence from the server
+_TIMEOUT = 30  # seconds of silence from the server
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def _receive(url: str, path: Path) -> None:
     # torchvision's downloader has no timeout, misses a dropped connection, and falls back from https to http.
     from urllib.request import urlopen
 
-    with urlopen(url, timeout=_PATIENCE) as response, path.open("wb") as file:
+    with urlopen(url, timeout=_TIMEOUT) as response, path.open("wb") as file:
         promised = response.length
         with progress(f"Downloading {url}", promised and promised / 1e6, "MB") as advance:
             while chunk := response.read(2**18):

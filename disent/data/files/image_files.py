@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from disent.data.files.cache import Writer
-from disent.data.files.pixels import Conversion, ImageSource, Range, unclear_range, usual_range
+from disent.data.files.pixels import Conversion, ImageSource, PixelRange, unclear_range, usual_range
 from disent.errors import DisentError
 from disent.utils.terminal import say
 
@@ -99,7 +99,7 @@ def convert_folder(folder: Path, files: Sequence[Path], conversion: Conversion, 
     conversion.run(ImageSource(str(folder), len(files), channels, blocks, lambda row: str(files[row])), writer)
 
 
-def _infer_range(name: str, files: Sequence[Path]) -> Range:
+def _infer_range(name: str, files: Sequence[Path]) -> PixelRange:
     extremes = np.array([(pixels.min(), pixels.max()) for pixels in (_decode(file, None) for file in files)], float)
     if (found := usual_range(extremes.min(), extremes.max())) is None:
         raise unclear_range(name, extremes.min(), extremes.max())

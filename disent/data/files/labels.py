@@ -36,7 +36,7 @@ def check_labels(table: "DataFrame", source: Path, columns: Any, kinds: Any) -> 
     """Read the factors just as scoring will, so that what it would refuse is refused before training."""
     try:
         if columns is not None:
-            table = table[select("factor column", listed(columns), list(table.columns))]
+            table = table[select("factor column", as_list(columns), list(table.columns))]
         if isinstance(kinds, dict):
             kinds = {(same_names(str(name), table.columns) or [name])[0]: kind for name, kind in kinds.items()}
         sample = make_sample(codes=np.zeros(len(table)), factors=table.reset_index(drop=True), kinds=kinds)
@@ -76,7 +76,7 @@ def read_factor_table(path: Path, header: bool | None, decimal: str | None, name
         for flags, settings in _SETTINGS.items():
             message = message.replace(flags, settings)
         raise DisentError(message) from error
-    return table.set_axis(column_names(str(path), table, names and listed(names), "f"), axis=1)
+    return table.set_axis(column_names(str(path), table, names and as_list(names), "f"), axis=1)
 
 
 def check_same_order(file: ArrayFile, rows: int, table: "DataFrame") -> None:
@@ -115,8 +115,10 @@ def array_table(file: ArrayFile, keys: Sequence[str], names: Any) -> "DataFrame"
     say(f"The factors are {', '.join(map(repr, keys))} in {file.path}")
     if names is None and len(keys) == 1 and file.shapes.get("factor_names") == table.shape[1:]:
         names = file.read("factor_names").tolist()
-    return table.set_axis(column_names(f"{', '.join(keys)} in {file.path}", table, names and listed(names), ""), axis=1)
+    return table.set_axis(
+        column_names(f"{', '.join(keys)} in {file.path}", table, names and as_list(names), ""), axis=1
+    )
 
 
-def listed(value: Any) -> list[str]:
+def as_list(value: Any) -> list[str]:
     return list(map(str, value if isinstance(value, list | tuple) else [value]))

@@ -17,7 +17,7 @@ from disent.utils.terminal import say
 _PIECE = 2**21  # values converted at a time; few enough to stay in the processor's cache
 _ROUNDING = 1e-3
 
-Range = tuple[float, float]
+PixelRange = tuple[float, float]
 
 
 class ImageSource(NamedTuple):
@@ -31,7 +31,7 @@ class ImageSource(NamedTuple):
 @dataclass(frozen=True)
 class Conversion:
     size: tuple[int, int] | None = None  # height, width; None keeps it
-    pixel_range: Range | None = None  # the values of black and white; None infers them
+    pixel_range: PixelRange | None = None  # the values of black and white; None infers them
     background: float = 0.0  # the grey behind transparent pixels
 
     @classmethod
@@ -51,14 +51,14 @@ class Conversion:
 
     def run(self, source: ImageSource, writer: Writer) -> None:
         """Convert in one pass if the first images show the range of all, and otherwise in two."""
-        span = self._attempt(source, writer, self.pixel_range)
+        span = self._convert(source, writer, self.pixel_range)
         if writer.rows < source.rows:
             writer.restart()
-            self._attempt(source, writer, span)
+            self._convert(source, writer, span)
         if self.pixel_range is None and span not in ((0, 1), (0, 255)):
             say(f"Read {span[0]} as black and {span[1]} as white; data.pixel_range changes that")
 
-    def _attempt(self, source: ImageSource, writer: Writer, given: Range | None) -> Range:
+    def _convert(self, source: ImageSource, writer: Writer, given: PixelRange | None) -> PixelRange:
         """Read every image, writing them for as long as the range holds. Return the range that fits them all."""
         low, high, done = math.inf, -math.inf, 0
         first = span = given
@@ -85,6 +85,8 @@ class Conversion:
                 f"every image of {source.name} comes out blank (its values run from {low:g} to {high:g}); "
                 "check data.pixel_range, or for black shapes on a transparent ground set data.background=1"
             )
+        if writer.rows == done and not piece[-1].any():
+            say(f"Check that {source.name} was written to its end: its last image is all zeros")
         return span
 
     def _pieces(self, source: ImageSource) -> Iterator[np.ndarray]:
@@ -93,7 +95,7 @@ class Conversion:
             for start in range(0, len(block), step):
                 yield block[start : start + step]
 
-    def _bytes(self, piece: np.ndarray, span: Range, channels: int, within: bool) -> np.ndarray:
+    def _bytes(self, piece: np.ndarray, span: PixelRange, channels: int, within: bool) -> np.ndarray:
         """(n, 1 to 4, any, any) -> (n, channels, height, width) uint8."""
         resize = self.size not in (None, piece.shape[2:])
         plain = piece.dtype == np.uint8 and piece.shape[1] == channels and within and not resize
@@ -107,7 +109,7 @@ class Conversion:
         return images.mul_(255).round_().byte().expand(-1, channels, -1, -1).numpy()
 
 
-def usual_range(low: float, high: float) -> Range | None:
+def usual_range(low: float, high: float) -> PixelRange | None:
     """The convention that these extremes point to. Values that fill under a sixteenth of one point to none."""
     if low >= -_ROUNDING and high <= 1 + _ROUNDING:
         return 0, 1

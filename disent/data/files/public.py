@@ -52,8 +52,8 @@ class PublicDataset(GridDataset):
         except DisentError as error:
             raise DisentError(f"{self.path} is not laid out as {self.title} is: {error}. Try data=file") from error
         super().__init__(**options)  # before the slow part, so that a mistyped option costs nothing
-        self._store = file.store(images, Conversion(), cache_dir)
-        self.shape = self._store.shape
+        self._cached = file.cache(images, Conversion(), cache_dir)
+        self.shape = self._cached.shape
 
     @abstractmethod
     def _grid(self, file: ArrayFile, rows: int) -> tuple[FactorSpace, np.ndarray]:
@@ -67,13 +67,13 @@ class PublicDataset(GridDataset):
 
     def render(self, classes: Tensor) -> Tensor:
         classes = torch.as_tensor(classes)
-        return self._store.images(self._rows[self.space.index(self.check(classes.cpu()).numpy())], classes.device)
+        return self._cached.images(self._rows[self.space.index(self.check(classes.cpu()).numpy())], classes.device)
 
     def images(self, items: np.ndarray, rng: np.random.Generator, device: torch.device) -> Tensor:
-        return self._store.images(self._rows[self.space.index(items)], device)
+        return self._cached.images(self._rows[self.space.index(items)], device)
 
     def fingerprint(self) -> str:
-        return self._store.fingerprint()
+        return self._cached.fingerprint()
 
     def pool(self, rows: int, rng: np.random.Generator, independent: bool = False) -> np.ndarray:
         return self.space.classes(distinct_points(self.distribution, rows, rng, independent))

@@ -59,7 +59,7 @@ def _comparable(a: pd.Series, b: pd.Series) -> bool:
     counters = sum(map(counts_rows, (a, b)))
     same_name = a.name == b.name and not str(a.name).startswith(UNNAMED)
     alike = not counters and is_text(a) == is_text(b) and a.is_unique and b.is_unique
-    return counters < 2 and (same_name or alike or set(_keys(a)) == set(_keys(b)))
+    return counters < 2 and (same_name or alike or (a.is_unique and set(_keys(a)) == set(_keys(b))))
 
 
 def _first_difference(a: pd.Series, b: pd.Series) -> int | None:

@@ -34,7 +34,7 @@ def estimate(sample: Sample, metric: Metric, scores: dict[str, float]) -> dict[s
     # The streams restart for each metric, so that a result does not depend on which others were chosen.
     shuffler, cutter = np.random.default_rng([sample.seed, 1]), np.random.default_rng([sample.seed, 2])
     cheap = metric.name in CHEAP and sample.codes.size <= CHEAP_VALUES
-    parts = 4 if len(sample) >= 4 * metric.min_rows and min(len(sample.train), len(sample.test)) >= 40 else 2
+    parts = 4 if len(sample) >= 4 * metric.min_rows and _fewest(sample) >= 40 else 2
     partitions = (PARTITIONS if cheap else 1) * (1 if parts == 4 else 3)
     blocks = np.array([_block_scores(sample, metric, parts, cutter) for _ in range(partitions)])
     error, freedom, bias = _sampling_error(values, blocks)
@@ -66,17 +66,41 @@ def estimate(sample: Sample, metric: Metric, scores: dict[str, float]) -> dict[s
 
 
 def shuffled(sample: Sample, rng: np.random.Generator) -> Sample:
-    """The same codes and factors, paired at random."""
-    return sample.with_codes(rng.permutation(sample.codes))
+    """The same codes and factors, paired at random. Each cluster of rows takes its codes from one other cluster."""
+    if sample.clusters is None:
+        return sample.with_codes(rng.permutation(sample.codes))
+    sizes, rows = np.bincount(sample.clusters), rng.permutation(len(sample))
+    rows = rows[np.argsort(sample.clusters[rows], kind="stable")]
+    starts, own = np.cumsum(sizes) - sizes, sample.clusters[rows]
+    donors = rng.permutation(len(sizes))[own]
+    codes = np.empty_like(sample.codes)
+    codes[rows] = sample.codes[rows[starts[donors] + (np.arange(len(rows)) - starts[own]) % sizes[donors]]]
+    return sample.with_codes(codes)
+
+
+def _fewest(sample: Sample) -> int:
+    """The rows on the smaller side of the split, counting no more than ten for each cluster."""
+    sides, clusters = (sample.train, sample.test), sample.clusters
+    return min(len(side) if clusters is None else min(len(side), 10 * len(np.unique(clusters[side]))) for side in sides)
 
 
 def _scores(sample: Sample, metric: Metric) -> np.ndarray:
+    if min(len(sample.train), len(sample.test)) == 0:  # fewer groups than blocks
+        return np.full(len(metric.keys), np.nan)
     return np.array(list(run_metrics(sample, [metric]).scores.values()))
 
 
 def _block_scores(sample: Sample, metric: Metric, parts: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """Cut both sides of the split at random, and score each training part with one test part."""
-    trains, tests = (np.array_split(rng.permutation(side), parts) for side in (sample.train, sample.test))
+    """Cut both sides of the split at random, and score each training part with one test part. No cluster is cut."""
+    sides = sample.train, sample.test
+    if sample.clusters is None:
+        trains, tests = (np.array_split(rng.permutation(side), parts) for side in sides)
+    else:
+        block = np.empty(sample.clusters.max() + 1, np.intp)
+        for side in sides:
+            clusters = rng.permutation(np.unique(sample.clusters[side]))
+            block[clusters] = np.arange(len(clusters)) % parts
+        trains, tests = ([side[block[sample.clusters[side]] == part] for part in range(parts)] for side in sides)
     return [_scores(sample.with_rows(train, test), metric) for train, test in zip(trains, tests, strict=True)]
 
 

@@ -23,6 +23,7 @@ def audit(
     kinds: Kinds = None,
     seed: int = 0,
     train_rows: int | None = None,
+    groups: Any = None,
     factor_names: Sequence[str] | None = None,
     code_names: Sequence[str] | None = None,
     exclude: Iterable[str | int] = (),
@@ -48,7 +49,8 @@ def audit(
         metrics = [about["metric"] for about in report.about.values()]
     chosen = resolve_metrics(metrics)
     columns: dict[str, Any] = {"factor_names": factor_names, "code_names": code_names, "exclude": exclude, "kl": kl}
-    sample = make_sample(codes=codes, factors=factors, kinds=kinds, seed=seed, train_rows=train_rows, **columns)
+    rows: dict[str, Any] = {"seed": seed, "train_rows": train_rows, "groups": groups}
+    sample = make_sample(codes=codes, factors=factors, kinds=kinds, **rows, **columns)
     return audit_sample(sample, chosen, report=report, perfect=perfect, progress=progress, strict=metrics is not None)
 
 
@@ -99,6 +101,7 @@ def _check_report(report: Report, sample: Sample, chosen: list[Metric]) -> None:
         ("kinds", list(settings["kinds"].values()), list(sample.kinds)),
         ("rows", settings["rows"], len(sample)),
         ("training rows", settings["train_rows"], len(sample.train)),
+        ("groups", settings.get("groups"), None if sample.groups is None else int(sample.groups.max()) + 1),
         ("seed", settings["seed"], sample.seed),
     ]:
         if theirs != ours:

@@ -10,6 +10,62 @@ from disent.metrics.solvers.columns import BINS, varies
 ONE_CODE = "it compares codes, and there is only one"
 ONE_FACTOR = "it compares factors, and there is only one"
 NO_CODE = "every code is constant"
+FEW_ROWS, FEW_ROWS_A_CLASS, FEW_GROUPS = 200, 10, 20
+
+
+def row_notes(sample: Sample) -> list[str]:
+    """What is amiss with the rows, whichever metrics are chosen."""
+    notes = []
+    if evidence := describe_repeats(sample):
+        notes.append(
+            f"{evidence}. The published metrics keep their protocols, which take rows to be independent, so they "
+            "can reward recall; give groups to keep related rows on one side of the split."
+        )
+    if evidence := describe_outliers(sample):
+        notes.append(f"{evidence}. Scores that use a column's range or variance, such as mig and r2, rest on that.")
+    classes = np.where(sample.discrete, sample.labels.max(axis=0) + 1, 1)
+    if len(sample) < max(FEW_ROWS, FEW_ROWS_A_CLASS * classes.max()):
+        purpose = (
+            ""
+            if len(sample) < FEW_ROWS
+            else f" for the {classes.max()} classes of {sample.factor_names[classes.argmax()]}"
+        )
+        notes.append(
+            f"{len(sample)} rows are too few{purpose}: noise can score well above 0, and a good code well below 1. "
+            "The audit measures chance at this size."
+        )
+    if sample.groups is not None and (count := sample.groups.max() + 1) < FEW_GROUPS:
+        notes.append(f"{count} groups are too few to show whether codes follow a factor that is constant in each.")
+    return notes
+
+
+def describe_repeats(sample: Sample) -> str | None:
+    """A sentence on the repeated rows, unless the groups already hold them together."""
+    if sample.repeats is None:
+        return None
+    if sample.groups is not None and len(np.unique(sample.repeats * len(sample) + sample.groups)) == sample.distinct:
+        return None
+    seen = np.isin(sample.repeats[sample.test], sample.repeats[sample.train]).mean()
+    return (
+        f"Only {sample.distinct:,} of the {len(sample):,} rows are distinct, and {seen:.0%} of the test rows repeat "
+        "a training row exactly or nearly"
+    )
+
+
+def describe_outliers(sample: Sample) -> str | None:
+    """A sentence that names the outlying rows, and the most extreme value."""
+    rows = np.flatnonzero(sample.outliers)
+    if not len(rows):
+        return None
+    worst = (-np.inf, "")
+    for name, column in zip(sample.code_names + sample.factor_names, (*sample.codes.T, *sample.values.T), strict=True):
+        low, high = column[~sample.outliers].min(), column[~sample.outliers].max()
+        row = rows[np.maximum(low - column[rows], column[rows] - high).argmax()]
+        if high > low and (excess := max(low - column[row], column[row] - high) / (high - low)) > worst[0]:
+            worst = excess, f": {name} is {column[row]:.4g} at row {row}, and otherwise from {low:.3g} to {high:.3g}"
+    which = ", ".join(map(str, rows[:5])) + (f" and {len(rows) - 5} more" if len(rows) > 5 else "")
+    subject = f"Row {which} is an outlier" if len(rows) == 1 else f"Rows {which} are outliers"
+    return f"{subject}, counting from 0{worst[1]}"
 
 
 def require_varied(sample: Sample, factors: np.ndarray) -> None:

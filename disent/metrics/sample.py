@@ -7,6 +7,10 @@ import numpy as np
 
 from disent.factors import Kind
 from disent.metrics.solvers.columns import BINS, entropy, equal_width_bins, moments
+from disent.metrics.solvers.outliers import outlying
+
+MAX_TRAIN, MAX_TEST = 10_000, 5_000  # the published sizes
+MIN_DISTINCT = 30  # with fewer distinct rows, there is nothing to hold out
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,6 +29,8 @@ class Sample:
     test: np.ndarray
     kl: np.ndarray | None = None  # (m,) each code's posterior KL, where the model has one
     notes: tuple[str, ...] = ()  # what validation guessed or left out
+    groups: np.ndarray | None = None  # (n,) numbers of the groups given; none is on both sides of the split
+    repeats: np.ndarray | None = None  # (n,) a number that each row shares with its repeats, if many have one
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -42,13 +48,42 @@ class Sample:
         """The rows `train` followed by the rows `test`, split there. Rows may repeat."""
         rows = np.concatenate([train, test])
         first, rest = np.split(np.arange(len(rows)), [len(train)])
-        return replace(
-            self, codes=self.codes[rows], factors=self.factors[rows], values=self.values[rows], train=first, test=rest
-        )
+        by_row = {name: getattr(self, name) for name in ("codes", "factors", "values", "groups", "repeats")}
+        chosen = {name: array[rows] for name, array in by_row.items() if array is not None}
+        return replace(self, train=first, test=rest, **chosen)
+
+    def without(self, dropped: np.ndarray) -> "Sample":
+        """All but the rows in an (n,) mask."""
+        return self.with_rows(self.train[~dropped[self.train]], self.test[~dropped[self.test]])
+
+    def capped_split(self) -> tuple[np.ndarray, np.ndarray]:
+        """Training and test rows in a seeded order, no more than the published sizes."""
+        rng = np.random.default_rng(self.seed)
+        return rng.permutation(self.train)[:MAX_TRAIN], rng.permutation(self.test)[:MAX_TEST]
 
     def names(self, chosen: np.ndarray) -> str:
         """The names of the factors in a (d,) mask, for a message."""
         return ", ".join(name for name, keep in zip(self.factor_names, chosen, strict=True) if keep)
+
+    @cached_property
+    def distinct(self) -> int:
+        """The number of rows, with a row and its repeats counted once."""
+        return len(self) if self.repeats is None else len(np.unique(self.repeats))
+
+    @cached_property
+    def clusters(self) -> np.ndarray | None:
+        """(n,) numbers from 0 of the sets of rows that are not independent: the groups, or else the repeats."""
+        sets = self.repeats if self.groups is None and self.distinct >= MIN_DISTINCT else self.groups
+        return None if sets is None else np.unique(sets, return_inverse=True)[1]
+
+    @cached_property
+    def outliers(self) -> np.ndarray:
+        """(n,) mask of the rows with an extreme code or continuous factor. Past one row in twenty, they are usual."""
+        discrete = np.array(self.discrete)
+        found, labels = np.zeros(len(self), bool), self.labels[:, discrete]
+        for column in (*self.codes.T, *self.values.T[~discrete]):
+            found |= outlying(column, labels)
+        return found & (found.sum() <= max(len(self) / 20, 1))
 
     @cached_property
     def spread(self) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Separated attribute predictability: how far the best single code for each factor leads the second best."""
 
+import warnings
+
 import numpy as np
 
 from disent.metrics.base import UNIT, Result, Undefined, metric
@@ -14,7 +16,6 @@ from disent.metrics.caveats import (
 )
 from disent.metrics.sample import Sample
 from disent.metrics.solvers.columns import correlation, top_gap
-from disent.metrics.solvers.svm import fit_lines, predict
 
 C = 0.01
 
@@ -37,12 +38,15 @@ def sap(sample: Sample) -> Result:
 
 
 def _accuracies(sample: Sample) -> np.ndarray:
+    from sklearn.svm import LinearSVC
+
     require_moderate_scale(sample)
     require_varied(sample, sample.labels)
+    train, test, svm = sample.train, sample.test, LinearSVC(C=C, class_weight="balanced", dual=False)
     matrix = np.empty((len(sample.code_names), len(sample.factor_names)))
-    for code, column in enumerate(sample.codes.T):
-        train = sample.train[np.argsort(column[sample.train])]
-        for factor, labels in enumerate(sample.labels.T):
-            classes, lines = fit_lines(column[train], labels[train], C)
-            matrix[code, factor] = np.mean(classes[predict(lines, column[sample.test])] == labels[sample.test])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # on many classes or slow convergence, which the notes cover
+        for code, factor in np.ndindex(matrix.shape):
+            column, labels = sample.codes[:, [code]], sample.labels[:, factor]
+            matrix[code, factor] = np.mean(svm.fit(column[train], labels[train]).predict(column[test]) == labels[test])
     return matrix

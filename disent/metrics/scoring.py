@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from disent.errors import DisentError
 from disent.metrics.base import Metric, Progress, Result, Undefined
 from disent.metrics.inputs.validation import Kinds, make_sample
@@ -19,6 +21,7 @@ def score(
     kinds: Kinds = None,
     seed: int = 0,
     train_rows: int | None = None,
+    groups: Any = None,
     factor_names: Sequence[str] | None = None,
     code_names: Sequence[str] | None = None,
     exclude: Iterable[str | int] = (),
@@ -29,7 +32,8 @@ def score(
 
     `metrics` holds names, dotted paths or functions; the default is every built-in metric. `kinds` declares factors
     as categorical, ordered, continuous or periodic, and `exclude` leaves some out, by name or column. Held-out rows
-    are a seeded third, or those after the first `train_rows`. `kl` is each code's posterior KL, if it has one.
+    are a seeded third, or those after the first `train_rows`. `groups` labels each row's subject, scene or the like,
+    and no group is on both sides of the split. `kl` is each code's posterior KL, if it has one.
 
     >>> grid = [[x, y] for x in range(5) for y in range(5)]
     >>> report = score(codes=[[-y, 2 * x] for x, y in grid], factors=grid, metrics=["mig", "r2"])
@@ -43,6 +47,7 @@ def score(
         kinds=kinds,
         seed=seed,
         train_rows=train_rows,
+        groups=groups,
         factor_names=factor_names,
         code_names=code_names,
         exclude=exclude,
@@ -67,6 +72,8 @@ def run_metrics(
         "split": "first rows" if sample.train.max() < sample.test.min() else "shuffled",
         "kinds": dict(zip(sample.factor_names, sample.kinds, strict=True)),
     }
+    if sample.groups is not None:
+        settings["groups"] = len(np.unique(sample.groups))
     report = Report(list(sample.code_names), list(sample.factor_names), notes=list(sample.notes), settings=settings)
     if len(sample.code_names) >= len(sample.train):
         report.notes.append(

@@ -5,7 +5,6 @@ import pytest
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 from sklearn.feature_selection import mutual_info_classif
 from sklearn.linear_model import LogisticRegression
-from sklearn.svm import LinearSVC
 
 import disent
 from disent.metrics.solvers import threads
@@ -13,7 +12,6 @@ from disent.metrics.solvers.boosting import Booster
 from disent.metrics.solvers.columns import standardize
 from disent.metrics.solvers.logistic import fit_logistic
 from disent.metrics.solvers.neighbours import neighbour_information
-from disent.metrics.solvers.svm import fit_lines
 
 TRAIN, TEST = np.arange(1500), np.arange(1500, 2000)
 
@@ -48,19 +46,6 @@ def test_threads_change_nothing(monkeypatch):
     alone = disent.score(codes=codes, factors=factors, metrics=["dci"]).to_dict()
     monkeypatch.setattr(threads, "thread_limit", lambda: 3)
     assert disent.score(codes=codes, factors=factors, metrics=["dci"]).to_dict() == alone
-
-
-@pytest.mark.parametrize("shares", [[0.8, 0.2], [0.6, 0.25, 0.1, 0.05]])
-@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (-30, 100), (0.01, 0), (0, 2)])
-def test_lines_are_those_of_linear_svc(shares, scale, offset):
-    rng = np.random.default_rng(0)
-    labels = 2 * rng.choice(len(shares), 800, p=shares)
-    x = scale * (labels + rng.normal(0, 0.5, 800)) + offset
-    order = np.argsort(x)
-    classes, lines = fit_lines(x[order], labels[order], 0.01)
-    model = LinearSVC(C=0.01, class_weight="balanced", tol=1e-12).fit(x[:, None], labels)
-    assert classes.tolist() == model.classes_.tolist()
-    np.testing.assert_allclose(lines[-len(model.coef_) :], np.c_[model.coef_, model.intercept_], atol=1e-5)
 
 
 @pytest.mark.parametrize("shares", [[0.8, 0.2], [0.6, 0.25, 0.1, 0.05]])

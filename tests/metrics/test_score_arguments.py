@@ -52,7 +52,7 @@ def test_guessed_kinds_and_suspect_labels_are_reported():
     factors = pd.DataFrame({"shape": ["Heart ", *WORDS[1:]], "scale": FACTORS[:, 1] / 10, "id": np.arange(120)})
     notes = " ".join(score(factors=factors).notes)
     assert "shape categorical, scale ordered, id continuous" in notes and "'Heart ', 'heart'" in notes
-    assert not score(kinds="ordered").notes
+    assert not any("guessed" in note or "labels" in note for note in score(kinds="ordered").notes)
 
 
 def test_an_excluded_factor_is_not_checked():

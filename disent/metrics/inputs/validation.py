@@ -1,17 +1,20 @@
-"""From what a user passes to a `Sample`: shapes, kinds of factor, and the split."""
+"""From what a user passes to a `Sample`: shapes, kinds of factor, the split and the notes."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple
-from unicodedata import normalize
 
 import numpy as np
 
 from disent.errors import DisentError, check_integer, unknown
 from disent.factors import KINDS, Kind
+from disent.metrics.caveats import row_notes
 from disent.metrics.inputs.arrays import Column, as_codes, as_kl, as_table, column_names, is_number
+from disent.metrics.inputs.labels import close_numbers, merge_rounding, similar_text
 from disent.metrics.inputs.limits import MAX_CLASSES, MAX_CODES, MAX_FACTORS, MIN_ROWS, check_limit
+from disent.metrics.inputs.repeats import find_repeats
+from disent.metrics.inputs.splitting import as_groups, split
 from disent.metrics.sample import Sample
 
 MAX_GUESSED_CLASSES = 256
@@ -25,7 +28,7 @@ class _Factor(NamedTuple):
     guessed: bool
     values: np.ndarray  # (n,)
     classes: np.ndarray | None  # (n,), where it is discrete
-    suspect: list[str]  # text labels that may be slips of the keyboard
+    notes: list[str]
 
 
 def make_sample(
@@ -35,6 +38,7 @@ def make_sample(
     kinds: Kinds = None,
     seed: int = 0,
     train_rows: int | None = None,
+    groups: Any = None,
     factor_names: Sequence[str] | None = None,
     code_names: Sequence[str] | None = None,
     exclude: Iterable[str | int] = (),
@@ -44,7 +48,8 @@ def make_sample(
     seed = check_integer("seed", seed, minimum=0)
     codes, factors = as_table("codes", codes), as_table("factors", factors)
     _check_shapes(codes, factors)
-    train, test = _split(len(codes), seed, train_rows)
+    groups = None if groups is None else as_groups(groups, len(codes))
+    train, test = split(len(codes), seed, train_rows, groups)
     code_names = column_names("codes", codes, code_names, "z")
     names = column_names("factors", factors, factor_names, "f")
     declared, excluded = _declared_kinds(kinds, names), _excluded(exclude, names)
@@ -64,12 +69,7 @@ def make_sample(
         notes.append(f"Constant factors are left out: {', '.join(constant)}.")
     if guesses := [f"{factor.name} {factor.kind}" for factor in kept if factor.guessed]:
         notes.append(f"Kinds of factor were guessed: {', '.join(guesses)}. Declare the kinds to change that.")
-    notes += [
-        f"Check the labels {', '.join(map(repr, factor.suspect[:6]))} of {factor.name}: each is a class of its own, "
-        "but it looks like another or is on one row only."
-        for factor in kept
-        if factor.suspect
-    ]
+    notes += [note for factor in read for note in factor.notes]
     notes += [note for factor in kept for note in _respelled(factor, factors, names)]
     values = np.array([factor.values for factor in kept]).T
     classes = np.array([factor.values if factor.classes is None else factor.classes for factor in kept], float).T
@@ -85,11 +85,12 @@ def make_sample(
         train=train,
         test=test,
         kl=None if kl is None else as_kl("kl", kl, len(code_names)),
-        notes=tuple(notes),
+        groups=groups,
     )
     for array in (sample.codes, sample.factors, sample.values):
         array.flags.writeable = False  # metrics share them
-    return sample
+    sample = replace(sample, repeats=find_repeats(sample))
+    return replace(sample, notes=(*notes, *row_notes(sample)))
 
 
 def _check_shapes(codes: Any, factors: Any) -> None:
@@ -114,15 +115,6 @@ def _check_shapes(codes: Any, factors: Any) -> None:
                 "codes and factors have the same index in different orders, and rows are paired by position; "
                 "pass factors.loc[codes.index], or reset both indexes"
             )
-
-
-def _split(rows: int, seed: int, train_rows: int | None) -> tuple[np.ndarray, np.ndarray]:
-    if train_rows is None:
-        train, test = np.split(np.random.default_rng(seed).permutation(rows), [2 * rows // 3])
-        return np.sort(train), np.sort(test)
-    if check_integer("train_rows", train_rows, minimum=2) > rows - 2:
-        raise DisentError(f"train_rows={train_rows} must leave at least 2 of the {rows} rows to test on")
-    return np.arange(train_rows), np.arange(train_rows, rows)
 
 
 def _declared_kinds(kinds: Kinds, names: Sequence[str]) -> dict[str, Kind]:
@@ -158,10 +150,18 @@ def _excluded(exclude: Iterable[str | int], names: Sequence[str]) -> set[str]:
 
 
 def _read_factor(column: Column, declared: Kind | None) -> _Factor:
-    name, text = column.name, column.text(numeric=declared not in (None, "categorical"))
+    name, text, notes = column.name, column.text(numeric=declared not in (None, "categorical")), []
     distinct, classes = np.unique(column.numbers() if text is None else text, return_inverse=True)
+    if text is None and declared != "continuous":
+        merged, numbers = np.unique(merge_rounding(distinct), return_inverse=True)
+        if len(merged) < len(distinct) and (declared in ("ordered", "categorical") or _are_few(merged, classes)):
+            notes.append(
+                f"Values of {name} that differ only by float rounding count as one class: {len(distinct)} values "
+                f"make {len(merged)} classes."
+            )
+            distinct, classes = merged, numbers[classes]
     has_order = getattr(column.data.dtype, "ordered", None)  # True or False for a pandas categorical
-    few = len(distinct) <= min(MAX_GUESSED_CLASSES, len(classes) // 2)
+    few = _are_few(distinct, classes)
 
     guess: Kind
     if has_order is not None:
@@ -176,18 +176,27 @@ def _read_factor(column: Column, declared: Kind | None) -> _Factor:
             f"factor {name!r} is declared {kind}, but its labels (such as {str(text[0])!r}) are text, which has no "
             "order; give numbers or an ordered pandas categorical"
         )
-    elif text is not None and len(text) > sum(map(is_number, text)) > len(text) / 2 and not declared:
+    elif text is not None and len(text) / 2 < sum(map(is_number, text)) < len(text) and not declared:
         row = next(row for row, label in enumerate(text) if not is_number(label))
         raise column.error(f"{str(text[row])!r} among numbers (if it is a class, declare the factor categorical)", row)
 
     values = classes.astype(np.float64) if text is not None else distinct[classes]
     if kind == "continuous" or (kind == "periodic" and not few):
-        return _Factor(name, kind, not declared, values, None, [])
+        return _Factor(name, kind, not declared, values, None, notes)
     advice = "exclude it" if text is not None else "declare it continuous, or exclude it"
     check_limit(f"factor {name!r}", len(distinct), MAX_CLASSES, "classes", advice)
     if len(distinct) == len(classes):
         raise DisentError(f"factor {name!r} is {kind}, but no two rows share a class; {advice}")
-    return _Factor(name, kind, not declared, values, classes, [] if text is None else _suspect_labels(text))
+    if suspect := close_numbers(distinct) if text is None else similar_text(text):
+        notes.append(
+            f"Check the labels {', '.join(map(repr, suspect[:6]))} of {name}: each is a class of its own, but it "
+            "looks like another or is on one row only."
+        )
+    return _Factor(name, kind, not declared, values, classes, notes)
+
+
+def _are_few(distinct: np.ndarray, rows: np.ndarray) -> bool:
+    return len(distinct) <= min(MAX_GUESSED_CLASSES, len(rows) // 2)
 
 
 def _respelled(factor: _Factor, table: Any, names: Sequence[str]) -> list[str]:
@@ -198,11 +207,3 @@ def _respelled(factor: _Factor, table: Any, names: Sequence[str]) -> list[str]:
     if factor.kind == "categorical" and column.text() is not None:
         outcome = "each is a class of its own. If they are the same, spell them alike or declare the factor ordered"
     return [f"{factor.name} has numbers that differ only as text ({', '.join(labels[:6])}): {outcome}."]
-
-
-def _suspect_labels(text: np.ndarray) -> list[str]:
-    sizes = Counter(text.tolist())
-    folded = {label: normalize("NFKC", label).casefold().strip(" .") for label in sizes}
-    alike = Counter(folded.values())
-    lone_is_odd = len(text) >= 10 * len(sizes)
-    return sorted(label for label, size in sizes.items() if alike[folded[label]] > 1 or (size == 1 and lone_is_odd))

@@ -1,0 +1,38 @@
+"""Labels that may be one class written in two ways, or two classes that read as one."""
+
+from collections import Counter
+from unicodedata import normalize
+
+import numpy as np
+
+
+def merge_rounding(values: np.ndarray) -> np.ndarray:
+    """Sorted distinct values, with each that differs from the one before only by float rounding made equal to it."""
+    gaps, size = np.diff(values), np.maximum(np.abs(values[:-1]), np.abs(values[1:]))
+    close = (gaps <= 1e-6 * size) | (gaps <= 1e-14 * np.abs(values).max())  # float32's error, or a failed zero
+    if len(values) > 2:
+        close &= gaps <= 1e-3 * np.ptp(values)  # timestamps are close to each other, and all different
+    starts = np.append(True, ~close | _whole_pairs(values))
+    return np.asarray(values[starts][np.cumsum(starts) - 1])
+
+
+def close_numbers(values: np.ndarray) -> list[str]:
+    """Those of the sorted distinct values that are a hundred times nearer each other than to any other."""
+    gaps = np.diff(values)
+    around = np.pad(gaps, 1, constant_values=np.inf)
+    close = (100 * gaps < np.minimum(around[:-2], around[2:])) & ~_whole_pairs(values) & (len(gaps) > 1)
+    return [repr(float(value)) for value in values[np.append(close, False) | np.append(False, close)]]
+
+
+def similar_text(text: np.ndarray) -> list[str]:
+    """Labels that differ from another only in case or form, or that one row alone has."""
+    sizes = Counter(text.tolist())
+    folded = {label: normalize("NFKC", label).casefold().strip(" .") for label in sizes}
+    alike = Counter(folded.values())
+    lone_is_odd = len(text) >= 10 * len(sizes)
+    return sorted(label for label, size in sizes.items() if alike[folded[label]] > 1 or (size == 1 and lone_is_odd))
+
+
+def _whole_pairs(values: np.ndarray) -> np.ndarray:
+    whole = values == np.round(values)
+    return np.asarray(whole[:-1] & whole[1:])

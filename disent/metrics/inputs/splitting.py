@@ -1,0 +1,48 @@
+"""Dividing the rows into training and test rows, with no group on both sides."""
+
+from typing import Any
+
+import numpy as np
+
+from disent.errors import DisentError, check_integer
+from disent.metrics.inputs.arrays import Column, as_table
+
+
+def as_groups(groups: Any, rows: int) -> np.ndarray:
+    """(rows,) group numbers, in order of first appearance, so that the groups' names do not change the split."""
+    table = as_table("groups", groups)
+    if table.shape != (rows, 1):
+        raise DisentError(f"groups must hold one label for each of the {rows} rows, not shape {tuple(table.shape)}")
+    column = Column("groups", table, 0, "group")
+    labels = np.asarray(column.data)
+    if labels.dtype.kind in "OSUT":
+        labels = labels.astype(str)
+        missing = np.isin(np.char.strip(labels), ["", "nan", "None", "<NA>", "NaT"])
+    else:
+        missing = labels != labels
+    if missing.any():
+        raise column.error("a missing value", int(missing.argmax()))
+    _, first, numbers = np.unique(labels, return_index=True, return_inverse=True)
+    return np.asarray(first.argsort().argsort()[numbers])
+
+
+def split(rows: int, seed: int, train_rows: int | None, groups: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """The first `train_rows` and the rest, or else a seeded two thirds and one third."""
+    if train_rows is not None:
+        if check_integer("train_rows", train_rows, minimum=2) > rows - 2:
+            raise DisentError(f"train_rows={train_rows} must leave at least 2 of the {rows} rows to test on")
+        if groups is not None and (crossing := np.isin(groups[train_rows:], groups[:train_rows])).any():
+            raise DisentError(
+                f"train_rows={train_rows} puts the group of row {train_rows + crossing.argmax()} on both sides of "
+                "the split; leave train_rows out to split by group"
+            )
+        return np.arange(train_rows), np.arange(train_rows, rows)
+
+    groups = np.arange(rows) if groups is None else groups
+    order = np.random.default_rng(seed).permutation(groups.max() + 1)
+    ends = np.cumsum(np.bincount(groups)[order])
+    possible = np.flatnonzero((ends >= 2) & (ends <= rows - 2))
+    if not len(possible):
+        raise DisentError(f"{len(order)} group(s) cannot be split so that 2 rows or more are left on each side")
+    training = np.isin(groups, order[: possible[np.abs(ends[possible] - 2 * rows // 3).argmin()] + 1])
+    return np.flatnonzero(training), np.flatnonzero(~training)

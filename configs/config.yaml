@@ -3,6 +3,9 @@ defaults:
   - data: dsprites
   - network: small
   - model: beta_vae
+  - optimizer: adam
+  - logger: null  # csv, mlflow or wandb, beside TensorBoard
+  - callbacks: null
   - optional pairing: ${network}_${model}
   - experiment: null
   - override hydra/launcher: joblib
@@ -12,7 +15,7 @@ defaults:
 seed: 0
 steps: 10000  # batches, for every model
 batch_size: 64  # on each device
-lr: 1.0e-3  # Adam's; a number or a schedule
+lr: 1.0e-3  # a number or a schedule
 
 val_every: 1000
 checkpoint_every: 1000  # and at every validation
@@ -26,14 +29,18 @@ scoring:
   distribution: training  # or independent
   exclude: []  # factors to leave out
   audit: true  # once, at the end
+  batch_size: 128  # images encoded at once
 
-trainer:
+trainer:  # and any other argument of Lightning's Trainer that can work in a run
   accelerator: auto  # cpu, gpu, cuda or mps
   devices: 1
   num_nodes: 1
-  precision: 32-true  # bf16-mixed or 16-mixed
+  precision: 32-true  # bf16-mixed, bf16-true, 16-mixed or 64-true
   compile: false
   threads: auto
+
+logger: {}
+callbacks: {}
 
 run_dir: null  # by default a new folder in runs/
 sweep_dir: null
@@ -42,7 +49,7 @@ resume: null
 hydra:  # disent makes the folders itself
   output_subdir: null
   run:
-    dir: ${run_dir}
+    dir: ''  # run_dir comes first
   sweep:
-    dir: ${sweep_dir}
-    subdir: .
+    dir: ''  # and sweep_dir
+    subdir: .  # named after the settings that differ

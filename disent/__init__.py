@@ -10,13 +10,24 @@ from disent.errors import DisentError
 
 if TYPE_CHECKING:
     from disent.auditing import audit
+    from disent.comparison.api import compare
+    from disent.evaluation.api import evaluate, traverse
     from disent.metrics import score
     from disent.runs.checkpoints import load
+    from disent.training.api import train
 
 __version__ = "0.1.0"
-__all__ = ["DisentError", "audit", "load", "score"]
+__all__ = ["DisentError", "audit", "compare", "evaluate", "load", "score", "train", "traverse"]
 
-_FUNCTIONS = {"audit": "auditing", "load": "runs.checkpoints", "score": "metrics"}
+_FUNCTIONS = {
+    "audit": "auditing",
+    "compare": "comparison.api",
+    "evaluate": "evaluation.api",
+    "load": "runs.checkpoints",
+    "score": "metrics",
+    "train": "training.api",
+    "traverse": "evaluation.api",
+}
 _MODULES = {"callbacks", "data", "factors", "metrics", "models", "stress"}
 
 

@@ -35,3 +35,8 @@ def check_number(name: str, value: object, minimum: float = 0.0, maximum: float 
             return number
     limits = f"of at least {minimum:g}" if maximum == math.inf else f"from {minimum:g} to {maximum:g}"
     raise DisentError(f"{name} must be a number {limits}, not {value!r}")
+
+
+def check_format(what: object, found: int, newest: int) -> None:
+    if found > newest:
+        raise DisentError(f"{what} has format {found}, but this disent reads up to {newest}: upgrade it")

@@ -12,7 +12,7 @@ import lightning
 import pytest
 import torch
 from hatchling.builders.wheel import WheelBuilder
-from support import ROOT, events, results
+from support import ROOT, events, results, train
 
 from disent import DisentError
 from disent.callbacks import Scores
@@ -51,6 +51,13 @@ def test_a_model_a_dataset_and_a_metric_from_outside_an_installed_wheel(examples
     scores = results(examples / "runs" / "mine")["scores"]
     assert scores["best_share"] >= scores["mig"] > 0
     assert re.search(rf"best_share +{scores['best_share']:.3f}", evaluation.stdout)
+
+
+def test_a_model_with_other_latents(examples):
+    options = ["--config-dir=mine", "model=vae", "model._target_=ring.Ring", "network.latents=4"]
+    found = results(train(examples / "ring", *options))
+    assert found["latents"] == [{"name": f"angle{i}", "kind": "periodic"} for i in range(2)]
+    assert (found["diagnostics"]["active"], found["diagnostics"]["kl"]) == (2, None)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

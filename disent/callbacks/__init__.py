@@ -1,5 +1,7 @@
-"""Lightning callbacks. `Scores` is public and works with any module that has an `encode`; the rest serve runs."""
+"""Lightning callbacks, each usable alone in a plain Trainer and with anybody's module."""
 
 from disent.callbacks.scores import Scores
+from disent.callbacks.seeding import SeedEachStep
+from disent.callbacks.traversals import Traversals
 
-__all__ = ["Scores"]
+__all__ = ["Scores", "SeedEachStep", "Traversals"]

@@ -24,25 +24,15 @@ def run(args: argparse.Namespace) -> None:
 
 def show(folders: list[Path], out: Path | None = None) -> None:
     """Print the comparison of the runs at or below the folders, and write its files."""
-    from disent.comparison.page import write_page
-    from disent.comparison.records import load_records
-    from disent.comparison.study import Study
-    from disent.comparison.tables import runs_table, summary_table
+    from disent.comparison.api import compare
     from disent.comparison.terminal import print_comparison
     from disent.comparison.text import printable
-    from disent.comparison.verdict import Verdict
-    from disent.pages import write_csv
-    from disent.utils.files import make_folder
     from disent.utils.terminal import pasteable
 
-    study = Study(load_records(folders))
+    comparison = compare(*folders)
     if out is None:
-        sweep = len(folders) == 1 and study.records[0].run.folder != folders[0]
+        sweep = len(folders) == 1 and comparison.study.records[0].run.folder != folders[0]
         out = folders[0] if sweep else Path("comparison")
-    make_folder(out)
-    verdict = Verdict(study)
-    write_csv(out / "summary.csv", summary_table(study))
-    write_csv(out / "runs.csv", runs_table(study))
-    page = write_page(study, verdict, out)
-    print_comparison(study, verdict)  # last, so that a closed pipe leaves no stale files
+    page = comparison.save(out)
+    print_comparison(comparison.study, comparison.tests)  # last, so that a closed pipe leaves no stale files
     print(f"\nWrote {printable(pasteable(page))}, with summary.csv and runs.csv beside it.")

@@ -5,7 +5,7 @@ import io
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from disent.cli.options import add_run
+from disent.cli.options import add_run, open_run
 from disent.errors import DisentError
 from disent.utils.files import make_folder, to_json, write_bytes
 
@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--exact", action="store_true", help="true interventions for the two vote scores (slow)")
     parser.add_argument("--metrics", type=lambda names: names.split(","), metavar="A,B", help="instead of the run's")
     parser.add_argument("--distribution", choices=["training", "independent"], help="instead of the run's")
+    parser.add_argument("--batch-size", type=int, metavar="N", help="images encoded at once, instead of the run's")
     parser.add_argument("--export", type=Path, metavar="FILE.npz", help="write codes and factors for `disent score`")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--no-audit", action="store_true", help="leave out chance levels, intervals and findings")
@@ -28,16 +29,16 @@ def run(args: argparse.Namespace) -> None:
     from disent.cli.audit_display import print_audit
     from disent.cli.display import print_scores, progress_bar
     from disent.cli.outcome import describe
-    from disent.cli.restoring import restore
 
     if args.export and (args.export.suffix != ".npz" or args.export.exists()):
         raise DisentError(f"--export needs the name of a new .npz file, and {args.export} is not one")
-    model, evaluator = restore(args, args.metrics, **({"distribution": args.distribution} if args.distribution else {}))
+    scoring = {key: value for key in ("distribution", "batch_size") if (value := getattr(args, key)) is not None}
+    model, evaluator = open_run(args, args.metrics, **scoring)
     with progress_bar() as progress:
         progress("encoding", 0)
         pool = evaluator.encode(model)
         if args.export:
-            _export(args.export, evaluator.inputs(pool))
+            _export(args.export, evaluator.inputs(pool.scored))
         exact = evaluator.intervene(model, progress) if args.exact else {}
         report = evaluator.score(pool, progress)
         checked = evaluator.audit(pool, report, progress) if report.scores and not args.no_audit else None

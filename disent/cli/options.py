@@ -3,6 +3,11 @@
 import argparse
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from disent.evaluation import Evaluator
+    from disent.models import Autoencoder
 
 
 def add_config_dir(parser: argparse.ArgumentParser) -> None:
@@ -22,3 +27,22 @@ def add_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", type=Path, metavar="RUN", help="a run's folder or a checkpoint")
     parser.add_argument("--accelerator", default="auto", help="auto (the default), cpu, gpu, cuda or mps")
     add_config_dir(parser)
+
+
+def open_run(
+    args: argparse.Namespace, metrics: list[str] | None = None, **scoring: Any
+) -> "tuple[Autoencoder, Evaluator]":
+    """The model that `add_run`'s arguments name, and the evaluator that its run used."""
+    import torch
+
+    from disent.evaluation.subject import from_checkpoint
+    from disent.runs import checkpoints
+    from disent.utils.hardware import choose_device, keep_memory
+
+    device, checkpoint = choose_device(args.accelerator), checkpoints.read(args.run)
+    config = checkpoint["config"]
+    find_own_modules(args.config_dir or config.get("config_dir"))
+    model, evaluator = from_checkpoint(checkpoint, None, metrics, **scoring)
+    torch.set_num_threads(config["trainer"]["threads"])  # sums round as they did in training
+    keep_memory()
+    return model.to(device), evaluator

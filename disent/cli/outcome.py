@@ -8,15 +8,16 @@ from typing import Any
 from rich import box
 from rich.table import Table
 
-from disent.cli.display import number, text
+from disent.cli.display import number, print_list, text
 from disent.errors import DisentError
 from disent.runs.folder import Run
+from disent.utils.files import plain
 from disent.utils.terminal import command, make_console, pasteable, say
 
+_MOST_FINDINGS = 3  # they come in order of importance
 
-def report_run(run: Run | None) -> int:
-    if run is None:  # rank 0 reports
-        return 0
+
+def report_run(run: Run) -> int:
     results, folder = run.results(), pasteable(run.folder)
     if results["status"] != "finished":
         say(f"Stopped and saved. To go on: {command()} train resume={folder}")
@@ -27,19 +28,29 @@ def report_run(run: Run | None) -> int:
     out.soft_wrap = True  # paths stay whole
     for key, reason in results["reasons"].items():
         out.print(text(f"{key} is not defined: {reason}."))
+    if results.get("stopped_early"):
+        out.print(f"A callback or trainer.max_time stopped it before its {run.config()['steps']:,} steps.")
     out.print(describe(results["step"], results["diagnostics"]))
-    if kinds := dict.fromkeys(finding["kind"] for finding in (results["audit"] or {}).get("findings", [])):
-        out.print(f"The audit warns of {', '.join(kinds)}.")
+    findings = (results["audit"] or {}).get("findings", [])
+    print_list(make_console(), "The audit warns", map(_in_short, findings[:_MOST_FINDINGS]))
     out.print(f"\nRun:     {folder}\nView:    {command()} board {folder}")
-    if kinds:
-        out.print(f"Details: {command()} evaluate {folder}")
+    if findings:
+        more = f"  # with {len(findings) - _MOST_FINDINGS} more" if len(findings) > _MOST_FINDINGS else ""
+        out.print(f"Details: {command()} evaluate {folder}{more}")
     return 0
 
 
+def _in_short(finding: Mapping[str, Any]) -> str:
+    """The evidence, which is a message's first sentence. A collapse also needs its advice."""
+    message = finding["message"]
+    return message if finding["kind"] == "collapsed" else f"{message.partition('. ')[0].rstrip('.')}."
+
+
 def describe(step: int, diagnostics: Mapping[str, Any]) -> str:
+    rate = "" if plain(diagnostics["kl"]) is None else f"KL {diagnostics['kl']:.1f} nats, "
     return (
         f"Step {step:,}: {diagnostics['active']} of {len(diagnostics['kl_per_latent'])} latents active, "
-        f"KL {diagnostics['kl']:.1f} nats, reconstruction {diagnostics['reconstruction']:.1f}."
+        f"{rate}reconstruction {diagnostics['reconstruction']:.1f}."
     )
 
 

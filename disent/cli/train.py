@@ -10,19 +10,19 @@
 
 import argparse
 from collections.abc import Sequence
-from pathlib import Path
 
 import yaml
 from hydra.core.override_parser.types import Override
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import OmegaConf
 
 from disent.cli.options import add_config_dir, find_own_modules
 from disent.cli.outcome import report_run, report_sweep
 from disent.errors import DisentError
 from disent.runs.folder import Run
 from disent.training import composing, single
-from disent.training.config import amend, settle
+from disent.training.resolving import resolve, save_hydra_files
+from disent.training.resuming import resumed_config, run_to_resume
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,40 +43,39 @@ def run(args: argparse.Namespace) -> int:
 
     with composing.session(args.config_dir):
         composed = composing.compose_all(overrides)
+        sweeping = args.multirun or composed[0].hydra.mode == RunMode.MULTIRUN
+        if args.cfg == "hydra":
+            print("---\n".join(OmegaConf.to_yaml({"hydra": job.hydra}) for job in composed), end="")
+            return 0
+        configs = [resolve(job, args.config_dir, number if sweeping else None) for number, job in enumerate(composed)]
         if args.cfg:
-            print("---\n".join(_as_yaml(config, args.cfg) for config in composed), end="")
+            print("---\n".join(yaml.safe_dump(config.to_dict(), sort_keys=False) for config in configs), end="")
             return 0
         find_own_modules(args.config_dir)
-        configs = [settle(composing.resolve(config), args.config_dir) for config in composed]
-        if args.multirun or composed[0].hydra.mode == RunMode.MULTIRUN:
+        if sweeping:
             from disent.training.launch.sweep import sweep
 
             return report_sweep(*sweep(composed, configs))
 
-    if len(configs) > 1 or configs[0]["sweep_dir"]:
+    if len(configs) > 1 or configs[0].sweep_dir:
         raise DisentError("several values for a setting, or a sweep_dir=, make a sweep: add -m")
-    return report_run(single.train(configs[0]))
+    return _report(single.train(configs[0], on_start=lambda run: save_hydra_files(composed[0], run.folder)))
 
 
 def _resume(args: argparse.Namespace, overrides: Sequence[Override]) -> int:
-    if args.multirun:
+    if args.multirun or any(override.is_sweep_override() for override in overrides):
         raise DisentError("resume= continues one run; to continue a sweep, repeat its command and its sweep_dir=")
-    value = next(override.value() for override in reversed(overrides) if override.key_or_group == "resume")
-    path = Path(str(getattr(value, "text", value))).expanduser()
-    if not value or not path.exists():
-        raise DisentError(f"there is no run to resume at {str(path) if value else 'an empty path'}")
-    resumed = Run.holding(path)
-    if resumed is None:
-        raise DisentError(f"resume= takes a run's folder and goes on from its last checkpoint, but {path} is a file")
-    config = amend(settle(resumed.config(), args.config_dir), overrides)
-    find_own_modules(config.get("config_dir"))
+    changes = {override.key_or_group: None if override.is_delete() else override.value() for override in overrides}
+    resumed = run_to_resume(str(changes.pop("resume")))
+    config = resumed_config(resumed, changes | ({"config_dir": str(args.config_dir)} if args.config_dir else {}))
+    find_own_modules(config.config_dir)
     if args.cfg:
-        print(yaml.safe_dump(config, sort_keys=False), end="")
+        print(yaml.safe_dump(config.to_dict(), sort_keys=False), end="")
         return 0
-    return report_run(single.train(config, resumed))
+    return _report(single.train(config, resumed))
 
 
-def _as_yaml(config: DictConfig, part: str) -> str:
-    if part == "hydra":
-        return OmegaConf.to_yaml({"hydra": config.hydra})
-    return yaml.safe_dump(settle(composing.resolve(config)), sort_keys=False)
+def _report(run: Run) -> int:
+    from disent.training.launch.ranks import rank
+
+    return 0 if rank() else report_run(run)

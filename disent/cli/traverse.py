@@ -3,12 +3,9 @@
 import argparse
 from pathlib import Path
 
-from disent.cli.options import add_run
-from disent.errors import DisentError, check_integer
+from disent.cli.options import add_run, open_run
 from disent.runs.folder import Run
-from disent.utils.files import make_folder, write_bytes
-
-_MOST_EXAMPLES = 1_000_000
+from disent.utils.files import make_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,17 +15,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from disent.cli.restoring import restore
-    from disent.evaluation.pictures import draw_pictures
+    from disent.evaluation.pictures import check_example, draw_pictures
 
-    image = check_integer("--image", args.image, 0)
-    if image > _MOST_EXAMPLES:
-        raise DisentError(f"--image counts random examples, not rows of the dataset: give at most {_MOST_EXAMPLES:,}")
-    model, evaluator = restore(args)
+    image = check_example(args.image)
+    model, evaluator = open_run(args)
     owner = Run.holding(args.run)
     # A run's own pictures start from example 0, and comparisons rely on that.
     default = owner.pictures if owner and owner.config_file.exists() else Path(f"traversals-{args.run.stem}")
     out = make_folder(args.out or (default / f"image-{image}" if image else default))
-    for name, content in draw_pictures(model, evaluator, evaluator.encode(model), image).items():
-        write_bytes(out / name, content)
-        print(out / name)
+    print(*draw_pictures(model, evaluator, evaluator.encode(model), model.step, image).save(out), sep="\n")

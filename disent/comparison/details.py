@@ -11,7 +11,7 @@ import pandas as pd
 from PIL import Image
 
 from disent.comparison.records import Record, read_values
-from disent.comparison.study import Group, direction
+from disent.comparison.study import Group
 from disent.errors import DisentError
 from disent.metrics.udr import udr
 from disent.pages import embed
@@ -24,7 +24,7 @@ PICTURE_BYTES = 300_000
 def by_score(records: Sequence[Record], key: str) -> list[Record]:
     """Those that have the score, worst first."""
     having = [record for record in records if not math.isnan(record.value(key))]
-    return sorted(having, key=lambda record: direction(key) * record.value(key))
+    return sorted(having, key=lambda record: record.direction(key) * record.value(key))
 
 
 def median_run(group: Group, key: str) -> Record:
@@ -74,7 +74,7 @@ class Choice:
         if self.record is None or self.record not in rivals:
             return ""
         own = self.record.value(key)
-        return f"{1 + sum(direction(key) * (rival.value(key) - own) > 0 for rival in rivals)} of {len(rivals)}"
+        return f"{1 + sum(rival.direction(key) * (rival.value(key) - own) > 0 for rival in rivals)} of {len(rivals)}"
 
 
 def choose_seed(group: Group) -> Choice:
@@ -90,7 +90,7 @@ def choose_seed(group: Group) -> Choice:
     if len(among) < UDR_SEEDS:
         return Choice(group, reason=f"needs {UDR_SEEDS} seeds, and {len(among)} have readable codes")
     try:
-        scores = udr([codes for codes, _ in arrays], [kl for _, kl in arrays])
+        scores = udr([codes for codes, _ in arrays], [_kl_or_spread(*pair) for pair in arrays])
     except DisentError as error:
         return Choice(group, reason=f"cannot use the codes: {error}")
     if scores.min() == scores.max():
@@ -98,8 +98,13 @@ def choose_seed(group: Group) -> Choice:
     return Choice(group, among, among[int(np.argmax(scores))], float(scores.max()))
 
 
+def _kl_or_spread(codes: np.ndarray, kl: np.ndarray) -> np.ndarray:
+    """UDR skips latents by their KL. One that has none counts if it varies."""
+    return np.where(np.isnan(kl), np.ptp(codes, axis=0) > 0, kl) if np.shape(kl) == np.shape(codes)[1:] else kl
+
+
 @dataclass
-class Finding:
+class SharedFinding:
     """One kind of audit finding over all the runs, with the most common wording as its example."""
 
     kind: str
@@ -109,14 +114,14 @@ class Finding:
     example: str
 
 
-def audit_findings(records: Sequence[Record]) -> list[Finding]:
+def audit_findings(records: Sequence[Record]) -> list[SharedFinding]:
     """The most widespread first."""
     kinds = defaultdict(list)
     for record in records:
         for kind, scores, message in record.findings:
             kinds[kind].append((record, scores, message))
     findings = [
-        Finding(
+        SharedFinding(
             kind,
             runs=len({record for record, _, _ in seen}),
             settings=list(dict.fromkeys(record.label for record, _, _ in seen)),

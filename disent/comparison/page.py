@@ -41,6 +41,7 @@ def write_page(study: Study, verdict: Verdict, out: Path) -> Path:
         traversals=[(group, record, details.traversal(record)) for group, record in medians],
         choices=[details.choose_seed(group) for group in featured],
         leading=leading,
+        lower=[key for key in study.scores if study.direction(key) < 0],
         pairs=_pairs(verdict),
         ranks=verdict.ranks(),
         audited=sum(record.audited for record in study.used),

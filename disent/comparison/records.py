@@ -36,11 +36,15 @@ class Record:
     settings: Settings = field(default_factory=dict)
     values: dict[str, float] = field(default_factory=dict)  # scores and diagnostics; NaN where undefined
     chance: dict[str, float] = field(default_factory=dict)
+    lower_is_better: set[str] = field(default_factory=lambda: {"reconstruction"})
     scored: Settings = field(default_factory=dict)  # the sample that was scored: rows, split, kinds
     methods: Settings = field(default_factory=dict)  # each metric's own settings, and disent's version
     audited: bool = False
     findings: list[tuple[str, list[str], str]] = field(default_factory=list)  # kind, score keys, message
     notes: list[str] = field(default_factory=list)
+
+    def direction(self, key: str) -> int:
+        return -1 if key in self.lower_is_better else 1
 
     def value(self, key: str) -> float:
         return self.values.get(key, math.nan)
@@ -98,11 +102,13 @@ def _add_results(record: Record, results: Mapping[str, Any]) -> None:
         record.status, record.problem = status, str(error or UNFINISHED[status])
         return
     steps = record.settings.get("steps")
-    if results.get("scores") and isinstance(steps, float) and record.step < steps:
+    if results.get("scores") and isinstance(steps, float) and record.step < steps and not results.get("stopped_early"):
         record.status, record.problem = "interrupted", f"its scores are from step {record.step} of {steps:.0f}"
         return
 
     record.values = read_values(results)
+    about = results.get("about") or {}
+    record.lower_is_better |= {_score_name(key) for key in about if not about[key]["higher_is_better"]}
     for key, value in (results.get("settings") or {}).items():
         if key == "kinds" or not isinstance(value, Mapping):
             record.scored[f"scored.{printable(key)}"] = as_value(value)
@@ -125,8 +131,11 @@ def _add_results(record: Record, results: Mapping[str, Any]) -> None:
 def _scores(scores: Any) -> dict[str, float]:
     if not isinstance(scores, Mapping | None):
         raise ValueError(f"scores must be numbers by name, not {scores!r}")
-    # A user's metric may have a diagnostic's name.
-    return {f"score.{key}" if key in DIAGNOSTICS else printable(key): _number(v) for key, v in (scores or {}).items()}
+    return {_score_name(key): _number(value) for key, value in (scores or {}).items()}
+
+
+def _score_name(key: str) -> str:
+    return f"score.{key}" if key in DIAGNOSTICS else printable(key)  # a user's metric may have a diagnostic's name
 
 
 def _number(value: Any) -> float:

@@ -9,13 +9,13 @@ from typing import Any
 from disent.comparison.text import printable
 from disent.runs import folder
 
-NAMES = ("model.name", "network.name", "data.name")
+NAMES = ("model.name", "network.name", "data.name", "optimizer.name")
 WEIGHTS = {"model.beta": "β", "model.gamma": "γ", "model.weight": "weight", "model.capacity": "capacity"}
 MODEL = ("model.name", *WEIGHTS)
 # Runs that differ only in these are seeds of one setting.
 POOLED = ("seed", "metrics", "scoring.audit")
 # These follow from the names unless overridden, so a label has them only where equal names have different values.
-IMPLIED = ("model.discriminator_", "data.style")
+IMPLIED = ("model.discriminator_", "data.style", "optimizer.")
 
 
 @dataclass(frozen=True)
@@ -129,6 +129,8 @@ def _label_keys(distinct: Sequence[Settings], families: list[list[Settings]]) ->
     def telling(key: str) -> bool:
         if key in MODEL and (several_models or len(distinct) == 1):
             return True
+        if key in NAMES:
+            return conflicting(distinct, key)
         if key.endswith("._target_") or key.startswith("scored."):
             return False
         return any(conflicting(among, key) for among in (families if key.startswith(IMPLIED) else [distinct]))

@@ -42,6 +42,10 @@ class Group:
 class Study:
     def __init__(self, records: Sequence[Record]) -> None:
         self.records = list(records)
+        # Runs of format 1 do not say which way a score points, so they take the word of any that does.
+        self._lower_is_better = set().union(*(record.lower_is_better for record in self.records))
+        for record in self.records:
+            record.lower_is_better = self._lower_is_better
         _separate_samples(self.records)
         members: dict[frozenset, list[Record]] = defaultdict(list)
         for record in self.records:
@@ -71,13 +75,17 @@ class Study:
         for each in (self.scores, self.judged):
             each.sort(key=lambda key: key != self.headline)
 
+    def direction(self, key: str) -> int:
+        """1 if higher is better, and −1 if lower."""
+        return -1 if key in self._lower_is_better else 1
+
     def defined(self, key: str) -> bool:
         return any(group.estimate(key).seeds for group in self.groups)
 
     def ranked(self, key: str) -> list[Group]:
         """The settings that have the score, best mean first."""
         having = [group for group in self.groups if group.estimate(key).seeds]
-        return sorted(having, key=lambda group: -direction(key) * group.estimate(key).mean)
+        return sorted(having, key=lambda group: -self.direction(key) * group.estimate(key).mean)
 
     def top(self, most: int) -> list[Group]:
         """The best settings by the headline score, in the usual order."""
@@ -124,10 +132,6 @@ class Study:
         failed = {record.label for record in self.left_out if record.status == "failed"}
         if survivors := [group.label for group in self.groups if group.label in failed]:
             yield f"Runs of {listed(survivors, 4)} failed. Means over the seeds that survived may flatter a setting."
-
-
-def direction(key: str) -> int:
-    return -1 if key == "reconstruction" else 1
 
 
 def _separate_samples(records: Sequence[Record]) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from disent.auditing.findings import listed
 from disent.comparison.statistics import ALPHA, CLEAR_ALPHA, CLEAR_SEEDS, MIN_SEEDS, differences
-from disent.comparison.study import Group, Study, direction
+from disent.comparison.study import Group, Study
 from disent.comparison.text import count, decimal
 
 MOST_NAMED = 5
@@ -25,6 +25,7 @@ class Standing:
     """How the best setting on one score stands against each of the others."""
 
     score: str
+    direction: int
     leader: Group
     clear: list[Group]
     likely: list[Group]
@@ -48,7 +49,7 @@ class Standing:
             if groups
         ]
         mean = decimal(self.leader.estimate(self.score).mean)
-        best = "highest" if direction(self.score) > 0 else "lowest"
+        best = "highest" if self.direction > 0 else "lowest"
         return f"On {self.score}, {self.leader.label} has the {best} mean, {mean}. It {'; it '.join(parts)}."
 
 
@@ -82,8 +83,10 @@ class Verdict:
                 f"Where a setting has fewer than {CLEAR_SEEDS} seeds, only large gaps show and none is called clear: "
                 "so few seeds can all miss a common outcome."
             )
-        if level := [group for group in study.groups if _near_chance(group, study.headline)]:
-            lines.append(f"The interval of {study.headline} reaches down to the chance level for {_names(level)}.")
+        if level := [
+            group for group in study.groups if _near_chance(group, study.headline, study.direction(study.headline))
+        ]:
+            lines.append(f"The interval of {study.headline} reaches the chance level for {_names(level)}.")
         return lines
 
     def leaders(self) -> dict[str, list[str]]:
@@ -114,7 +117,10 @@ class Verdict:
 
     def ranks(self) -> pd.DataFrame:
         """(settings, scores) places by mean, from 1. Equal means share the better place."""
-        means = {key: [direction(key) * g.estimate(key).mean for g in self.study.groups] for key in self.study.judged}
+        means = {
+            key: [self.study.direction(key) * g.estimate(key).mean for g in self.study.groups]
+            for key in self.study.judged
+        }
         table = pd.DataFrame(means, index=[group.label for group in self.study.groups])
         return table.rank(ascending=False, method="min")
 
@@ -137,13 +143,13 @@ class Verdict:
     def _reversals(self) -> Iterator[str]:
         ahead = defaultdict(list)
         for high, low, key in zip(*(self.found[name].tolist() for name in ("high", "low", "score")), strict=True):
-            ahead[high, low].append(key)
+            ahead[(high, low) if self.study.direction(key) > 0 else (low, high)].append(key)
         for (high, low), keys in ahead.items():
             if high < low and (low, high) in ahead:
                 first, second = self.study.groups[high].label, self.study.groups[low].label
                 yield (
-                    f"Beyond the spread between seeds, {first} is above {second} on {listed(keys, 4)}, "
-                    f"and below it on {listed(ahead[low, high], 4)}."
+                    f"Beyond the spread between seeds, {first} is ahead of {second} on {listed(keys, 4)}, "
+                    f"and behind it on {listed(ahead[low, high], 4)}."
                 )
 
     def _standing(self, key: str) -> Standing:
@@ -154,13 +160,13 @@ class Verdict:
         rivals = pairs["high"] + pairs["low"] - at
         evidence = {groups[rival]: word for rival, word in zip(rivals, pairs["evidence"], strict=True)}
         sides = ([group for group in others if evidence.get(group) == word] for word in ("clear", "likely", "", None))
-        return Standing(key, leader, *sides)
+        return Standing(key, self.study.direction(key), leader, *sides)
 
 
 def _names(groups: list[Group]) -> str:
     return listed([group.label for group in groups], MOST_NAMED)
 
 
-def _near_chance(group: Group, key: str) -> bool:
+def _near_chance(group: Group, key: str, direction: int) -> bool:
     found = group.estimate(key)
-    return found.seeds >= MIN_SEEDS and found.mean - found.margin <= group.chance(key)
+    return found.seeds >= MIN_SEEDS and direction * (found.mean - group.chance(key)) <= found.margin

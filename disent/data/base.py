@@ -11,9 +11,10 @@ from torch import Tensor
 from disent.data.distribution import Distribution
 from disent.errors import DisentError
 from disent.factors import FactorSpace, Kind
+from disent.utils.components import Component
 
 
-class Dataset(torch.utils.data.Dataset, ABC):
+class Dataset(torch.utils.data.Dataset, Component, ABC):
     """Draws *items*, cheap integer handles, and turns them into images and factors.
 
     All randomness comes from the `rng` that is passed in: that is what makes a batch a function of (seed, step, rank).

@@ -1,38 +1,31 @@
 """From a model to scores: one pool of images is encoded once, and every metric shares it."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from disent.auditing import Audit, audit
-from disent.data import Dataset, GridDataset
+from disent.data import GridDataset
+from disent.data.torch_dataset import as_dataset
 from disent.errors import DisentError, check_integer, unknown
+from disent.evaluation import encoders
+from disent.evaluation.encoders import frozen
+from disent.evaluation.pool import Pool
 from disent.metrics import Report, make_sample, resolve_metrics, run_metrics
 from disent.metrics.base import Progress
 from disent.metrics.interventions import vote_scores
-from disent.metrics.udr import MIN_KL
-from disent.models import VAE, Posterior
+from disent.models import Autoencoder, Continuous, Encoding
 
 TRAINING_METRICS = ("beta_vae", "factor_vae", "mig", "dci", "mcc", "r2", "purity_coverage")
 _DISTRIBUTIONS = ("training", "independent")
 _VOTE_SCORES = ("beta_vae_score", "factor_vae_score")
+_UNORDERED = ("categorical", "periodic")
+_BLOCK = 128
 _RECONSTRUCTED_ROWS = 2000
-
-
-@dataclass
-class Pool:
-    codes: np.ndarray  # (rows, latents)
-    posterior: Posterior | None  # for an encoder that has variances
-
-    @property
-    def kl(self) -> np.ndarray | None:
-        """(latents,) nats."""
-        return None if self.posterior is None else self.posterior.kl_terms.mean(0).clamp(min=0).numpy()
 
 
 class Evaluator:
@@ -40,7 +33,7 @@ class Evaluator:
 
     def __init__(
         self,
-        dataset: Dataset,
+        dataset: Any,
         metrics: Sequence[Any] = TRAINING_METRICS,
         *,
         train_rows: int = 10_000,
@@ -48,35 +41,52 @@ class Evaluator:
         seed: int = 0,
         distribution: str = "training",
         exclude: Sequence[str] = (),
+        batch_size: int = 128,
     ) -> None:
         if distribution not in _DISTRIBUTIONS:
             raise unknown("scoring.distribution", distribution, _DISTRIBUTIONS)
-        self.dataset, self.distribution, self.exclude = dataset, distribution, exclude
+        self.dataset = dataset = as_dataset(dataset)
+        self.distribution, self.exclude = distribution, exclude
+        self.batch_size = check_integer("scoring.batch_size", batch_size)
         self.seed = check_integer("scoring.seed", seed, 0)
         chosen = resolve_metrics(metrics) if metrics else []
         self.metrics, self.skipped = (chosen, []) if dataset.factor_names else ([], chosen)
         rows = check_integer("scoring.train_rows", train_rows, 2) + check_integer("scoring.test_rows", test_rows, 2)
         self.items = dataset.pool(rows, np.random.default_rng(seed), independent=distribution == "independent")
         self.train_rows = train_rows * len(self.items) // rows  # a small dataset keeps the proportion
-        if self.metrics:
-            make_sample(**self.inputs(Pool(np.zeros((len(self.items), 1)), None)))  # refuse now, not after training
+        if self.metrics:  # refuse now, not after training
+            make_sample(**self.inputs(Pool([Continuous("z0")], Encoding(torch.zeros(len(self.items), 1)))))
 
-    def encode(self, model: nn.Module) -> Pool:
-        with frozen(model):
-            parts = [_encode(model, images) for images in self._images(self.items, device_of(model))]
-        means = torch.cat([mean for mean, _ in parts])
-        log_vars = [log_var for _, log_var in parts if log_var is not None]
-        return Pool(means.numpy(), Posterior(means, torch.cat(log_vars)) if log_vars else None)
+    def encode(self, model: Any) -> Pool:
+        """`model` has an `encode`, or is a function of images."""
+        if isinstance(model, Autoencoder) and model.network.shape != tuple(self.dataset.shape):
+            raise DisentError(
+                f"the model takes images of shape {model.network.shape}, but the data has {tuple(self.dataset.shape)}"
+            )
+
+        def through(function: Callable[[Any, Tensor], Encoding]) -> Encoding:
+            with frozen(model):
+                encoding = encoders.concatenate([function(model, x) for x in self._images(self.items, model)])
+                encoding.z  # noqa: B018 - drawn here, where the noise repeats
+            return encoding
+
+        encoding = through(encoders.infer)
+        pool = Pool(encoders.latent_space(model, encoding), encoding)
+        if encoders.overrides_encode(model):
+            own = through(encoders.encode)
+            pool.overridden = Pool(encoders.latent_space(None, own), own)
+        return pool
 
     def inputs(self, pool: Pool) -> dict[str, Any]:
         """The arguments that `disent.score` and `disent.audit` share."""
         return {
             "codes": pool.codes,
             "factors": self.dataset.factors(self.items),
+            "code_names": [latent.name for latent in pool.latents],
             "factor_names": self.dataset.factor_names,
             "kinds": self.dataset.kinds,
             "exclude": self.exclude,
-            "kl": pool.kl,
+            "kl": None if np.isnan(pool.kl).any() else pool.kl,
             "seed": self.seed,
             "train_rows": self.train_rows,
         }
@@ -84,30 +94,31 @@ class Evaluator:
     def score(self, pool: Pool, progress: Progress | None = None) -> Report:
         if not self.metrics:
             return Report([], [])
-        report = run_metrics(make_sample(**self.inputs(pool)), self.metrics, progress=progress)
+        report = run_metrics(make_sample(**self.inputs(pool.scored)), self.metrics, progress=progress)
         report.settings["distribution"] = self.distribution
+        if odd := [f"{one.name} ({one.kind})" for one in pool.scored.latents if one.kind in _UNORDERED]:
+            report.notes.append(f"Scores that fit a line, such as mcc and r2, read {', '.join(odd)} as plain numbers.")
         return report
 
     def audit(self, pool: Pool, report: Report, progress: Progress | None = None) -> Audit:
-        return audit(**self.inputs(pool), metrics=self.metrics, report=report, perfect=True, progress=progress)
+        return audit(**self.inputs(pool.scored), metrics=self.metrics, report=report, perfect=True, progress=progress)
 
-    def diagnose(self, model: VAE, pool: Pool) -> dict[str, Any]:
+    def diagnose(self, model: Autoencoder, pool: Pool) -> dict[str, Any]:
         """What needs no labels. `reconstruction` is the distortion and `kl` the rate, in nats an image."""
-        assert pool.posterior is not None and pool.kl is not None
         items, total = self.items[:_RECONSTRUCTED_ROWS], 0.0
         with frozen(model):
-            for images in self._images(items, model.device):
-                logits = model.network.decoder(model.posterior(images).z)
-                total += model.likelihood(logits, images).item() * len(images)
+            for images in self._images(items, model):
+                logits = model.decode_logits(encoders.infer(model, images).z)
+                total += model.likelihood(logits.float(), images).item() * len(images)
         return {
             "reconstruction": total / len(items),
-            "kl": float(pool.kl.sum()),
-            "active": int((pool.kl > MIN_KL).sum()),
-            "total_correlation": pool.posterior.gaussian_total_correlation().item(),
+            "kl": math.nan if np.isnan(pool.kl).all() else float(np.nansum(pool.kl)),
+            "active": int(pool.active.sum()),
+            "total_correlation": pool.encoding.gaussian_total_correlation().item(),
             "kl_per_latent": pool.kl.tolist(),
         }
 
-    def intervene(self, model: VAE, progress: Progress | None = None) -> dict[str, float]:
+    def intervene(self, model: Any, progress: Progress | None = None) -> dict[str, float]:
         """The two vote scores by true interventions on the whole grid, rather than by regrouping the pool."""
         if not isinstance(self.dataset, GridDataset):
             raise DisentError("true interventions need a dataset with an image for every combination of factors")
@@ -123,63 +134,20 @@ class Evaluator:
         def encode(classes: np.ndarray) -> np.ndarray:
             rows = space.index(classes).tolist()
             if new := [row for row in dict.fromkeys(rows) if row not in known]:
-                batches = self._images(space.classes(np.array(new)), model.device, rng)
-                known.update(zip(new, torch.cat([_encode(model, x)[0] for x in batches]).numpy(), strict=True))
+                batches = self._images(space.classes(np.array(new)), model, rng)
+                codes = torch.cat([encoders.encode(model, images).codes for images in batches])
+                known.update(zip(new, codes.cpu().numpy(), strict=True))
             return np.array([known[row] for row in rows])
 
         with frozen(model):
             scores = vote_scores(encode, space, seed=self.seed, progress=progress)
         return {key: scores[key] for key in wanted}
 
-    def _images(
-        self, items: np.ndarray, device: torch.device, rng: np.random.Generator | None = None
-    ) -> Iterator[Tensor]:
-        rng = rng or np.random.default_rng(self.seed)
-        for start in range(0, len(items), 128):
-            yield self.dataset.images(items[start : start + 128], rng, device)
-
-
-def scoring_options(config: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in config["scoring"].items() if key != "audit"}
-
-
-def device_of(model: nn.Module) -> torch.device:
-    return next((parameter.device for parameter in model.parameters()), torch.device("cpu"))
-
-
-@contextmanager
-def frozen(model: nn.Module) -> Iterator[None]:
-    """Evaluation mode with repeatable noise, leaving the model's modes and training's random stream as they were."""
-    device, modes = device_of(model), [(module, module.training) for module in model.modules()]
-    others = [] if device.type == "cpu" else [device]
-    with torch.no_grad(), torch.random.fork_rng(others, device_type=device.type):
-        seed_device(device, 0)
-        model.eval()
-        try:
-            yield
-        finally:
-            for module, mode in modes:
-                module.training = mode
-
-
-def seed_device(device: torch.device, seed: int) -> None:
-    """`torch.manual_seed` for the CPU and this device alone, which is quick enough to call at every step."""
-    torch.default_generator.manual_seed(seed)
-    if device.type == "cuda":
-        torch.cuda.default_generators[device.index or 0].manual_seed(seed)
-    elif device.type == "mps":
-        torch.mps.manual_seed(seed)
-
-
-def _encode(model: Any, images: Tensor) -> tuple[Tensor, Tensor | None]:
-    """Means and any log-variances, on the CPU, from the forms that an `encode` commonly returns."""
-    output = model.posterior(images) if isinstance(model, VAE) else model.encode(images)
-    if isinstance(output, Posterior):
-        output = output.mean, output.log_var
-    elif isinstance(output, torch.distributions.Distribution):
-        output = output.mean, output.variance.log()
-    parts = list(output) if isinstance(output, tuple | list) else [output]
-    if len(parts) not in (1, 2) or not all(isinstance(part, Tensor) and part.shape == parts[0].shape for part in parts):
-        raise DisentError("encode must return codes, a pair of means and log-variances, or a torch distribution")
-    mean, *rest = (part.reshape(len(images), -1).float().cpu() for part in parts)
-    return mean, rest[0] if rest else None
+    def _images(self, items: np.ndarray, model: Any, rng: np.random.Generator | None = None) -> Iterator[Tensor]:
+        """Drawn in fixed blocks whatever the batch size, so that noisy images do not depend on it."""
+        rng, device = rng or np.random.default_rng(self.seed), encoders.parameter_of(model).device
+        blocks = [items[start : start + _BLOCK] for start in range(0, len(items), _BLOCK)]
+        together = max(1, self.batch_size // _BLOCK)
+        for start in range(0, len(blocks), together):
+            drawn = [self.dataset.images(block, rng, device) for block in blocks[start : start + together]]
+            yield from (torch.cat(drawn) if together > 1 else drawn[0]).split(self.batch_size)

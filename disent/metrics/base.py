@@ -1,8 +1,10 @@
 """What a metric is: a function from a `Sample` to a `Result`, with its range, direction and source."""
 
 import math
+import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -44,6 +46,13 @@ class Metric:
     @property
     def keys(self) -> tuple[str, ...]:
         return tuple(self.ranges)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A decorated function's name leads to its Metric, so pickle could not find the function by it."""
+        module, name = (getattr(self.function, key, "") for key in ("__module__", "__name__"))
+        if getattr(sys.modules.get(module), name, None) is self:
+            return resolve_name, (f"{module}:{name}",)
+        return Metric, tuple(getattr(self, item.name) for item in fields(self))
 
     def __call__(self, sample: Sample) -> Result:
         result = self.function(sample)

@@ -1,13 +1,14 @@
 """Models as Lightning modules. They know torch and Lightning, and nothing of datasets, metrics or configs."""
 
 from disent.models.annealed_vae import AnnealedVAE
+from disent.models.autoencoder import Autoencoder
 from disent.models.beta_tcvae import BetaTCVAE
 from disent.models.beta_vae import BetaVAE
 from disent.models.box_vae import BoxVAE
 from disent.models.dip_vae import DIPVAEI, DIPVAEII
 from disent.models.factor_vae import FactorVAE
+from disent.models.latents import Categorical, Continuous, Encoding, Gaussian, Latent, Periodic, Posterior, Quantized
 from disent.models.networks import Broadcast, Locatello, Network, Small
-from disent.models.posterior import Posterior
 from disent.models.vae import VAE
 
 __all__ = [
@@ -15,13 +16,21 @@ __all__ = [
     "DIPVAEII",
     "VAE",
     "AnnealedVAE",
+    "Autoencoder",
     "BetaTCVAE",
     "BetaVAE",
     "BoxVAE",
     "Broadcast",
+    "Categorical",
+    "Continuous",
+    "Encoding",
     "FactorVAE",
+    "Gaussian",
+    "Latent",
     "Locatello",
     "Network",
+    "Periodic",
     "Posterior",
+    "Quantized",
     "Small",
 ]

@@ -2,7 +2,7 @@ from typing import Any
 
 from torch import Tensor
 
-from disent.models.posterior import Posterior
+from disent.models.latents import Posterior
 from disent.models.schedules import Weight
 from disent.models.vae import VAE
 

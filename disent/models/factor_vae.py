@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from disent.errors import check_integer, check_number
-from disent.models.posterior import Posterior
+from disent.models.latents import Posterior
 from disent.models.schedules import Weight
 from disent.models.vae import VAE
 
@@ -14,8 +14,8 @@ from disent.models.vae import VAE
 class FactorVAE(VAE):
     """Kim and Mnih, 2018: KL + γ · total correlation, as a discriminator estimates it.
 
-    Each of the two losses sees the other's parameters as constants. So one backward pass and one Adam with two groups
-    train both networks, a step is a batch, and DDP finds no unused parameter.
+    Each of the two losses sees the other's parameters as constants. So one backward pass and one optimiser with two
+    groups train both networks, a step is a batch, and DDP finds no unused parameter.
     """
 
     least_batch = 2
@@ -63,6 +63,6 @@ class Discriminator(nn.Module):
     def forward(self, z: Tensor, frozen: bool = False) -> Tensor:
         """(n, latents) -> (n,) log-odds that z is joint rather than permuted. Frozen, it gets no gradient."""
         for depth, layer in enumerate(self.layers):
-            parameters = [p.detach() if frozen else p for p in layer.parameters()]
+            parameters = [(p.detach() if frozen else p).to(z.dtype) for p in layer.parameters()]
             z = F.linear(F.leaky_relu(z, 0.2) if depth else z, *parameters)
         return z[:, 0] - z[:, 1]

@@ -18,7 +18,7 @@ SHAPES: dict[str, Callable[[float, float, float], float]] = {
 _KEYS = ("schedule", "start", "end", "steps", "after", "until")
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class Schedule:
     """Moves from `start` to `end` between the shares `after` and `until` of `steps`, and is level outside them.
 
@@ -30,7 +30,7 @@ class Schedule:
     start: float
     end: float
     schedule: str = "linear"
-    steps: int = 1
+    steps: int | None = 1  # None until training pins it
     after: float = 0.0
     until: float = 1.0
 
@@ -52,12 +52,18 @@ class Schedule:
             raise DisentError(f"{name}.after ({after:g}) must be less than {name}.until ({until:g})")
         if weight["schedule"] == "geometric" and min(start, end) == 0:
             raise DisentError(f"the geometric schedule of {name} cannot start or end at 0")
-        return cls(start, end, weight["schedule"], check_integer(f"{name}.steps", weight.get("steps")), after, until)
+        steps = check_integer(f"{name}.steps", weight["steps"]) if "steps" in weight else None
+        return cls(start, end, weight["schedule"], steps, after, until)
+
+    def to_weight(self) -> Weight:
+        return self.start if self.constant else {key: value for key, value in vars(self).items() if value is not None}
 
     @property
     def constant(self) -> bool:
         return self.start == self.end
 
     def __call__(self, step: int) -> float:
-        progress = (step / self.steps - self.after) / (self.until - self.after)
+        if self.steps is None and step:
+            raise DisentError("this schedule needs steps, since no Trainer has told it how long training is")
+        progress = (step / (self.steps or 1) - self.after) / (self.until - self.after)
         return SHAPES[self.schedule](self.start, self.end, min(max(progress, 0.0), 1.0))

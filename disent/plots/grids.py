@@ -54,7 +54,7 @@ def animation(images: Tensor, labels: Sequence[Label], columns: int = 5) -> list
     return frames + frames[-2:0:-1]
 
 
-def encode(picture: Image.Image | list[Image.Image]) -> bytes:
+def to_bytes(picture: Image.Image | list[Image.Image]) -> bytes:
     """A picture as PNG, or frames as a looping GIF."""
     buffer = io.BytesIO()
     if isinstance(picture, list):

@@ -12,16 +12,19 @@ from typing import Any
 import numpy as np
 import yaml
 
-from disent.errors import DisentError
+from disent.errors import DisentError, check_format
+from disent.runs.migrations import migrate_config
 from disent.utils.files import to_json, write_bytes, write_text
 
-FORMAT = 1
+CONFIG_FORMAT = 2
+RECORDS_FORMAT = 1  # results, history and codes have only gained keys
 
 # These say where a run goes and how it is watched. Beyond rounding and noise, they do not change its result.
 INCIDENTAL = (
-    *("run_dir", "sweep_dir", "config_dir", "resume"),
+    *("run_dir", "sweep_dir", "config_dir", "resume", "chdir", "logger", "scoring.batch_size"),
     *("log_every", "checkpoint_every", "val_every"),
-    *("trainer.threads", "trainer.accelerator", "trainer.compile"),
+    *("trainer.threads", "trainer.accelerator", "trainer.compile", "trainer.profiler", "trainer.detect_anomaly"),
+    *("trainer.enable_progress_bar", "trainer.enable_model_summary", "trainer.num_sanity_val_steps"),
 )
 
 
@@ -29,13 +32,12 @@ class Damaged(DisentError):
     """A file that is there, but is not what disent wrote."""
 
 
-def check_format(content: Any, path: Path) -> dict[str, Any]:
+def format_of(content: Any, path: Path, newest: int) -> int:
     """Refuse what disent did not write, and what a newer disent wrote."""
     if not isinstance(content, dict) or not isinstance(content.get("format"), int):
         raise Damaged(f"{path} is damaged or was not written by disent: it has no format number")
-    if content["format"] > FORMAT:
-        raise DisentError(f"{path} has format {content['format']}, but this disent reads up to {FORMAT}: upgrade it")
-    return content
+    check_format(path, content["format"], newest)
+    return content["format"]
 
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -51,7 +53,8 @@ def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def settings(config: Mapping[str, Any]) -> dict[str, Any]:
     """The flat part of a config that decides a run's result."""
-    return {key: value for key, value in flatten(config).items() if key not in INCIDENTAL}
+    kept = {key: value for key, value in config.items() if key not in INCIDENTAL}
+    return {key: value for key, value in flatten(kept).items() if key not in INCIDENTAL}
 
 
 @dataclass(frozen=True)
@@ -119,25 +122,26 @@ class Run:
                 file.unlink()
 
     def config(self) -> dict[str, Any]:
-        config = self._read(self.config_file)
-        del config["format"]
-        return config
+        config = self._read(self.config_file, CONFIG_FORMAT)
+        return migrate_config(config) if config.pop("format") == 1 else config
 
     def write_config(self, config: Mapping[str, Any]) -> None:
-        write_text(self.config_file, yaml.safe_dump({"format": FORMAT, **config}, sort_keys=False, allow_unicode=True))
+        text = yaml.safe_dump({"format": CONFIG_FORMAT, **config}, sort_keys=False, allow_unicode=True)
+        write_text(self.config_file, text)
 
     def results(self) -> dict[str, Any]:
         """`status` is pending, running, interrupted, failed or finished. `scores` belong to `step`."""
         if not self.results_file.exists():
-            return {"format": FORMAT, "status": "pending", "step": 0, "scores": {}}
+            return {"format": RECORDS_FORMAT, "status": "pending", "step": 0, "scores": {}}
         return self._read(self.results_file)
 
-    def set_aside_damaged_results(self) -> None:
-        """A resume makes them anew from the checkpoint."""
-        try:
-            self.results()
-        except Damaged:
-            self.results_file.replace(self.folder / "results.damaged")
+    def set_aside_damaged_records(self) -> None:
+        """A resume makes the results anew from the checkpoint, and starts another history."""
+        for read, file in [(self.results, self.results_file), (self.history, self.history_file)]:
+            try:
+                read()
+            except Damaged:
+                file.replace(file.with_suffix(".damaged"))
 
     def update_results(self, **changes: Any) -> None:
         write_text(self.results_file, to_json(self.results() | changes))
@@ -147,29 +151,29 @@ class Run:
         if not self.history_file.exists():
             return []
         validations = self._read(self.history_file).get("validations")
-        if not isinstance(validations, list):
-            raise DisentError(f"{self.history_file} is damaged: it has no list of validations")
+        if not isinstance(validations, list) or not all(isinstance(v, dict) and "step" in v for v in validations):
+            raise Damaged(f"{self.history_file} is damaged: it has no list of validations")
         return validations
 
     def write_history(self, validations: list[dict[str, Any]]) -> None:
-        write_text(self.history_file, to_json({"format": FORMAT, "validations": validations}))
+        write_text(self.history_file, to_json({"format": RECORDS_FORMAT, "validations": validations}))
 
     def codes(self) -> tuple[np.ndarray, np.ndarray]:
-        """(rows, latents) codes of images that runs on the same data share, and each latent's KL."""
+        """(rows, latents) codes of images that runs on the same data share, and each latent's KL or NaN."""
         try:
             with np.load(self.codes_file, allow_pickle=False) as arrays:
                 number, codes, kl = int(arrays["format"]), arrays["codes"], arrays["kl"]
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise DisentError(f"{self.codes_file} is missing or damaged") from error
-        check_format({"format": number}, self.codes_file)
+        check_format(self.codes_file, number, RECORDS_FORMAT)
         return codes, kl
 
     def write_codes(self, codes: np.ndarray, kl: np.ndarray) -> None:
         buffer = io.BytesIO()
-        np.savez(buffer, format=FORMAT, codes=codes, kl=kl)
+        np.savez(buffer, format=RECORDS_FORMAT, codes=codes, kl=kl)
         write_bytes(self.codes_file, buffer.getvalue())
 
-    def _read(self, path: Path) -> dict[str, Any]:
+    def _read(self, path: Path, newest: int = RECORDS_FORMAT) -> dict[str, Any]:
         try:
             text = path.read_text(encoding="utf-8")
             loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -180,7 +184,8 @@ class Run:
             raise DisentError(f"cannot read {path}: {error.strerror}") from error
         except (ValueError, yaml.YAMLError) as error:
             raise Damaged(f"{path} is damaged: {' '.join(str(error).split())}") from error
-        return check_format(content, path)
+        format_of(content, path, newest)
+        return content
 
 
 def find_runs(folder: Path) -> Iterator[Run]:

@@ -18,14 +18,15 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from disent.errors import DisentError, unknown
+from disent.runs.config import COMPONENTS
 from disent.runs.folder import flatten
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel has the configs inside the package, and a checkout beside it.
 CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
-GROUPS = ("experiment", "model", "network", "data")
+GROUPS = ("experiment", "model", "network", "data", "optimizer", "logger", "callbacks")
 
-_ALIASES = {"hydra.run.dir": "run_dir", "hydra.sweep.dir": "sweep_dir"}
+_ALIASES = {"hydra.run.dir": "run_dir", "hydra.sweep.dir": "sweep_dir", "optimizer.lr": "lr"}
 _LISTS = ("metrics", "scoring.exclude")
 _FOLDERS = ("run_dir", "sweep_dir", "resume")
 
@@ -39,7 +40,9 @@ def parse(arguments: Sequence[str]) -> list[Override]:
     overrides = []
     for argument in arguments:
         key, equals, value = argument.partition("=")
-        key = _ALIASES.get(key, key)
+        key = _ALIASES.get(key.lstrip("+"), key)
+        if key.lstrip("+").startswith("trainer."):  # whether or not a preset has set it; the Trainer checks the name
+            key = f"++{key.lstrip('+')}"
         if key in _LISTS and "," in value and "[" not in value:
             raise DisentError(f"{key} takes a list: write '{key}=[{value}]'")
         is_path = key in _FOLDERS or (key.endswith(("path", "_dir")) and "," not in value)
@@ -110,17 +113,6 @@ def compose_one(overrides: list[str]) -> DictConfig:
         raise _explain(error, overrides) from error
 
 
-def resolve(config: DictConfig) -> dict[str, Any]:
-    """Plain values, without Hydra's own part."""
-    try:
-        ours = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-        resolved = OmegaConf.to_container(ours, resolve=True, throw_on_missing=True)
-    except OmegaConfBaseException as error:
-        raise DisentError(f"cannot fill in {error.full_key}: {str(error).splitlines()[0]}") from error
-    assert isinstance(resolved, dict)
-    return {str(key): value for key, value in resolved.items()}
-
-
 def _explain(error: Exception, overrides: list[str]) -> DisentError:
     if isinstance(error, MissingConfigException) and error.missing_cfg_file and error.options:
         group, _, name = error.missing_cfg_file.rpartition("/")
@@ -146,7 +138,7 @@ def _unknown_key(key: str, config: dict[str, Any]) -> DisentError:
     depth = len(parent.split(".")) + 1 if parent else 1
     near = [".".join(name.split(".")[:depth]) for name in keys if not parent or name.startswith(f"{parent}.")]
     near += [name for name in keys if name.endswith(f".{key}") and not name.startswith("hydra.")]
-    what = f"setting of {parent}={config[parent].get('name')}:" if parent in GROUPS else "setting"
+    what = f"setting of {parent}={config[parent].get('name')}:" if parent in COMPONENTS else "setting"
     return unknown(
         what, key, [n for n in dict.fromkeys(near) if not n.endswith(("_target_", ".name")) and n != "hydra"]
     )

@@ -1,168 +1,113 @@
-"""One run: its parts built and checked, then trained to the end or to a signal."""
+"""One run's parts, built and checked before anything is written."""
 
-import logging
-import math
-import platform
-import time
-import warnings
-from collections.abc import Iterator, Mapping
-from importlib.metadata import version
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from lightning.pytorch import Callback, Trainer
-from lightning.pytorch.strategies import DDPStrategy
-from lightning.pytorch.utilities.exceptions import SIGTERMException
+from lightning.pytorch import Callback
+from lightning.pytorch.loggers import Logger
 
-from disent import __version__
-from disent.callbacks.board import Board
-from disent.callbacks.progress import Progress
-from disent.callbacks.steps import BATCHES, Steps, stream
-from disent.callbacks.validation import Validation
-from disent.data import Dataset
+from disent.callbacks import Scores
+from disent.data import Dataset, TorchDataset
+from disent.data.torch_dataset import build_dataset
 from disent.errors import DisentError
-from disent.evaluation.evaluator import Evaluator, scoring_options
-from disent.models import VAE
+from disent.models import Autoencoder
 from disent.runs import checkpoints
+from disent.runs.config import Config, in_folder
 from disent.runs.folder import Run, settings
 from disent.training.launch.ranks import Ranks
-from disent.utils.components import build
-from disent.utils.hardware import keep_memory
-from disent.utils.signals import StopSignal
-from disent.utils.terminal import make_console, say
-
-_PIXELS_AHEAD = 2**21
-_LIBRARIES = ("torch", "lightning", "numpy", "scipy", "scikit-learn", "numba")
+from disent.training.trainer import build_each, make_trainer, quiet_lightning
+from disent.utils.components import UNSAVED
 
 
-class Batches:
-    """The batches from the model's step to the next validation, which is what an epoch means here."""
+@dataclass
+class Objects:
+    """What `disent.train` was handed ready-made. Anything else is built from the config."""
 
-    def __init__(self, dataset: Dataset, model: VAE, config: Mapping[str, Any], rank: int) -> None:
-        self.dataset, self.model, self.config, self.rank = dataset, model, config, rank
-
-    def __iter__(self) -> Iterator[torch.Tensor]:
-        first, every = self.model.step, self.config["val_every"]
-        steps = range(first, min(first - first % every + every, self.config["steps"]))
-        # A step empties the processor's caches, so a few batches in a row cost less than one between steps.
-        ahead = max(1, _PIXELS_AHEAD // (self.config["batch_size"] * math.prod(self.dataset.shape)))
-        for start in range(0, len(steps), ahead):
-            yield from [self._batch(step) for step in steps[start : start + ahead]]
-
-    def _batch(self, step: int) -> torch.Tensor:
-        rng = np.random.default_rng(stream(BATCHES, self.config["seed"], step, self.rank))
-        return self.dataset.images(self.dataset.sample(self.config["batch_size"], rng), rng, self.model.device)
+    model: Autoencoder | None = None
+    dataset: Dataset | None = None
+    metrics: Sequence[Any] | None = None
+    callbacks: Sequence[Callback] | None = None
+    loggers: Sequence[Logger] = ()
+    trainer_options: dict[str, Any] = field(default_factory=dict)
 
 
 class Job:
-    """Building one finds every mistake in a config, and writes nothing."""
+    """Building one finds every mistake in a config. It pins the thread count and the data's fingerprint there."""
 
-    def __init__(self, config: dict[str, Any], resumed: Run | None = None) -> None:
-        self.config, self.ranks = config, Ranks.of(config["trainer"])
-        config["trainer"]["threads"] = self.ranks.threads  # sums round by the thread count, so a resume must keep it
-        self.saved = _saved(resumed, config) if resumed else None
-        self.dataset = build("data", config["data"], Dataset)
+    def __init__(self, config: Config, resumed: Run | None = None, objects: Objects | None = None) -> None:
+        self.config, self.objects = config, objects or Objects()
+        self.ranks = Ranks.of(config.trainer)
+        config.trainer.threads = self.ranks.threads
+        saved = _last_checkpoint(resumed, config) if resumed else None
+        self.resuming = saved is not None
+
+        self.dataset = build_dataset(config.data) if self.objects.dataset is None else self.objects.dataset
         fingerprint = self.dataset.fingerprint()
-        if fingerprint and config["data"].setdefault("fingerprint", fingerprint) != fingerprint:
+        if fingerprint and config.data.setdefault("fingerprint", fingerprint) != fingerprint:
             raise DisentError(
                 "the data's images or factors have changed since the run began: restore them, or start anew"
             )
-        self.model = (
-            checkpoints.restore(self.saved) if self.saved else checkpoints.build_model(config, self.dataset.shape)
-        )
-        if config["batch_size"] < self.model.least_batch:
-            raise DisentError(f"{config['model']['name']} needs a batch_size of at least {self.model.least_batch}")
-        Evaluator(self.dataset, config["metrics"], **scoring_options(config))
+        if saved:
+            self.model = checkpoints.restore(saved, self.objects.model)
+        else:
+            self.model = self.objects.model or checkpoints.build_model(config.to_dict(), self.dataset.shape)
+        self._check_model()
+        metrics = config.metrics if self.objects.metrics is None else self.objects.metrics
+        self.scores = Scores(self.dataset, metrics, **config.scoring.options())
+        with tempfile.TemporaryDirectory() as scratch, quiet_lightning():
+            folder, alone = Path(scratch), replace(self.ranks, devices=1, num_nodes=1, indexes=None)
+            make_trainer(alone, self.trainer_options(folder), self.callbacks(folder), logger=False)
+            self.loggers(folder)
 
-    def train(self, run: Run, *callbacks: Callback) -> None:
-        """Run this rank's part. Rank 0 leaves the outcome in the run's results."""
-        self.run, self.validation = run, Validation(run, self.config, self.dataset)
-        torch.set_num_threads(self.ranks.threads)
-        keep_memory()
-        board = Board(self.run.folder, self.model.step)
-        try:
-            with StopSignal() as stop:
-                if self.ranks.rank > 0:
-                    self._fit(board, stop, *callbacks)
-                else:
-                    self._lead(board, stop, *callbacks)
-        finally:
-            board.close()
+    def callbacks(self, folder: Path) -> list[Callback]:
+        if self.objects.callbacks is not None:
+            return list(self.objects.callbacks)
+        return build_each("callback", in_folder(self.config.callbacks, folder), Callback)
 
-    def _lead(self, board: Board, stop: StopSignal, *callbacks: Callback) -> None:
-        began, before, evaluator = time.monotonic(), self.run.results().get("seconds", 0), self.validation.evaluator
-        versions = {"disent": __version__, "python": platform.python_version()} | {n: version(n) for n in _LIBRARIES}
-        self.run.update_results(status="running", error=None, device=self.ranks.accelerator, versions=versions)
-        if evaluator.skipped:
-            names = ", ".join(metric.name for metric in evaluator.skipped)
-            say(f"Skipping {names}: they compare codes with factors, and this data has none.")
-        outcome: dict[str, Any] = {"status": "interrupted"}
-        try:
-            board.declare(self.config, [key for metric in evaluator.metrics for key in metric.keys])
-            self._fit(board, stop, Progress(self.config, self.validation), *callbacks)
-            if self.model.step == self.config["steps"]:
-                outcome = {"audit": self._audit(board), "status": "finished"}
-        except Exception as error:
-            message = str(error) if isinstance(error, DisentError) else f"{type(error).__name__}: {error}"
-            outcome = {"status": "failed", "error": message}
-            raise
-        finally:
-            self.run.update_results(**outcome, signal=stop.number or None, seconds=before + time.monotonic() - began)
+    def loggers(self, folder: Path) -> list[Logger]:
+        return [*build_each("logger", in_folder(self.config.logger, folder), Logger), *self.objects.loggers]
 
-    def _fit(self, board: Board, stop: StopSignal, *callbacks: Callback) -> None:
-        ranks = self.ranks
-        if self.config["trainer"]["compile"]:  # the networks alone: a scheduled weight would recompile at every step
-            self.model.network.encoder.compile()
-            self.model.network.decoder.compile()
-        for name in ("lightning.pytorch", "lightning.fabric"):
-            logging.getLogger(name).setLevel(logging.ERROR)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module=r"lightning\.|torch\.(autograd|distributed)")
-            trainer = Trainer(
-                accelerator=ranks.accelerator,
-                devices=ranks.devices,
-                num_nodes=ranks.num_nodes,
-                strategy=DDPStrategy() if ranks.count > 1 else "auto",
-                plugins=[ranks.environment()],
-                precision=ranks.precision,  # type: ignore[arg-type]
-                benchmark=True,
-                max_epochs=-1,  # Steps stops it
-                callbacks=[Steps(self.run, self.config, stop, self.saved), self.validation, *callbacks],
-                logger=board,
-                default_root_dir=self.run.folder,
-                enable_checkpointing=False,
-                enable_progress_bar=False,
-                enable_model_summary=False,
+    def trainer_options(self, folder: Path) -> dict[str, Any]:
+        options = in_folder(self.config.trainer.others, folder) | self.objects.trainer_options
+        if missing := [name for name in options.pop(UNSAVED, []) if name not in options]:
+            raise DisentError(f"trainer.{missing[0]} was a Python object: pass it to disent.train again")
+        return options
+
+    def _check_model(self) -> None:
+        model, dataset, name = self.model, self.dataset, self.config.model["name"]
+        if self.config.batch_size < model.least_batch:
+            raise DisentError(f"{name} needs a batch_size of at least {model.least_batch}")
+        if model.network.shape != tuple(dataset.shape):
+            raise DisentError(
+                f"the model takes images of shape {model.network.shape}, but the data has {dataset.shape}"
             )
-            try:
-                trainer.fit(self.model, Batches(self.dataset, self.model, self.config, ranks.rank))
-            except SIGTERMException:  # it came before Steps took the signal over
-                pass
-            finally:
-                if torch.distributed.is_available() and torch.distributed.is_initialized():
-                    torch.distributed.destroy_process_group()
-
-    def _audit(self, board: Board) -> dict[str, Any] | None:
-        evaluator, pool, report = self.validation.evaluator, self.validation.pool, self.validation.report
-        if not (self.config["scoring"]["audit"] and evaluator.metrics):
-            return None
-        pool = pool or evaluator.encode(self.model)  # a resumed run may have been validated already
-        with make_console(stderr=True).status("Checking how far the scores can be trusted"):
-            checked = evaluator.audit(pool, report or evaluator.score(pool))
-        board.writer.add_text("audit", checked.to_markdown(), self.model.step)
-        written = checked.to_dict()
-        return {key: written[key] for key in ("chance", "intervals", "perfect", "findings")}
+        if model.uses_labels and not dataset.factor_names:
+            raise DisentError(f"{name} trains with labels, and this data has no factors")
+        if not model.automatic_optimization:
+            raise DisentError(f"a run needs one optimiser that Lightning steps: give {name} a side_loss instead")
+        if type(model).configure_optimizers is Autoencoder.configure_optimizers:
+            model.configure_optimizers()
+        if isinstance(dataset, TorchDataset):
+            rng = np.random.default_rng(0)
+            low, high = dataset.images(dataset.sample(32, rng), rng, torch.device("cpu")).aminmax()
+            if not 0 <= low <= high <= 1:
+                raise DisentError(f"images must lie in [0, 1], but these span {low:g} to {high:g}: do not normalise")
 
 
-def _saved(run: Run, config: Mapping[str, Any]) -> dict[str, Any] | None:
-    if not run.checkpoint.exists() and not run.history() and not run.progress_file.exists():
+def _last_checkpoint(run: Run, config: Config) -> dict[str, Any] | None:
+    if not run.checkpoint.exists() and not run.history_file.exists() and not run.progress_file.exists():
         return None  # it never took a step
     saved = checkpoints.read(run.checkpoint)
-    if saved["global_step"] > config["steps"]:
-        raise DisentError(f"steps={config['steps']} is less than the {saved['global_step']} that the run has taken")
-    then, now = settings(saved["config"]), settings(config)
+    if saved["global_step"] > config.steps:
+        raise DisentError(f"steps={config.steps} is less than the {saved['global_step']} that the run has taken")
+    then, now = settings(saved["config"]), settings(config.to_dict())
+    fixed = ("model.", "network.", "optimizer.", "seed", "lr", "batch_size")
     for key in then | now:
-        if key.startswith(("model.", "network.", "seed", "lr", "batch_size")) and then.get(key) != now.get(key):
+        if key.startswith(fixed) and then.get(key) != now.get(key):
             raise DisentError(f"{key} is {now.get(key)} in {run.config_file}, but {then.get(key)} in the checkpoint")
     return saved

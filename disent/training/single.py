@@ -1,19 +1,24 @@
 """Starting or resuming one run in its folder."""
 
+import pickle
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
 from disent.errors import DisentError
+from disent.runs.config import Config
 from disent.runs.folder import Run, find_runs
 from disent.utils.files import make_folder
 from disent.utils.terminal import pasteable, say
+
+if TYPE_CHECKING:
+    from disent.training.job import Job, Objects
 
 
 def new_folder(label: str) -> Path:
@@ -61,58 +66,68 @@ def refuse_overwrite(run: Run) -> None:
         raise DisentError(f"{run.folder} holds other runs, such as {inner.folder.name}: give this one its own folder")
 
 
-def train(config: dict[str, Any], resumed: Run | None = None) -> Run | None:
-    """Returns the run, whose results say how it ended; on a rank other than 0, None."""
-    from disent.training.job import Job  # torch loads only once the config has been read without a mistake
+def train(
+    config: Config,
+    resumed: Run | None = None,
+    objects: "Objects | None" = None,
+    on_start: Callable[[Run], None] = lambda run: None,
+) -> Run:
+    """Returns the run, whose results say how it ended. `on_start` is called once its folder is claimed."""
+    # torch loads only once the config has been read without a mistake.
+    from disent.training.fitting import fit
+    from disent.training.job import Job
+    from disent.training.launch.ranks import rank
 
-    job = Job(config, resumed)
-    if resumed or config["run_dir"]:
-        run = resumed or Run(Path(config["run_dir"]).expanduser())
+    job = Job(config, resumed, objects)
+    if resumed or config.run_dir:
+        run = resumed or Run(Path(str(config.run_dir)).expanduser())
     elif job.ranks.count > 1 and job.ranks.launched:
         raise DisentError("under torchrun or srun, give run_dir= so that all ranks agree on the folder")
     else:
-        run = Run(new_folder(config["model"]["name"]))
-    if job.ranks.rank > 0:
-        job.train(run)
-        return None
+        run = Run(new_folder(config.model["name"]))
+    if rank() > 0:
+        fit(job, run)
+        return run
 
     make_folder(run.folder)
     with locked(run.lock_file, run.folder):
         if resumed:
-            run.set_aside_damaged_results()
+            run.set_aside_damaged_records()
         else:
             refuse_overwrite(run)
-            config["run_dir"] = str(run.folder)
-        if job.model.step == config["steps"] and run.results().get("status") == "finished":
-            say(f"{run.folder} has finished its {config['steps']:,} steps. A larger steps= extends it.")
+            config.run_dir = str(run.folder)
+        if job.resuming and job.model.step == config.steps and run.results().get("status") == "finished":
+            say(f"{run.folder} has finished its {config.steps:,} steps. A larger steps= extends it.")
             return run
         run.remove_partial_files()
         if resumed:  # first, or a kill could leave a longer run marked finished
             run.update_results(status="pending", error=None)
-        run.write_config(config)
+        run.write_config(config.to_dict())
+        on_start(run)
         say(_heading(job, run))
         if job.ranks.launched:
-            job.train(run)
+            fit(job, run)
         else:
-            _train_ranks(run, job.ranks.count)
+            _train_ranks(job, run)
     return run
 
 
-def _heading(job: Any, run: Run) -> str:
+def _heading(job: "Job", run: Run) -> str:
     config, ranks = job.config, job.ranks
-    verb = f"Resuming from step {job.model.step:,}:" if job.model.step else "Training"
+    verb = f"Resuming from step {job.model.step:,}:" if job.resuming and job.model.step else "Training"
     where = ranks.accelerator if ranks.count == 1 else f"{ranks.count} × {ranks.accelerator}"
-    what = f"{config['model']['name']} on {config['data']['name']}, {config['steps']:,} steps on {where}"
+    what = f"{config.model['name']} on {config.data['name']}, {config.steps:,} steps on {where}"
     return f"{verb} {what}, in {pasteable(run.folder)}"
 
 
-def _train_ranks(run: Run, ranks: int) -> None:
+def _train_ranks(job: "Job", run: Run) -> None:
     from torch.multiprocessing import ProcessExitedException, ProcessRaisedException
 
     from disent.training.launch.ranks import spawn
 
     try:
-        stopped_by = spawn(_train_rank, ranks, run)
+        # As bytes, since torch would put the weights in memory that all ranks share.
+        stopped_by = spawn(_train_rank, job.ranks.count, run, pickle.dumps(job.objects))
     except (ProcessExitedException, ProcessRaisedException) as error:
         message = run.results().get("error") or f"rank {error.error_index} ended: {str(error).strip().splitlines()[-1]}"
         run.update_results(status="failed", error=message)
@@ -121,11 +136,12 @@ def _train_ranks(run: Run, ranks: int) -> None:
         run.update_results(status="interrupted", signal=stopped_by)
 
 
-def _train_rank(run: Run) -> None:
+def _train_rank(run: Run, objects: bytes) -> None:
+    from disent.training.fitting import fit
     from disent.training.job import Job
 
     try:
-        Job(run.config(), run).train(run)
+        fit(Job(Config.parse(run.config()), run, pickle.loads(objects)), run)
     except DisentError:
         if not run.results().get("error"):
             raise

@@ -1,20 +1,80 @@
-"""Building a model, a network or a dataset from its part of a config, without Hydra."""
+"""From a config's `_target_` to an object and back, without Hydra."""
 
 import inspect
+import os
 import pkgutil
-from collections.abc import Mapping
-from typing import Any, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any, Self, TypeVar
 
 from disent.errors import DisentError, unknown
 
 T = TypeVar("T")
 
+UNSAVED = "_unsaved_"  # lists the arguments that were Python objects, which no config can hold
+_HYDRA_KEYS = ("_target_", "_partial_", "_convert_", "_recursive_")
 
-def build(group: str, spec: Any, base: type[T], **given: Any) -> T:
-    """Call the class that `spec["_target_"]` names with the other keys but `name` and `fingerprint`, which describe it.
 
-    Configs also come out of checkpoints, so nothing but a subclass of `base` is ever called.
+class Component:
+    """A model, network or dataset remembers its constructor's arguments, so that a checkpoint can build it again."""
+
+    _call: tuple[tuple[Any, ...], dict[str, Any]]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        self = super().__new__(cls)
+        vars(self)["_call"] = args, kwargs
+        return self
+
+
+def arguments(component: Component, defaults: bool = True) -> dict[str, Any]:
+    """What it was built with, by name, and optionally those of its defaults that a config can hold."""
+    signature = inspect.signature(component.__init__)  # type: ignore[misc]
+    bound = signature.bind_partial(*component._call[0], **component._call[1])
+    usual = {name: p.default for name, p in signature.parameters.items() if defaults and p.default is not p.empty}
+    named = {name: value for name, value in usual.items() if name in to_spec(dict, usual)}
+    for name, value in bound.arguments.items():
+        named |= value if signature.parameters[name].kind == inspect.Parameter.VAR_KEYWORD else {name: value}
+    return named
+
+
+def to_spec(target: type, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The config that `build` turns into `target(**options)`.
+
+    >>> to_spec(dict, {"sizes": (1, 2), "key": len})
+    {'_target_': 'builtins.dict', 'sizes': [1, 2], '_unsaved_': ['key']}
     """
+    package = ".".join(target.__module__.split(".")[:2])  # the public name, which outlives a move between files
+    public = package.startswith(("disent.", "torch.")) and getattr(pkgutil.resolve_name(package), target.__name__, None)
+    spec: dict[str, Any] = {"_target_": f"{package if public is target else target.__module__}.{target.__qualname__}"}
+    unsaved = []
+    for name, value in options.items():
+        try:
+            spec[name] = _plain(value)
+        except TypeError:
+            unsaved.append(name)
+    return spec | ({UNSAVED: unsaved} if unsaved else {})
+
+
+def _plain(value: Any) -> Any:
+    if getattr(value, "shape", None) == ():  # a NumPy or torch scalar
+        value = value.item()
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, Sequence) and not isinstance(value, str | bytes):
+        return [_plain(item) for item in value]
+    raise TypeError(type(value))
+
+
+def resolve(group: str, spec: Any, base: type[T]) -> type[T]:
+    """The class that a config names. Configs also come out of checkpoints, so it must be a subclass of `base`."""
+    if isinstance(spec, Mapping) and UNSAVED in spec:
+        raise DisentError(
+            f"the {group} {spec.get('_target_')} was built in Python from objects that no file can hold "
+            f"({', '.join(spec[UNSAVED])}): build it again and pass it to disent's Python functions"
+        )
     if not isinstance(spec, Mapping) or not isinstance(spec.get("_target_"), str):
         raise DisentError(f"the {group} config needs a _target_ that names a class")
     try:
@@ -30,26 +90,37 @@ def build(group: str, spec: Any, base: type[T], **given: Any) -> T:
         raise DisentError(
             f"the {group} {spec['_target_']} lacks {', '.join(sorted(vars(target)['__abstractmethods__']))}"
         )
+    return target
 
-    options = {key: value for key, value in spec.items() if key not in ("_target_", "name", "fingerprint")}
-    valid = [name for name in _keywords(target) if name not in given]
+
+def build(group: str, spec: Any, base: type[T], /, labels: Sequence[str] = ("name", "fingerprint"), **given: Any) -> T:
+    """Call the class that `spec` names with `given` and the other keys, but for `labels`, which only describe it."""
+    target = resolve(group, spec, base)
+    options = {key: value for key, value in spec.items() if key not in (*_HYDRA_KEYS, *labels)}
+    names, open_ended = keywords(target)
+    valid = [name for name in names if name not in given]
     for key in options:
-        if key not in valid:
+        if key in given or (key not in valid and not open_ended):
             raise unknown(f"{group} setting", key, valid)
     try:
-        inspect.signature(target).bind(**options, **given)
+        inspect.signature(target.__init__).bind(None, **options, **given)
     except TypeError as error:
         raise DisentError(f"cannot build the {group} {spec['_target_']}: {error}") from error
     return target(**options, **given)
 
 
-def _keywords(target: type) -> list[str]:
-    """A constructor's keywords, following **options up to the parents that receive them."""
+def keywords(target: type) -> tuple[list[str], bool]:
+    """A constructor's keywords, following **options up to the parents; and whether some library takes any others.
+
+    Another library's class may hand its **options to anything, as WandbLogger does to `wandb.init`.
+    """
     names: list[str] = []
-    for parent in target.__mro__:
+    for parent in target.__mro__[:-1]:
         if "__init__" in vars(parent):
             parameters = list(inspect.signature(vars(parent)["__init__"]).parameters.values())[1:]
             names += [p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
             if all(p.kind != p.VAR_KEYWORD for p in parameters):
-                break
-    return list(dict.fromkeys(names))
+                return list(dict.fromkeys(names)), False
+            if not issubclass(target, Component):
+                return names, True
+    return list(dict.fromkeys(names)), False

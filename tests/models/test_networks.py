@@ -3,7 +3,7 @@ import torch
 import torch.nn.functional as F
 
 from disent import DisentError, models
-from disent.models.layers import NarrowConvTranspose, Unpatch
+from disent.models.networks.layers import NarrowConvTranspose, Unpatch
 
 NETWORKS = [models.Small, models.Broadcast, models.Locatello]
 

@@ -4,8 +4,13 @@ import yaml
 from support import refusal, tiny
 
 from disent.cli import main
+from disent.runs.config import Config
 from disent.training.composing import CONFIGS
 from disent.training.job import Job
+
+
+def model_of(config):
+    return Job(Config.parse(config)).model
 
 
 def composed(capsys, *overrides):
@@ -16,13 +21,13 @@ def composed(capsys, *overrides):
 @pytest.mark.parametrize("name", sorted(file.stem for file in (CONFIGS / "experiment").glob("*.yaml")))
 def test_every_experiment_builds(name, capsys):
     for config in composed(capsys, f"experiment={name}", "seed=0"):
-        assert Job(config).model.network.shape == (1, 64, 64)
+        assert model_of(config).network.shape == (1, 64, 64)
 
 
 def test_a_plain_beta_is_constant_even_over_a_recipe(capsys):
     for overrides in (["model=beta_vae"], ["experiment=quickstart"], ["experiment=quickstart", "model=beta_vae"]):
         (config,) = composed(capsys, *overrides, "model.beta=7")
-        assert [Job(config).model.beta(step) for step in (0, 10**6)] == [7, 7]
+        assert [model_of(config).beta(step) for step in (0, 10**6)] == [7, 7]
 
 
 def test_a_schedule_replaces_a_presets_whole(capsys):
@@ -32,7 +37,7 @@ def test_a_schedule_replaces_a_presets_whole(capsys):
 
 def test_the_paper_experiment_is_the_published_protocol(capsys):
     (config,) = composed(capsys, "experiment=paper", "model=factor_vae")
-    model = Job(config).model
+    model = model_of(config)
     vae, discriminator = model.configure_optimizers().param_groups
     assert (config["steps"], config["batch_size"], model.network.latents) == (300_000, 64, 10)
     assert [layer.out_features for layer in model.discriminator.layers] == [1000] * 6 + [2]
@@ -72,6 +77,24 @@ def test_the_command_line_narrows_a_presets_sweep(capsys):
         ("model=factor_vae batch_size=1", "batch_size of at least 2"),
         ("trainer.precision=16-mixed", "needs a CUDA GPU"),
         ("trainer.num_nodes=2", "torchrun or srun"),
+        ("+trainer.max_epochs=3", "a run counts steps"),
+        ("trainer.val_check_interval=5", "set val_every"),
+        ("+trainer.gradient_clip=1", "did you mean 'trainer.gradient_clip_val'"),
+        ("+trainer.gradient_clip_val=big", "Lightning refuses"),
+        ("+trainer.strategy=ddp_spawn", "starts its own processes"),
+        ("trainer.devices=[1]", "lists GPU 1"),
+        ("optimizer=adan", "did you mean 'adam'"),
+        ("+optimizer.momentum=0.9", "unknown optimizer setting 'momentum'"),
+        ("optimizer.weight_decay=-1", "Invalid weight_decay"),
+        ("optimizer._target_=torch.nn.Linear", "not a subclass of Optimizer"),
+        ("logger=cvs", "did you mean 'csv'"),
+        ("+callbacks.x._target_=io.open", "not a subclass of Callback"),
+        ("+callbacks.x._target_=lightning.pytorch.callbacks.EarlyStopping", "'monitor'"),
+        ("callbacks=early_stopping callbacks.early_stopping.mode=up", "cannot build the callback"),
+        ("scoring.batch_size=0", "scoring.batch_size must be"),
+        ("model.likelihood=${hydra:runtime.output_dir}", "before the run has a folder"),
+        ("run_dir=${hydra:runtime.output_dir}", "cannot refer to"),
+        ("-m seed=0,1 hydra.sweep.subdir=same", "its own folder"),
         ("seed=0,1", "add -m"),
         ("metrics=mig,dci", "metrics=[mig,dci]"),
         ("network.latents=1000000000000", "out of memory"),

@@ -7,10 +7,10 @@ import torch
 from support import events, history, refusal, results, same, saved_step, start, tiny, train, wait_until, weights
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
-from disent.callbacks.board import Board
-from disent.callbacks.validation import Validation
+from disent.callbacks import Traversals
 from disent.cli import main
 from disent.runs.folder import Run
+from disent.runs.logger import RunLogger
 from disent.training.single import locked
 
 
@@ -54,7 +54,7 @@ def test_tensorboard_forgets_the_steps_that_a_kill_lost(tmp_path):
     train(tmp_path, "steps=3", "log_every=1")
     for file in tmp_path.glob("events.*"):
         file.unlink()
-    board = Board(tmp_path, 0)  # as a first start that got to step 5
+    board = RunLogger(tmp_path, 0)  # as a first start that got to step 5
     for step in range(1, 6):
         board.log_metrics({"loss/kl": 0.0}, step)
     board.close()
@@ -71,6 +71,16 @@ def test_damaged_results_are_made_anew(tmp_path):
     assert main(["train", f"resume={tmp_path}"]) == 0
     assert (results(tmp_path)["status"], results(tmp_path)["scores"]) == ("finished", before["scores"])
     assert len(history(tmp_path)) == 1
+
+
+def test_a_truncated_history_does_not_block_a_resume(tmp_path):
+    whole = train(tmp_path / "whole", "steps=9")
+    run = train(tmp_path / "run")
+    (run / "history.json").write_text((run / "history.json").read_text()[:50])
+    assert main(["train", f"resume={run}", "steps=9"]) == 0
+    assert same(weights(run), weights(whole))
+    assert [entry["step"] for entry in history(run)] == [9]
+    assert (run / "history.damaged").exists()
 
 
 def test_a_changed_data_file_is_not_taken_for_the_runs_own(tmp_path, monkeypatch, capsys):
@@ -98,19 +108,20 @@ def test_a_changed_data_file_is_not_taken_for_the_runs_own(tmp_path, monkeypatch
 
 @pytest.mark.parametrize("step", [3, 6])
 def test_a_validation_that_was_cut_short_is_made_up(step, tmp_path, monkeypatch):
-    validate = Validation._validate
+    draw = Traversals.evaluate
 
-    def crash(self, trainer, model, board):
+    def crash(self, trainer, model):
         if model.step == step:
             raise OSError("the disk is full")
-        validate(self, trainer, model, board)
+        draw(self, trainer, model)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Validation, "_validate", crash)
+        patch.setattr(Traversals, "evaluate", crash)
         assert main(["train", *tiny("val_every=3"), f"run_dir={tmp_path}"]) == 1
     assert saved_step(tmp_path) == step
     assert main(["train", f"resume={tmp_path}"]) == 0
     assert [entry["step"] for entry in history(tmp_path)] == [3, 6]
+    assert [event.step for event in events(tmp_path).Scalars("validation/kl")] == [3, 6]
     assert (results(tmp_path)["status"], saved_step(tmp_path)) == ("finished", 6)
 
 
@@ -153,7 +164,7 @@ def test_damaged_foreign_and_newer_files_are_refused(tmp_path, capsys):
     for changes, cause in [
         ({"extra": Trap(sprung)}, "more than tensors"),
         ({"config": foreign}, "not a subclass of Network"),
-        ({"format": 2}, "has format 2"),
+        ({"format": 3}, "has format 3"),
         ({"state_dict": {}}, "do not fit"),
     ]:
         torch.save(content | changes, run.checkpoint)

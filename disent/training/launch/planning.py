@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from disent.errors import DisentError
+from disent.runs.config import Config
 from disent.runs.folder import Run, find_runs, settings
 from disent.training.single import safe_name
 
@@ -33,14 +34,18 @@ def name_runs(overrides: Sequence[Sequence[str]], seeds: Sequence[int]) -> list[
     return names
 
 
-def refuse_repeats(names: Sequence[str], configs: Sequence[Mapping[str, Any]]) -> None:
+def refuse_repeats(names: Sequence[str], configs: Sequence[Config]) -> None:
+    folders = Counter(map(Path, names))
+    for folder, times in folders.items():
+        if times > 1 or folder.is_absolute() or ".." in folder.parts or any(up in folders for up in folder.parents):
+            raise DisentError(f"hydra.sweep.subdir must give each run its own folder inside the sweep's, not {folder}")
     first: dict[Any, str] = {}
     for name, config in zip(names, configs, strict=True):
-        if (other := first.setdefault(_identity(config), name)) != name:
+        if (other := first.setdefault(_identity(config.to_dict()), name)) != name:
             raise DisentError(f"{other} and {name} would be the same run; sweep values that change the result")
 
 
-def place_runs(folder: Path, names: Sequence[str], configs: Sequence[Mapping[str, Any]]) -> list[Run]:
+def place_runs(folder: Path, names: Sequence[str], configs: Sequence[Config]) -> list[Run]:
     """A run that is already there is known by its settings, not by its name, so a sweep can grow."""
     present = {}
     for run in find_runs(folder):
@@ -53,10 +58,10 @@ def place_runs(folder: Path, names: Sequence[str], configs: Sequence[Mapping[str
 
     runs: list[Run] = []
     for name, config in zip(names, configs, strict=True):
-        identity = _identity(config)
+        identity = _identity(config.to_dict())
         runs.append(present.get(identity, Run(folder / name)))
         if identity not in present and runs[-1].exists():
-            then, now = settings(runs[-1].config()), settings(config)
+            then, now = settings(runs[-1].config()), settings(config.to_dict())
             key = next(key for key in sorted(then | now, key=lambda k: k.count(".")) if then.get(key) != now.get(key))
             raise DisentError(
                 f"{runs[-1].folder} was run with {key}={then.get(key)}, not {now.get(key)}; choose another sweep_dir"

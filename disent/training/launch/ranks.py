@@ -2,7 +2,7 @@
 
 import os
 import signal
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,10 +16,12 @@ from lightning.fabric.plugins.environments import (
 )
 
 from disent.errors import DisentError, check_integer, unknown
+from disent.runs.config import TrainerConfig
 from disent.utils.hardware import ACCELERATORS, choose_device
 from disent.utils.signals import StopSignal
 
-_PRECISIONS = ("32-true", "bf16-mixed", "16-mixed")
+_PRECISIONS = ("32-true", "bf16-mixed", "bf16-true", "16-mixed", "64-true")
+_SHORT_FORMS = {"32": "32-true", "bf16": "bf16-mixed", "16": "16-mixed", "64": "64-true"}
 _MOST_THREADS = 4  # these networks are too small to gain from more
 
 
@@ -30,16 +32,21 @@ class Ranks:
     num_nodes: int
     precision: str
     threads: int
+    indexes: list[int] | None = None  # of the GPUs, where they were listed
 
     @classmethod
-    def of(cls, trainer: Mapping[str, Any]) -> "Ranks":
+    def of(cls, trainer: TrainerConfig) -> "Ranks":
         """Refuse at once what cannot work on this machine."""
         check_trainer(trainer)
-        accelerator, devices, nodes = choose_device(trainer["accelerator"]), trainer["devices"], trainer["num_nodes"]
-        present = {"cuda": torch.cuda.device_count, "mps": lambda: 1}.get(accelerator, lambda: devices)()
-        if devices > present:
+        accelerator, devices, nodes = choose_device(trainer.accelerator), trainer.devices, trainer.num_nodes
+        present = {"cuda": torch.cuda.device_count, "mps": lambda: 1}.get(accelerator, lambda: 0)()
+        indexes = devices if isinstance(devices, list) else None
+        if indexes and max(indexes) >= present:
+            raise DisentError(f"trainer.devices lists GPU {max(indexes)}, but {present} are in use here")
+        devices = len(indexes) if indexes else max(present, 1) if devices in ("auto", -1) else devices
+        if 0 < present < devices:
             raise DisentError(f"trainer.devices is {devices}, but this machine has {present} such GPU")
-        precision = "32-true" if str(trainer["precision"]) == "32" else trainer["precision"]
+        precision = _SHORT_FORMS.get(str(trainer.precision), trainer.precision)
         if precision == "16-mixed" and accelerator != "cuda":
             raise DisentError("trainer.precision=16-mixed needs a CUDA GPU; use bf16-mixed")
 
@@ -50,10 +57,10 @@ class Ranks:
             raise DisentError(
                 f"the launcher started {launched} processes, but trainer.devices × num_nodes is {devices * nodes}"
             )
-        threads = trainer["threads"]
+        threads = trainer.threads
         if threads == "auto":
             threads = max(1, min(torch.get_num_threads(), cpu_count() // devices, _MOST_THREADS))
-        return cls(accelerator, devices, nodes, precision, check_integer("trainer.threads", threads))
+        return cls(accelerator, devices, nodes, precision, check_integer("trainer.threads", threads), indexes)
 
     @property
     def count(self) -> int:
@@ -64,10 +71,6 @@ class Ranks:
         """Whether every rank's process is already running."""
         return _launched() == self.count
 
-    @property
-    def rank(self) -> int:
-        return int(os.environ.get("RANK") or os.environ["SLURM_PROCID"]) if _launched() > 1 else 0
-
     def environment(self) -> ClusterEnvironment:
         """Named outright: Lightning's own guess would take a sweep's Slurm job for a cluster, or rerun the command."""
         if self.count == 1:
@@ -75,14 +78,21 @@ class Ranks:
         return TorchElasticEnvironment() if "LOCAL_RANK" in os.environ else SLURMEnvironment(auto_requeue=False)
 
 
-def check_trainer(trainer: Mapping[str, Any]) -> None:
+def rank() -> int:
+    return int(os.environ.get("RANK") or os.environ["SLURM_PROCID"]) if _launched() > 1 else 0
+
+
+def check_trainer(trainer: TrainerConfig) -> None:
     """The mistakes that show on any machine."""
-    for key in ("devices", "num_nodes"):
-        check_integer(f"trainer.{key}", trainer[key])
-    if trainer["accelerator"] not in ACCELERATORS:
-        raise unknown("trainer.accelerator", trainer["accelerator"], ACCELERATORS)
-    if str(trainer["precision"]) not in ("32", *_PRECISIONS):
-        raise unknown("trainer.precision", trainer["precision"], _PRECISIONS)
+    if isinstance(trainer.devices, list) and trainer.devices:
+        for index in trainer.devices:
+            check_integer("a GPU in trainer.devices", index, 0)
+    elif trainer.devices not in ("auto", -1):
+        check_integer("trainer.devices", trainer.devices)
+    if trainer.accelerator not in ACCELERATORS:
+        raise unknown("trainer.accelerator", trainer.accelerator, ACCELERATORS)
+    if str(trainer.precision) not in (*_SHORT_FORMS, *_PRECISIONS):
+        raise unknown("trainer.precision", trainer.precision, _PRECISIONS)
 
 
 def spawn(function: Callable[..., None], count: int, *args: Any) -> int:

@@ -3,8 +3,8 @@
 import os
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from hydra._internal.callbacks import Callbacks
 from hydra.core.hydra_config import HydraConfig
@@ -14,34 +14,39 @@ from joblib import cpu_count
 from omegaconf import DictConfig
 
 from disent.errors import DisentError, check_integer
+from disent.runs.config import Config
 from disent.runs.folder import Run
 from disent.training.composing import loader, quote
 from disent.training.launch.monitor import monitor
 from disent.training.launch.planning import name_runs, place_runs, refuse_repeats
 from disent.training.launch.worker import Worker
+from disent.training.resolving import chosen_subdir, save_hydra_files
 from disent.training.single import locked, new_folder
 from disent.utils.files import make_folder
 from disent.utils.signals import StopSignal
 from disent.utils.terminal import pasteable, say
 
 
-def sweep(composed: Sequence[DictConfig], configs: Sequence[dict[str, Any]]) -> tuple[Path, list[Run], int]:
+def sweep(composed: Sequence[DictConfig], configs: Sequence[Config]) -> tuple[Path, list[Run], int]:
     """Returns the sweep's folder, its runs, and the signal that interrupted it or 0."""
     master = composed[0]
     launcher = str(master.hydra.launcher._target_).rpartition(".")[2]
     for config in configs:
         _fit_launcher(config, master.hydra.launcher, launcher)
     overrides = [list(config.hydra.overrides.task) for config in composed]
-    names = name_runs(overrides, [config["seed"] for config in configs])
+    names = name_runs(overrides, [config.seed for config in configs])
+    names = [chosen_subdir(job) or name for job, name in zip(composed, names, strict=True)]
     refuse_repeats(names, configs)
     gpus = _check(configs, names, on_cluster=launcher == "SlurmLauncher")
 
-    given = configs[0]["sweep_dir"]
+    given = configs[0].sweep_dir
     folder = make_folder(Path(given).expanduser()) if given else new_folder("sweep")
     with locked(folder / ".lock", folder):
         runs = place_runs(folder, names, configs)
-        for run, config in zip(runs, configs, strict=True):
-            _prepare(run, config | {"run_dir": str(run.folder), "sweep_dir": str(folder)})
+        for run, config, job in zip(runs, configs, composed, strict=True):
+            config.run_dir, config.sweep_dir = str(run.folder), str(folder)
+            _prepare(run, config)
+            save_hydra_files(job, run.folder)
         left = [(run, own) for run, own in zip(runs, overrides, strict=True) if run.results()["status"] != "finished"]
         say(f"Sweep of {len(runs)} runs in {pasteable(folder)}: {len(runs) - len(left)} already finished")
         if not left:
@@ -52,7 +57,7 @@ def sweep(composed: Sequence[DictConfig], configs: Sequence[dict[str, Any]]) -> 
         master.hydra.sweep.dir = str(folder)
         parallel = launcher == "JoblibLauncher"
         if parallel and master.hydra.launcher.n_jobs == -1:
-            threads = max(config["trainer"]["threads"] for config in configs)
+            threads = max(config.trainer.threads for config in configs)
             master.hydra.launcher.n_jobs = min(len(left), len(gpus) or max(1, cpu_count() // threads))
         if parallel:
             master.hydra.launcher.batch_size = 1
@@ -71,23 +76,23 @@ def sweep(composed: Sequence[DictConfig], configs: Sequence[dict[str, Any]]) -> 
     return folder, runs, stop.number
 
 
-def _prepare(run: Run, config: dict[str, Any]) -> None:
+def _prepare(run: Run, config: Config) -> None:
     """An unfinished run takes this command's incidental settings, but for the thread count that its sums depend on."""
     make_folder(run.folder)
     with locked(run.lock_file, run.folder):
-        run.set_aside_damaged_results()
+        run.set_aside_damaged_records()
         if run.config_file.exists():
-            config["trainer"]["threads"] = run.config()["trainer"]["threads"]
+            config.trainer.threads = run.config()["trainer"]["threads"]
         if run.results()["status"] != "finished":
-            run.write_config(config)
+            run.write_config(config.to_dict())
 
 
-def _fit_launcher(config: dict[str, Any], options: DictConfig, launcher: str) -> None:
+def _fit_launcher(config: Config, options: DictConfig, launcher: str) -> None:
     """Refuse what the launcher cannot run, and give each run one thread unless the launcher sets aside more."""
-    if config["run_dir"]:
+    if config.run_dir:
         raise DisentError("a sweep names its runs itself: give sweep_dir=, not run_dir=")
-    trainer = config["trainer"]
-    layout = trainer["num_nodes"], trainer["devices"]
+    trainer = config.trainer
+    layout = trainer.num_nodes, trainer.devices
     tasks = options.get("nodes", 1), options.get("tasks_per_node", 1)
     if launcher == "JoblibLauncher" and layout != (1, 1):
         raise DisentError(
@@ -100,11 +105,11 @@ def _fit_launcher(config: dict[str, Any], options: DictConfig, launcher: str) ->
         raise DisentError("hydra.launcher.nodes and tasks_per_node must equal trainer.num_nodes and trainer.devices")
     if launcher == "JoblibLauncher" and options.n_jobs != -1:
         check_integer("hydra.launcher.n_jobs", options.n_jobs)
-    if trainer["threads"] == "auto" and launcher != "BasicLauncher":
-        trainer["threads"] = options.get("cpus_per_task") or 1
+    if trainer.threads == "auto" and launcher != "BasicLauncher":
+        trainer.threads = options.get("cpus_per_task") or 1
 
 
-def _check(configs: Sequence[dict[str, Any]], names: Sequence[str], on_cluster: bool) -> tuple[str, ...]:
+def _check(configs: Sequence[Config], names: Sequence[str], on_cluster: bool) -> tuple[str, ...]:
     """Build every run once. Returns the GPUs that the runs will share, if they use any."""
     import torch
 
@@ -113,10 +118,10 @@ def _check(configs: Sequence[dict[str, Any]], names: Sequence[str], on_cluster: 
 
     accelerators = set()
     for name, config in zip(names, configs, strict=True):
-        here = {"accelerator": "cpu", "devices": 1, "num_nodes": 1, "precision": "32-true"}  # a login node has no GPU
+        here = replace(config.trainer, accelerator="cpu", devices=1, num_nodes=1, precision="32-true")
         try:
-            check_trainer(config["trainer"])
-            job = Job(config | {"trainer": config["trainer"] | here} if on_cluster else config)
+            check_trainer(config.trainer)
+            job = Job(replace(config, trainer=here) if on_cluster else config)  # a login node has no GPU
         except DisentError as error:
             raise DisentError(f"{name}: {error}") from error
         accelerators.add(job.ranks.accelerator)
@@ -127,7 +132,9 @@ def _check(configs: Sequence[dict[str, Any]], names: Sequence[str], on_cluster: 
 
 
 def _launch(master: DictConfig, worker: Worker, jobs: list[list[str]], folder: Path) -> None:
-    master.hydra.overrides.hydra.append(f"hydra.sweep.dir={quote(folder.absolute())}")  # each job composes anew
+    # Each job composes anew, and its folder is ready: Hydra is to make no other.
+    done = ["hydra.sweep.subdir=.", "hydra.output_subdir=null", "hydra.job.chdir=false"]
+    master.hydra.overrides.hydra.extend([f"hydra.sweep.dir={quote(folder.absolute())}", *done])
     HydraConfig.instance().set_config(master.copy())
     context = HydraContext(config_loader=loader(), callbacks=Callbacks(master))
     launcher = Plugins.instance().instantiate_launcher(hydra_context=context, task_function=worker, config=master)

@@ -1,0 +1,53 @@
+"""`disent.compare`."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from disent.comparison.page import write_page
+from disent.comparison.records import load_records
+from disent.comparison.study import Study
+from disent.comparison.tables import runs_table, summary_table
+from disent.comparison.verdict import Verdict
+from disent.pages import write_csv
+from disent.runs.folder import Run
+from disent.utils.files import make_folder
+
+
+class Comparison:
+    """`summary` and `runs` are frames with the columns of summary.csv and runs.csv. Printed, it is the `verdict`."""
+
+    def __init__(self, study: Study) -> None:
+        self.study, self.tests = study, Verdict(study)
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        return summary_table(self.study).infer_objects()
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        return runs_table(self.study).infer_objects()
+
+    @property
+    def verdict(self) -> str:
+        """Which differences exceed the spread between seeds, after any warnings."""
+        return "\n".join([self.study.overview(), *self.study.warnings(), *self.tests.summary()])
+
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        """Write what the command writes. Returns the path of report.html."""
+        out = make_folder(Path(folder))
+        write_csv(out / "summary.csv", summary_table(self.study))
+        write_csv(out / "runs.csv", runs_table(self.study))
+        return write_page(self.study, self.tests, out)
+
+    def __repr__(self) -> str:
+        return self.verdict
+
+
+def compare(*runs: Any) -> Comparison:
+    """Compare runs, the runs at or below folders, or lists of either. Nothing is written until `save`."""
+    flat = [one for given in runs for one in (given if isinstance(given, list | tuple) else [given])]
+    return Comparison(Study(load_records([one.folder if isinstance(one, Run) else Path(one) for one in flat])))

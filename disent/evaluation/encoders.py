@@ -1,0 +1,98 @@
+"""Anybody's model as a function from images to an `Encoding`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from disent.errors import DisentError
+from disent.models import Autoencoder, Continuous, Encoding, Gaussian, Latent, Posterior
+from disent.utils.seeding import seed_device
+
+
+def encode(model: Any, images: Tensor) -> Encoding:
+    """By the model's `encode`, or by calling it: codes, a pair of means and log-variances, or a torch distribution."""
+    function = getattr(model, "encode", model)
+    if isinstance(model, str) or not callable(function):
+        raise DisentError(f"a {type(model).__name__} is no encoder: give a function of images, or a model with encode")
+    output = function(images.to(parameter_of(model).dtype))
+    if isinstance(output, Encoding):
+        return output
+    if isinstance(output, torch.distributions.Distribution):
+        output = output.mean, output.variance.log()
+    parts = list(output) if isinstance(output, tuple | list) else [output]
+    arrays = all(isinstance(part, Tensor | np.ndarray) and part.shape == parts[0].shape for part in parts)
+    if len(parts) not in (1, 2) or not arrays:
+        raise DisentError("encode must return codes, a pair of means and log-variances, or a torch distribution")
+    if parts[0].shape[:1] != (len(images),):
+        raise DisentError(f"encode must return a row for each of {len(images)} images, not {tuple(parts[0].shape)}")
+    tensors = [torch.as_tensor(part).reshape(len(images), -1).float() for part in parts]
+    return Posterior(*tensors) if len(tensors) == 2 else Encoding(tensors[0])
+
+
+def infer(model: Any, images: Tensor) -> Encoding:
+    """The latents that the decoder takes. They differ from `encode`'s codes only where a subclass overrides it."""
+    return model.posterior(images.to(model.dtype)) if isinstance(model, Autoencoder) else encode(model, images)
+
+
+def decode(model: Any, codes: Any, shape: tuple[int, int, int]) -> Tensor:
+    """The inverse of `infer`: (n, *shape) images in [0, 1], on the CPU."""
+    if isinstance(model, Autoencoder):
+        return (Autoencoder if overrides_encode(model) else type(model)).decode(model, codes).cpu()
+    images = torch.as_tensor(model.decode(torch.as_tensor(codes).to(parameter_of(model))))
+    if images.numel() != len(codes) * np.prod(shape):
+        raise DisentError(f"decode must return images of shape {(len(codes), *shape)}, not {tuple(images.shape)}")
+    return images.reshape(-1, *shape).float().clamp(0, 1).cpu()
+
+
+def overrides_encode(model: Any) -> bool:
+    return isinstance(model, Autoencoder) and getattr(model.encode, "__func__", None) is not Autoencoder.encode
+
+
+def latent_space(model: Any, encoding: Encoding) -> list[Latent]:
+    """The model's own account of its latents, or else what the form of its output suggests."""
+    width, latents = encoding.codes.shape[1], getattr(model, "latent_space", None)
+    if not (isinstance(latents, Sequence) and all(isinstance(latent, Latent) for latent in latents)):
+        kind = Gaussian if isinstance(encoding, Posterior) else Continuous
+        return [kind(f"z{index}") for index in range(width)]
+    if len(latents) != width:
+        raise DisentError(f"latent_space describes {len(latents)} latents, but the code has {width}")
+    return list(latents)
+
+
+def concatenate(parts: Sequence[Any]) -> Encoding:
+    """On the CPU."""
+
+    def joined(*names: str) -> list[Tensor]:
+        return [torch.cat([getattr(part, name) for part in parts]).float().cpu() for name in names]
+
+    if type(parts[0]) is Posterior:
+        return Posterior(*joined("mean", "log_var"))
+    return Encoding(*joined("codes", "z"), *(joined("kl_terms") if parts[0].has_kl else []))
+
+
+def parameter_of(model: Any) -> Tensor:
+    """A tensor with the device and the type that the model expects. A bound method stands for its module."""
+    module = getattr(model, "__self__", model)
+    parameters = module.parameters() if isinstance(module, nn.Module) else []
+    return next((p for p in parameters if p.is_floating_point()), torch.empty(0, dtype=torch.float32))
+
+
+@contextmanager
+def frozen(model: Any) -> Iterator[None]:
+    """Evaluation mode with repeatable noise, leaving the model's modes and the random stream as they were."""
+    device, root = parameter_of(model).device, getattr(model, "__self__", model)
+    modes = [(module, module.training) for module in root.modules()] if isinstance(root, nn.Module) else []
+    others = [] if device.type == "cpu" else [device]
+    with torch.no_grad(), torch.random.fork_rng(others, device_type=device.type):
+        seed_device(device, 0)
+        if modes:
+            root.eval()
+        try:
+            yield
+        finally:
+            for module, mode in modes:
+                module.training = mode

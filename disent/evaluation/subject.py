@@ -1,0 +1,53 @@
+"""What `evaluate` and `traverse` are given, a run or a model, as a model and the evaluator that suits it."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from disent.data.torch_dataset import build_dataset
+from disent.errors import DisentError, unknown
+from disent.evaluation.evaluator import Evaluator
+from disent.metrics import METRICS
+from disent.models import Autoencoder
+from disent.runs import checkpoints
+from disent.runs.config import Config
+from disent.runs.folder import Run
+from disent.runs.trained import TrainedRun
+from disent.utils.components import keywords
+from disent.utils.terminal import say
+
+
+def prepare(subject: Any, data: Any, metrics: Sequence[Any] | None, **scoring: Any) -> tuple[Any, Evaluator]:
+    """A run brings its own data, metrics and scoring settings, and what is given replaces them."""
+    valid = [name for name in keywords(Evaluator)[0] if name not in ("dataset", "metrics")]
+    if wrong := [key for key in scoring if key not in valid]:
+        raise unknown("scoring option", wrong[0], valid)
+    if isinstance(subject, TrainedRun):
+        options = Config.parse(subject.config()).scoring.options() | scoring
+        return subject.model, Evaluator(
+            subject.dataset if data is None else data, metrics or subject.metrics, **options
+        )
+    if isinstance(subject, Run | str | os.PathLike):
+        checkpoint = checkpoints.read(subject.folder if isinstance(subject, Run) else subject)
+        return from_checkpoint(checkpoint, data, metrics, **scoring)
+    return subject, _without_a_run(data, metrics, scoring)
+
+
+def from_checkpoint(
+    checkpoint: dict[str, Any], data: Any, metrics: Sequence[Any] | None, **scoring: Any
+) -> tuple[Autoencoder, Evaluator]:
+    model = checkpoints.restore(checkpoint).eval()
+    if "data" not in checkpoint["config"]:  # from a plain Trainer
+        return model, _without_a_run(data, metrics, scoring)
+    config = Config.parse(checkpoint["config"])
+    if data is None:
+        data = build_dataset(config.data)
+        if data.fingerprint() != config.data.get("fingerprint"):
+            say("warning: the data's images or factors have changed since the run, so its scores will not repeat")
+    return model, Evaluator(data, metrics or config.metrics, **(config.scoring.options() | scoring))
+
+
+def _without_a_run(data: Any, metrics: Sequence[Any] | None, scoring: dict[str, Any]) -> Evaluator:
+    if data is None:
+        raise DisentError("only a run knows its data: give some, as in disent.evaluate(model, disent.data.DSprites())")
+    return Evaluator(data, metrics or list(METRICS), **scoring)

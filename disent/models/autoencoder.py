@@ -1,0 +1,158 @@
+"""The base of every model: an ordinary LightningModule, made of a network, its latents and an objective."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from disent.errors import DisentError, unknown
+from disent.models.checkpointing import SavedModule
+from disent.models.latents import Continuous, Encoding, Latent
+from disent.models.likelihoods import LIKELIHOODS
+from disent.models.networks import Network
+from disent.models.optimization import OptimizerChoice, make_optimizer, optimizer_spec
+from disent.models.schedules import Weight
+
+
+class Autoencoder(SavedModule):
+    """Reconstruction + `warmup` · `regularizer`. As it stands, its latents are plain numbers and nothing is added.
+
+    `lr` and `warmup` are numbers or schedules. `optimizer` is a class, a `functools.partial` of one, or a config.
+    """
+
+    least_batch = 1  # objectives that compare the images of a batch need more
+    uses_labels = False  # whether a run's batches are (images, factors)
+
+    def __init__(
+        self,
+        network: Network | Mapping[str, Any],
+        lr: Weight = 1e-3,
+        likelihood: str = "bernoulli",
+        optimizer: OptimizerChoice = None,
+        warmup: Weight = 1.0,
+    ) -> None:
+        if likelihood not in list(LIKELIHOODS):
+            raise unknown("likelihood", likelihood, LIKELIHOODS)
+        super().__init__(network, optimizer_spec(optimizer))
+        self.likelihood = LIKELIHOODS[likelihood]
+        self.terms: dict[str, Tensor] = {}  # the latest batch's scalars, by the name that they are logged under
+        self.lr, self._warmup = self.schedule("lr", lr), self.schedule("warmup", warmup)
+        if self.lr.constant and self.lr.start == 0:
+            raise DisentError("lr must be above 0")
+        if warmup == 1:
+            del self.schedules["warmup"]  # nothing to log
+        self._follows_lr = False
+
+    @cached_property
+    def latent_space(self) -> list[Latent]:
+        """One for each column of the code."""
+        return [Continuous(f"z{index}") for index in range(self.network.latents)]
+
+    def posterior(self, images: Tensor) -> Encoding:
+        return Encoding(self.network.encoder(images.to(self.dtype)).float()[:, : self.network.latents])
+
+    def decode_logits(self, z: Tensor) -> Tensor:
+        """(n, latents) -> (n, channels, height, width)."""
+        return self.network.decoder(z.to(self.dtype))
+
+    def regularizer(self, q: Any) -> Tensor:
+        """What is added to the reconstruction loss. `q` is what `posterior` returned."""
+        return q.kl
+
+    def side_loss(self, q: Any) -> Tensor | float:
+        """The loss of a helper network, such as a discriminator. It must not reach the encoder."""
+        return 0.0
+
+    def forward(self, images: Tensor, *others: Any) -> Tensor:
+        """A batch's loss. `others` are its labels or its paired images, for a subclass that wants them."""
+        return self.batch_loss(self.posterior(images), images)
+
+    def batch_loss(self, q: Encoding, images: Tensor) -> Tensor:
+        """Its parts stay on the device in `terms`, so that a step never waits for a GPU."""
+        logits = self.decode_logits(q.z)
+        with torch.autocast(images.device.type, enabled=False):  # sums of thousands of terms need float32
+            reconstruction = self.likelihood(logits.float(), images.float())
+            share, regularizer = self.warmup_share(), self.regularizer(q)
+            loss = reconstruction + (regularizer if share == 1 else share * regularizer)
+            self.terms |= {"loss/total": loss, "loss/reconstruction": reconstruction}
+            self.terms |= {"loss/kl": q.kl} if q.has_kl else {}
+            loss = loss + self.side_loss(q)
+        self.terms = {name: value.detach() for name, value in self.terms.items()}
+        return loss
+
+    def warmup_share(self) -> float:
+        """The regularizer's weight at this step. Validation always charges it in full."""
+        return self._warmup(self.step) if self.training else 1.0
+
+    def training_step(self, batch: Any, batch_idx: int = 0) -> Tensor:
+        loss = self.forward(*unpack(batch))
+        if self._trainer is not None and self.trainer.log_every_n_steps:  # type: ignore[attr-defined]
+            weights = {f"weights/{name}": schedule(self.step) for name, schedule in self.schedules.items()}
+            if not self._follows_lr:
+                weights["weights/lr"] = self.trainer.optimizers[0].param_groups[0]["lr"]
+            for name, value in ({"loss/total": loss.detach()} | self.terms | weights).items():
+                self.log(name, value, prog_bar=name == "loss/total")
+        return loss
+
+    def validation_step(self, batch: Any, batch_idx: int = 0, dataloader_idx: int = 0) -> None:
+        self._log_means("validation", batch)
+
+    def test_step(self, batch: Any, batch_idx: int = 0, dataloader_idx: int = 0) -> None:
+        self._log_means("test", batch)
+
+    def predict_step(self, batch: Any, batch_idx: int = 0, dataloader_idx: int = 0) -> Tensor:
+        return self.encode(unpack(batch)[0])
+
+    def _log_means(self, stage: str, batch: Any) -> None:
+        images, *others = unpack(batch)
+        loss = self.forward(images, *others)
+        terms = {"loss/total": loss} | self.terms
+        names = {"loss/total": "loss", "loss/reconstruction": "reconstruction", "loss/kl": "kl"}
+        means = {f"{stage}/{short}": terms[name] for name, short in names.items() if name in terms}
+        self.log_dict(means, batch_size=len(images), sync_dist=True)
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        """The optimiser's groups. The first follows `lr`, as does any with an `lr_scale` to multiply it by."""
+        return [{"params": list(self.parameters())}]
+
+    def configure_optimizers(self) -> Any:
+        # Lightning cannot clip the gradients of a fused optimiser under mixed precision.
+        trainer = self._trainer
+        fused = not (trainer and trainer.gradient_clip_val and "mixed" in trainer.precision)
+        self._follows_lr = not self.lr.constant
+        rate = (lambda: self.lr(self.step)) if self._follows_lr else self.lr.start
+        return make_optimizer(self.optimizer_config, self.parameter_groups(), rate, fused)
+
+    def optimizer_step(self, *args: Any, **kwargs: Any) -> None:
+        super().optimizer_step(*args, **kwargs)
+        self.step += 1
+
+    @torch.no_grad()
+    def encode(self, images: Any) -> Tensor:
+        """(n, channels, height, width) images in [0, 1] -> (n, latents) codes; for a VAE, the posterior means."""
+        images = self._batch("images", images, self.network.shape)
+        if len(images) and not (images.min() >= 0 and images.max() <= 1):
+            raise DisentError(f"images must lie in [0, 1], but these span {images.min():g} to {images.max():g}")
+        return torch.cat([self.posterior(chunk).codes for chunk in images.split(256)])
+
+    @torch.no_grad()
+    def decode(self, codes: Any) -> Tensor:
+        """(n, latents) codes -> (n, channels, height, width) mean images in [0, 1]."""
+        codes = self._batch("codes", codes, (len(self.latent_space),))
+        return torch.cat([self.decode_logits(chunk).float().sigmoid() for chunk in codes.split(256)]).contiguous()
+
+    def _batch(self, name: str, values: Any, shape: tuple[int, ...]) -> Tensor:
+        batch = torch.as_tensor(values, dtype=torch.float32, device=self.device)
+        if batch.shape[1:] != shape:
+            raise DisentError(f"{name} must have shape (n, {', '.join(map(str, shape))}), not {tuple(batch.shape)}")
+        return batch
+
+
+def unpack(batch: Any) -> tuple[Any, ...]:
+    """`images` or `(images, ...)` as the arguments of `forward`."""
+    members = tuple(batch) if isinstance(batch, tuple | list) else (batch,)
+    if not isinstance(members[0], Tensor):
+        raise DisentError(f"a batch must be images or (images, ...), not {type(members[0]).__name__}")
+    return members

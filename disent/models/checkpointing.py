@@ -1,0 +1,105 @@
+"""What a model puts in any Lightning checkpoint: its arguments as plain values, its step and its schedules."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any, Self
+
+from lightning.pytorch import LightningModule
+
+from disent.errors import DisentError, check_format
+from disent.models.networks import Network
+from disent.models.schedules import Schedule, Weight
+from disent.utils.components import UNSAVED, Component, arguments, build, to_spec
+
+CHECKPOINT_FORMAT = 2
+
+
+class SavedModule(LightningModule, Component):
+    """A subclass need not call `save_hyperparameters`, and its checkpoints load with `weights_only=True`."""
+
+    def __init__(self, network: Network | Mapping[str, Any], optimizer_config: dict[str, Any]) -> None:
+        super().__init__()
+        if not isinstance(network, Network | Mapping):
+            raise DisentError(f"network must be a Network, such as Small((1, 64, 64)), not a {type(network).__name__}")
+        self.network = network if isinstance(network, Network) else build("network", network, Network)
+        self.optimizer_config = optimizer_config
+        self.step = 0  # updates so far: the axis of schedules, logs and checkpoints
+        self.schedules: dict[str, Schedule] = {}
+        self.save_hyperparameters(self._hyperparameters())
+
+    def schedule(self, name: str, weight: Weight) -> Schedule:
+        """Check a weight and have it logged. Call the result with `self.step`."""
+        self.schedules[name] = Schedule.of(name, weight)
+        return self.schedules[name]
+
+    def pin_schedules(self, steps: float) -> None:
+        """A schedule without a length of its own spans the first training that it meets, and keeps that length."""
+        for name, schedule in self.schedules.items():
+            if schedule.steps is None:
+                if not 0 < steps < float("inf"):
+                    raise DisentError(f"the schedule of {name} needs steps, since this Trainer has no known end")
+                schedule.steps = int(steps)
+
+    def on_fit_start(self) -> None:
+        if any(schedule.steps is None for schedule in self.schedules.values()):
+            trainer = self.trainer
+            endless = trainer.max_epochs in (None, -1)
+            self.pin_schedules(trainer.max_steps if endless else trainer.estimated_stepping_batches)
+
+    def to_config(self, defaults: bool = True) -> dict[str, Any]:
+        """The parts of a run's config that build this model."""
+        options = self._options(defaults)
+        network, lr = self._network_spec(defaults), options.get("lr", self.schedules["lr"].to_weight())
+        options = {key: value for key, value in options.items() if key not in ("network", "lr", "optimizer")}
+        return {
+            "network": {key: value for key, value in network.items() if key != "shape"},
+            "model": to_spec(type(self), options),
+            "optimizer": self.optimizer_config,
+            "lr": to_spec(dict, {"lr": lr})["lr"],
+        }
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint.pop(self.CHECKPOINT_HYPER_PARAMS_NAME, None)
+        checkpoint[self.CHECKPOINT_HYPER_PARAMS_KEY] = self._hyperparameters()
+        checkpoint.setdefault("config", self.to_config())  # a run has put its whole config there
+        checkpoint |= {"format": CHECKPOINT_FORMAT, "shape": list(self.network.shape), "step": self.step}
+        checkpoint["schedule_steps"] = {name: schedule.steps for name, schedule in self.schedules.items()}
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if "format" in checkpoint:
+            check_format("the checkpoint", checkpoint["format"], CHECKPOINT_FORMAT)
+        unsaved = checkpoint.get("config", {}).get("model", {}).get(UNSAVED, [])
+        if missing := [name for name in unsaved if name not in to_spec(dict, arguments(self)).get(UNSAVED, [])]:
+            raise DisentError(f"a checkpoint cannot hold the argument {missing[0]}: pass {missing[0]}= again")
+        self.step = checkpoint.get("step", checkpoint.get("global_step", 0))
+        for name, steps in checkpoint.get("schedule_steps", {}).items():
+            if name in self.schedules and self.schedules[name].steps is None:
+                self.schedules[name].steps = steps
+
+    @classmethod
+    def load_from_checkpoint(cls, *args: Any, **kwargs: Any) -> Self:  # type: ignore[override]
+        try:
+            return super().load_from_checkpoint(*args, **{"weights_only": True} | kwargs)
+        except KeyError as error:
+            if error.args != ("pytorch-lightning_version",):
+                raise
+            raise DisentError("this is no Lightning checkpoint; if it has format 1, use disent.load") from error
+
+    def _hyperparameters(self) -> dict[str, Any]:
+        spec = to_spec(type(self), self._options(defaults=True))
+        return {key: value for key, value in spec.items() if key not in ("_target_", UNSAVED)}
+
+    def _options(self, defaults: bool) -> dict[str, Any]:
+        """The constructor's arguments, with the network and the optimiser as configs."""
+        options = arguments(self, defaults)
+        if "network" in options:
+            options["network"] = self._network_spec(defaults)
+        if options.get("optimizer") is not None:
+            options["optimizer"] = copy.deepcopy(self.optimizer_config)
+        for name, schedule in self.schedules.items():
+            if isinstance(options.get(name), Mapping) and schedule.steps and "steps" not in options[name]:
+                options[name] = {**options[name], "steps": schedule.steps}
+        return options
+
+    def _network_spec(self, defaults: bool) -> dict[str, Any]:
+        return to_spec(type(self.network), arguments(self.network, defaults))

@@ -1,0 +1,8 @@
+"""Encoders and decoders, one pair a file."""
+
+from disent.models.networks.base import Network
+from disent.models.networks.broadcast import Broadcast
+from disent.models.networks.locatello import Locatello
+from disent.models.networks.small import Small
+
+__all__ = ["Broadcast", "Locatello", "Network", "Small"]

@@ -1,0 +1,37 @@
+"""What every network has, and helpers for those that shrink the image 16-fold."""
+
+import torch
+from torch import nn
+
+from disent.errors import DisentError, check_integer
+from disent.utils.components import Component
+
+DARK = -3.0  # the logit that decoders start from: sprites are mostly black
+
+
+class Network(nn.Module, Component):
+    """A subclass sets `encoder`, images -> (n, 2 · latents) means and log-variances, and `decoder`, codes -> logits."""
+
+    encoder: nn.Module
+    decoder: nn.Module
+
+    def __init__(self, shape: tuple[int, int, int], latents: int = 10) -> None:
+        super().__init__()
+        self.shape, self.latents = tuple(shape), check_integer("latents", latents)
+
+
+def relu_stack(*layers: nn.Module) -> nn.Sequential:
+    """The layers in order, with a ReLU after each that has weights, except the last."""
+    stack = nn.Sequential()
+    for layer in layers:
+        stack.append(layer)
+        if list(layer.parameters()) and layer is not layers[-1]:
+            stack.append(nn.ReLU(inplace=True))
+    return stack.to(memory_format=torch.channels_last)
+
+
+def sixteenth(shape: tuple[int, int, int]) -> tuple[int, int]:
+    _, height, width = shape
+    if height % 16 or width % 16 or not 16 <= min(height, width) <= max(height, width) <= 512:
+        raise DisentError(f"image sides must be multiples of 16, up to 512, not {height} × {width}: set data.size")
+    return height // 16, width // 16

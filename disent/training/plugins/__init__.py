@@ -1,0 +1,1 @@
+"""What turns a plain Trainer's fit into a run: the callbacks that fill its folder, and its stream of batches."""

@@ -1,0 +1,74 @@
+"""A run counts steps, not epochs: an epoch here is the stretch between two validations."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from lightning.pytorch import Callback, Trainer
+
+from disent.data.datamodule import DataModule, Loader
+from disent.models import Autoencoder
+from disent.runs.config import Config
+from disent.utils.signals import StopSignal
+
+
+class Interrupted(Exception):
+    """Leaves the Trainer after a signal's checkpoint. `should_stop` would spend time on a validation first."""
+
+
+class RunData(DataModule):
+    def __init__(self, dataset: Any, model: Autoencoder, config: Config) -> None:
+        super().__init__(dataset, config.batch_size, config.seed, labels=model.uses_labels)
+        self.model, self.config = model, config
+
+    def train_dataloader(self) -> Any:
+        return Loader(self._until_validation)  # it has no length, so Lightning validates when it runs out
+
+    def _until_validation(self) -> Iterator[Any]:
+        assert self.trainer is not None
+        first, every, each = self.model.step, self.config.val_every, self.trainer.accumulate_grad_batches
+        return self.batches(range(first * each, min(first - first % every + every, self.config.steps) * each))
+
+
+class StepPlan(Callback):
+    """Decides before each batch whether its step is logged and saved, and whether it is the last before a stop.
+
+    Lightning's `log` costs a few per cent of a small step, so it is switched on for the steps that are recorded.
+    """
+
+    def __init__(self, config: Config, stop: StopSignal) -> None:
+        self.config, self.stop = config, stop
+        self.logging = self.saving = self.stopping = False
+
+    def setup(self, trainer: Trainer, module: Any, stage: str) -> None:
+        """Lightning's counters, from the step alone."""
+        loop, epochs = trainer.fit_loop.epoch_loop, trainer.fit_loop.epoch_progress
+        for counter, done in [
+            (loop.automatic_optimization.optim_progress.optimizer.step.total, module.step),
+            (loop.batch_progress.total, module.step * trainer.accumulate_grad_batches),
+            (epochs.total, module.step // self.config.val_every),
+            (epochs.current, module.step // self.config.val_every),
+        ]:
+            vars(counter).update(dict.fromkeys(vars(counter), done))
+        # Loggers then file everything under the number of steps done, where Lightning would count from 0.
+        loop._batches_that_stepped = module.step + (stage == "fit")
+
+    def on_train_start(self, trainer: Trainer, module: Any) -> None:
+        self.stop.listen()  # in place of Lightning's handler, which exits without saving
+
+    def on_validation_start(self, trainer: Trainer, module: Any) -> None:
+        self.stop.listen()
+
+    def on_train_batch_start(self, trainer: Trainer, module: Any, batch: Any, batch_idx: int) -> None:
+        if self.stopping:
+            raise Interrupted
+        step, config = module.step + 1, self.config
+        updating = (batch_idx + 1) % trainer.accumulate_grad_batches == 0
+        self.stopping = updating and on_any_rank(trainer, self.stop.number != 0)
+        due = step == config.steps or step % config.checkpoint_every == 0 or step % config.val_every == 0
+        self.saving = self.stopping or (updating and due)
+        self.logging = self.saving or (updating and step % config.log_every == 0)
+        trainer.log_every_n_steps = int(self.logging)  # type: ignore[attr-defined]
+
+
+def on_any_rank(trainer: Trainer, condition: bool) -> bool:
+    return trainer.strategy.reduce_boolean_decision(condition, all=False)

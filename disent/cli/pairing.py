@@ -108,7 +108,7 @@ def _numeric(table: Table, names: Sequence[Any], notes: list[str]) -> list[Any]:
     if text := [name for name in names if types[name].kind == "O" and is_text(table.frame[name])]:
         notes.append(f"{table.path.name}: only numbers can be codes, so these are left out: {_some(text)}.")
     if len(text) == len(names):
-        raise DisentError(f"{table.path} has no column of numbers left to be a code")
+        raise DisentError(f"{table.path} has no column of single numbers left to be a code")
     return [name for name in names if name not in text]
 
 

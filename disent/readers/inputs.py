@@ -29,7 +29,8 @@ class Table:
 
     def find(self, names: Sequence[str], skip: Sequence[Any] = ()) -> list[Any]:
         labels = {str(label): label for label in self.frame if label not in skip}
-        return [labels[name] for name in select(f"column of {self.path}:", names, list(labels))]
+        sheet = f", sheet {self.frame.attrs['sheet']!r}" if self.frame.attrs.get("sheet") else ""
+        return [labels[name] for name in select(f"column of {self.path}{sheet}:", names, list(labels))]
 
 
 def read_input(role: str, path: Path, key: str | None, beside: Sequence[str], alone: bool, **options: Any) -> Table:

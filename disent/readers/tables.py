@@ -43,14 +43,16 @@ def read_columns(path: Path, header: bool | None, decimal: str | None, sheet: st
         raise DisentError(f"{path} holds {kind} data, not a table")
     if sheet and kind != "xlsx":
         raise DisentError(f"{path} is a single table: choose from it by columns, not by a key")
-    notes = []
+    notes: list[str] = []
     with reading(path, extra=kind):
         if kind == "Parquet":
             from pyarrow.parquet import read_metadata
 
             check_size(str(path), ((about := read_metadata(path)).num_rows, about.num_columns))
-            frame = pd.read_parquet(path)
-            frame.attrs = {"notes": []}
+            nested = {field.name: field.type.num_fields > 0 for field in about.schema.to_arrow_schema()}
+            frame = pd.read_parquet(path, columns=[name for name in nested if not nested[name]])
+            notes = [f"{path.name}: {name!r} is nested, and is left out." for name in nested if nested[name]]
+            frame.attrs = {"notes": notes}
             return frame.reset_index(drop=frame.index.name is None and frame.index.equals(pd.RangeIndex(len(frame))))
         if kind == "xlsx":
             with zipfile.ZipFile(path) as archive:
@@ -71,7 +73,7 @@ def read_columns(path: Path, header: bool | None, decimal: str | None, sheet: st
         frame = _parse(text, find_layout(text, header, decimal), notes)
     except (DisentError, csv.Error) as error:
         raise DisentError(f"cannot read {path}: {error}") from error
-    frame.attrs = {"notes": [f"{path.name}: {note}" for note in notes]}
+    frame.attrs = {"notes": [f"{path.name}: {note}" for note in notes], "sheet": sheet}
     return frame
 
 

@@ -47,7 +47,10 @@ def test_every_format_gives_the_same_scores(report):
     save_file({"mu": CODES.astype(ml_dtypes.bfloat16)}, "z.safetensors")
     scipy.sparse.save_npz("sparse.npz", scipy.sparse.csr_matrix(CODES))
     LABELS.astype("Int64").set_axis(pd.Index([f"{i}.png" for i in range(100)], name="file")).to_parquet("named.parquet")
+    LABELS.assign(image=[{"bytes": b"x"}] * 100, tags=[[1, 2]] * 100).to_parquet("nested.parquet")
+    pd.DataFrame(FACTORS, index=3 * np.arange(100)).to_parquet("numbered.parquet")
     for args in [
+        *(f"--codes z.npy --factors {name}.parquet" for name in ["nested", "numbered"]),
         *(f"--codes {name} --factors y.npy" for name in ["z.pt", "sparse.pt", "z.safetensors", "sparse.npz"]),
         *(f"--codes z.npy --factors {name}" for name in ["y.parquet", "named.parquet", "book.xlsx"]),
         "pair.pt --codes-key 0 --factors-key 1",
@@ -67,6 +70,11 @@ def test_every_format_gives_the_same_scores(report):
 def test_sparse_codes_in_python(sparse):
     codes = np.maximum(CODES - 1, 0)
     assert disent.score(codes=sparse(codes), factors=FACTORS, metrics=["mig", "r2"]).scores == expected(codes)
+
+
+def test_an_error_names_the_sheet_that_was_read(error):
+    assert "sheet 'labels'" in error("book.xlsx", "--factor-columns", "z0")
+    assert "choose from: labels, codes" in error("book.xlsx", "--factors-key", "Sheet1")
 
 
 def test_sparse_codes_are_refused_before_they_are_made_dense():

@@ -109,3 +109,17 @@ def test_a_column_named_like_an_identifier_can_be_a_factor(report):
     write({}, {"class_id": ROWS % 3, "frame_index": 2 * ROWS + 5})
     assert report(*BOTH)["factor_names"] == ["class_id", "a", "b"]
     assert report(*BOTH, "--factor-columns", "1-2")["factor_names"] == ["frame_index", "a"]
+
+
+@pytest.mark.parametrize("where", ["codes", "factors", "both", "archive"])
+def test_groups_come_from_either_file_and_are_not_scored(report, error, where):
+    subject = {"subject": ROWS // 6}
+    write(
+        {"file": FILES} | (subject if where in ("codes", "both") else {}),
+        {"file": FILES} | (subject if where in ("factors", "both") else {}),
+        factor_rows=SHUFFLED,
+    )
+    np.savez("all.npz", codes=CODES, factors=FACTORS, **subject)
+    files = ["all.npz"] if where == "archive" else [*BOTH, "--id-column", "file"]
+    assert_scores(report(*files, "--group-column", "subject"), groups=subject["subject"])
+    assert "'patient'" in error(*files, "--group-column", "patient")

@@ -85,6 +85,15 @@ def test_a_torch_dataset_is_interrupted_and_resumed_exactly(tmp_path, capsys):
     assert "built in Python" in capsys.readouterr().err
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_a_folder_renamed_in_training_is_named(tmp_path):
+    move = LambdaCallback(
+        on_after_backward=lambda _, model: model.step == 1 and (tmp_path / "a").rename(tmp_path / "b")
+    )
+    with pytest.raises(DisentError, match="was moved or deleted"):
+        disent.train(make(), Sprites(32), 3, [], tmp_path / "a", callbacks=move, **QUICK)
+
+
 def test_any_function_gets_every_score_and_the_right_kinds():
     checked = disent.evaluate(centroid, DSprites(), train_rows=400, test_rows=200)
     assert list(checked.scores) == list(checked.chance) == score_keys(list(METRICS))

@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -90,7 +91,7 @@ def train(
         return run
 
     make_folder(run.folder)
-    with locked(run.lock_file, run.folder):
+    with locked(run.lock_file, run.folder), _naming_a_move(run):
         if resumed:
             run.set_aside_damaged_records()
         else:
@@ -110,6 +111,21 @@ def train(
         else:
             _train_ranks(job, run)
     return run
+
+
+@contextmanager
+def _naming_a_move(run: Run) -> Iterator[None]:
+    """If the folder goes, whatever writes next fails, and TensorBoard's thread would print a traceback as well."""
+    hook = threading.excepthook
+    threading.excepthook = lambda failure: hook(failure) if run.lock_file.exists() else None
+    try:
+        yield
+    except (OSError, DisentError) as error:
+        if run.lock_file.exists():
+            raise
+        raise DisentError(f"{run.folder} was moved or deleted in training; go on with resume=NEW_FOLDER") from error
+    finally:
+        threading.excepthook = hook
 
 
 def _heading(job: "Job", run: Run) -> str:

@@ -20,15 +20,18 @@ class Traversals(EvaluationCallback):
     """Draws with the module's `encode` and `decode`, which returns images in [0, 1]. The latest are `pictures`.
 
     They go to TensorBoard, MLflow and W&B, and as files to `folder`: by default traversals/ in the Trainer's log_dir.
-    In place of the dataset give a `Scores` that comes earlier among the callbacks, to share its codes.
+    In place of the dataset give a `Scores` that comes earlier among the callbacks, to share its codes and scores.
+    The caption begins with `title`, by default the name of the module's class.
     """
 
     needs = ("encode", "decode")
 
-    def __init__(self, dataset: Any, folder: str | os.PathLike[str] | None = None, **options: Any) -> None:
+    def __init__(
+        self, dataset: Any, folder: str | os.PathLike[str] | None = None, title: str = "", **options: Any
+    ) -> None:
         self.scores = dataset if isinstance(dataset, Scores) else None
         self.evaluator = self.scores.evaluator if self.scores else Evaluator(dataset, ["mig"], **options)
-        self.folder = folder
+        self.folder, self.title = folder, title
         self.pictures: Pictures | None = None
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
@@ -39,7 +42,8 @@ class Traversals(EvaluationCallback):
         folder = self.folder or Path(trainer.log_dir or ".", "traversals")  # log_dir needs every rank
         if trainer.is_global_zero:
             step, pool = step_of(trainer, module), (self.scores and self.scores.pool) or self.evaluator.encode(module)
-            self.pictures = draw_pictures(module, self.evaluator, pool, step)
+            scores = self.scores.report.scores if self.scores and self.scores.report else None
+            self.pictures = draw_pictures(module, self.evaluator, pool, step, title=self.title, scores=scores)
             self.pictures.save(folder)
             for name, content in self.pictures.files.items():
                 log_picture(trainer, f"traversals/{Path(name).stem}", content, step)

@@ -8,9 +8,9 @@ from typing import Any
 
 from disent.comparison.text import printable
 from disent.runs import folder
+from disent.runs.title import WEIGHTS
 
 NAMES = ("model.name", "network.name", "data.name", "optimizer.name")
-WEIGHTS = {"model.beta": "β", "model.gamma": "γ", "model.weight": "weight", "model.capacity": "capacity"}
 MODEL = ("model.name", *WEIGHTS)
 # Runs that differ only in these are seeds of one setting.
 POOLED = ("seed", "metrics", "scoring.audit")

@@ -10,26 +10,29 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image
-from torch import Tensor
 
+from disent.auditing.findings import listed
 from disent.data import Dataset
-from disent.errors import DisentError, check_integer
 from disent.evaluation import encoders
 from disent.evaluation.evaluator import Evaluator
+from disent.evaluation.pair import COLUMNS, Pair, varied
 from disent.evaluation.pool import Pool
+from disent.evaluation.view import EXAMPLES, View, examples_and, image_name
 from disent.metrics import make_sample
-from disent.plots.grids import Label, animation, grid, to_bytes
+from disent.plots.grids import Caption, Label, animation, grid, to_bytes
 from disent.plots.matrices import heat_map
 from disent.utils.files import make_folder, write_bytes
+from disent.utils.terminal import brief
 
-_COLUMNS, _FRAMES = 9, 17
-_EXAMPLES = 10
-_MOST_EXAMPLES = 1_000_000
+_FRAMES = 17
 _NAMED_SHARE = 0.15  # of a factor's entropy: a latent that holds less of every factor gets no factor's name
 
 
 class Pictures(Mapping[str, Image.Image]):
-    """Pillow images by name: grid, animation, reconstructions, samples and heat_map. A notebook shows them all."""
+    """Pillow images by name, which a notebook shows.
+
+    They are grid, animation, reconstructions, samples and heat_map, and for two images interpolation and swaps.
+    """
 
     def __init__(self, files: dict[str, bytes]) -> None:
         self.files = files  # file name -> content
@@ -60,64 +63,76 @@ class Pictures(Mapping[str, Image.Image]):
         )
 
 
-def check_example(image: int) -> int:
-    if check_integer("image", image, 0) > _MOST_EXAMPLES:
-        raise DisentError(f"image counts random examples, not rows of the dataset: give at most {_MOST_EXAMPLES:,}")
-    return image
-
-
-def draw_pictures(model: Any, evaluator: Evaluator, pool: Pool, step: int | None, image: int = 0) -> Pictures:
-    """`image` says which of the dataset's examples the traversals start from."""
-    dataset, rng, seen = evaluator.dataset, np.random.default_rng(0), pool.encoding.z.numpy().T
-    items = dataset.examples(max(_EXAMPLES, image + 1))
-    examples = dataset.images(items[[*range(_EXAMPLES), image]], rng, encoders.parameter_of(model).device)
-    with encoders.frozen(model):
-        codes = encoders.infer(model, examples).codes.cpu().numpy()
-        start = codes[min(image, _EXAMPLES)]
-        rows, walks = (_traverse(model, start, pool, frames, dataset.shape) for frames in (_COLUMNS, _FRAMES))
-        pairs = torch.stack([examples.clamp(0, 1).cpu(), encoders.decode(model, codes, dataset.shape)])[:, :_EXAMPLES]
-        drawn = [latent.sample(values, 3 * _EXAMPLES, rng) for latent, values in zip(pool.latents, seen, strict=True)]
-        samples = encoders.decode(model, np.stack(drawn, axis=1), dataset.shape)
+def draw_pictures(
+    model: Any,
+    evaluator: Evaluator,
+    pool: Pool,
+    step: int | None,
+    view: View | None = None,
+    title: str = "",
+    scores: Mapping[str, float] | None = None,
+) -> Pictures:
+    """`title`, `step` and the lead `scores` make the caption. Without scores, the evaluator's own are worked out."""
+    view, dataset, rng = view or View(), evaluator.dataset, np.random.default_rng(0)
+    columns, seen, device = view.columns(pool), pool.encoding.z.numpy().T, encoders.parameter_of(model).device
+    lead = brief({"scores": evaluator.score(pool).scores if scores is None else scores})
+    title = (title or type(model).__name__) + ("" if step is None else f", step {step:,}")
+    caption = Caption(title, lead.replace("  ", " · "))
 
     maps, factors = {}, [""] * len(pool.latents)
     if evaluator.metrics:
         sample = make_sample(**evaluator.inputs(pool))
         shares = sample.mutual_information / sample.entropies  # (latents, factors)
         factors = [f"~ {sample.factor_names[row.argmax()]}" if row.max() >= _NAMED_SHARE else "" for row in shares]
-        title = "Mutual information / the factor's entropy"
-        maps["heat_map.png"] = to_bytes(heat_map(shares, sample.code_names, sample.factor_names, title))
+        heading = "Mutual information / the factor's entropy"
+        maps["heat_map.png"] = heat_map(shares, sample.code_names, sample.factor_names, heading)
+    labels = [_label(pool, column, factors[column]) for column in columns]
 
-    labels = [
-        Label(
-            [f"{one.name}  KL {kl:.2f}" if np.isfinite(kl) else one.name, factor if active else "inactive"], not active
+    def decode(codes: np.ndarray) -> np.ndarray:
+        return encoders.decode(model, codes, dataset.shape).numpy()
+
+    def encode(image: Any, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        images = examples_and(image, dataset, rng, device)
+        return images.clamp(0, 1).cpu().numpy(), encoders.infer(model, images).codes.cpu().numpy()
+
+    with encoders.frozen(model):
+        images, codes = encode(view.image, rng)
+        rows, walks = (
+            [decode(varied(codes[-1], c, pool.latents[c].traverse(seen[c], frames))) for c in columns]
+            for frames in (COLUMNS, _FRAMES)
         )
-        for one, kl, active, factor in zip(pool.latents, pool.kl, pool.active, factors, strict=True)
-    ]
-    caption = ("" if step is None else f"Step {step:,}. ") + "Each row moves one latent from low to high."
-    blank = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=1.0)  # after a few classes
-    stretched = torch.stack([walk[torch.arange(_FRAMES) * len(walk) // _FRAMES] for walk in walks])
-    pictures: dict[str, Any] = {
-        "grid.png": grid(blank, labels, caption),
-        "animation.gif": animation(stretched, labels),
-        "reconstructions.png": grid(pairs, [Label(["image"]), Label(["decoded"])]),
-        "samples.png": grid(samples.unflatten(0, (3, _EXAMPLES)), caption="Decoded from the prior"),
-    }
-    return Pictures({name: to_bytes(picture) for name, picture in pictures.items()} | maps)
+        drawn = [latent.sample(values, 3 * EXAMPLES, rng) for latent, values in zip(pool.latents, seen, strict=True)]
+        samples = np.split(decode(np.stack(drawn, axis=1)), 3)
+        pairs = [images[:EXAMPLES], decode(codes[:EXAMPLES])]
+        stretched = [walk[np.arange(_FRAMES) * len(walk) // _FRAMES] for walk in walks]  # a few classes take as long
+        folded = caption._replace(footnote=_inactive(pool, columns) if view.latents is None else "")
+        pictures: dict[str, Any] = {
+            "grid.png": grid(rows, labels, folded),
+            "animation.gif": animation(stretched, labels, folded),
+            "reconstructions.png": grid(pairs, [Label(["image"]), Label(["decoded"])], Caption(title)),
+            "samples.png": grid(samples, [], Caption(title, "Decoded from the prior")),
+        }
+        if view.to is not None:
+            others, their_codes = encode(view.to, np.random.default_rng(0))
+            pair = Pair(np.stack([images[-1], others[-1]]), np.stack([codes[-1], their_codes[-1]]), decode)
+            named = caption._replace(footnote=f"A is {image_name(view.image)}, and B is {image_name(view.to)}.")
+            maps["interpolation.png"] = pair.interpolation(pool, columns, labels, named)
+            maps["swaps.png"] = pair.swaps(pool, columns, bool(view.chosen), named)
+    return Pictures({name: to_bytes(picture) for name, picture in (pictures | maps).items()})
 
 
 def draw_data(dataset: Dataset) -> bytes:
     """A PNG of images as training sees them."""
     rng = np.random.default_rng(0)
-    images = dataset.images(dataset.sample(4 * _EXAMPLES, rng), rng, torch.device("cpu"))
-    return to_bytes(grid(images.clamp(0, 1).unflatten(0, (4, _EXAMPLES)), caption="Training images"))
+    images = dataset.images(dataset.sample(4 * EXAMPLES, rng), rng, torch.device("cpu"))
+    return to_bytes(grid(np.split(images.clamp(0, 1).numpy(), 4), [], Caption("Training images")))
 
 
-def _traverse(model: Any, code: np.ndarray, pool: Pool, frames: int, shape: tuple[int, int, int]) -> list[Tensor]:
-    """For each latent, (values, channels, height, width) images in which it alone changes."""
-    walks = []
-    for column, latent in enumerate(pool.latents):
-        values = latent.traverse(pool.encoding.z[:, column].numpy(), frames)
-        codes = np.tile(code, (len(values), 1))
-        codes[:, column] = values
-        walks.append(encoders.decode(model, codes, shape))
-    return walks
+def _label(pool: Pool, column: int, factor: str) -> Label:
+    name, kl, active = pool.latents[column].name, pool.kl[column], pool.active[column]
+    return Label([f"{name}  KL {kl:.2f}" if np.isfinite(kl) else name, factor if active else "inactive"], not active)
+
+
+def _inactive(pool: Pool, shown: list[int]) -> str:
+    names = [latent.name for column, latent in enumerate(pool.latents) if column not in shown]
+    return f"{len(names)} inactive, not shown: {listed(names, 12)}" if names else ""

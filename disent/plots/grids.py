@@ -1,20 +1,20 @@
 """Grids and animations of images, with labels. Images arrive as (..., channels, height, width) floats in [0, 1]."""
 
 import io
+import json
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import matplotlib
-import torch
-from PIL import Image, ImageChops, ImageDraw, ImageFont, ImageOps
-from torch import Tensor
-from torch.nn.functional import pad
-from torchvision.transforms.functional import to_pil_image
-from torchvision.utils import make_grid
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+from PIL.PngImagePlugin import PngInfo
 
-_GAP, _LINE, _MARGIN = 2, 16, 96
+_GAP, _LINE, _EDGE = 2, 16, 6
+_MARGINS = 96, 200  # the least and the most room for a row's label
+_LAYOUT = "disent.grid"  # a PNG text chunk, so that a report can cut out the tiles and set the labels in its own type
 
 
 class Label(NamedTuple):
@@ -22,35 +22,61 @@ class Label(NamedTuple):
     faint: bool = False
 
 
-def grid(images: Tensor, labels: Sequence[Label] = (), caption: str = "") -> Image.Image:
-    """(rows, columns, ...) images, each row with its label on the left."""
-    tiles = _tiles(images, labels, least=64)
-    body = to_pil_image(make_grid(tiles.flatten(0, 1), tiles.shape[1], _GAP, pad_value=255))
-    left, top, pitch = _MARGIN if labels else 0, _LINE + 6 if caption else 0, tiles.shape[-2] + _GAP
-    picture = ImageOps.expand(body, (left, top, 0, 0), "white")
-    _write(picture, Label([caption]), left + _GAP, 4, body.width)
+class Caption(NamedTuple):
+    title: str = ""  # above, in bold
+    details: str = ""  # below the title
+    footnote: str = ""  # below the images
+
+
+def grid(
+    rows: Sequence[np.ndarray], labels: Sequence[Label], caption: Caption, heads: Sequence[str] = ()
+) -> Image.Image:
+    """Rows of (columns, ...) images, which may differ in length. `labels` go on their left and `heads` above."""
+    tiles = _tiles(rows, labels, least=64)
+    across, down = tiles[0][0].width + _GAP, tiles[0][0].height + _GAP
+    widths = [int(_font().getlength(_one_line(line))) + 2 * _EDGE for label in labels for line in label.lines]
+    left = int(np.clip(max(widths), *_MARGINS)) if labels else 0
+    width, height, above = across * max(map(len, tiles)), down * len(tiles), _LINE + _GAP if heads else 0
+    picture, top = _sheet(left + width + _GAP, above + height + _GAP, caption)
+    for column, head in enumerate(heads):
+        _write(picture, Label([head]), left + _GAP + column * across, top, across - _GAP, centred=True)
+    top += above
+    for row, images in enumerate(tiles):
+        for column, tile in enumerate(images):
+            picture.paste(tile, (left + _GAP + column * across, top + _GAP + row * down))
     for row, label in enumerate(labels):
-        _write(picture, label, 6, top + row * pitch + (pitch - _LINE * len(label.lines)) // 2, left - 8)
+        _write(picture, label, _EDGE, top + row * down + (down - _LINE * len(label.lines)) // 2, left - _EDGE)
+    box = [left + _GAP, top + _GAP, left + width, top + height]
+    picture.info[_LAYOUT] = json.dumps({"box": box, "labels": [label.lines for label in labels]})
     return picture
 
 
-def animation(images: Tensor, labels: Sequence[Label], columns: int = 5) -> list[Image.Image]:
-    """(latents, frames, ...) images -> frames that play there and back, each latent in a panel above its label."""
-    tiles = _tiles(images, labels, least=128)
-    height, width = tiles.shape[-2:]
-    panels = pad(tiles, (0, _GAP, 0, _LINE * max(len(label.lines) for label in labels) + 8), value=255)
-    for frame, left in enumerate(torch.linspace(0, width - 8, tiles.shape[1]).long()):
-        panels[:, frame, :, height : height + 3, left : left + 8] = (
-            90  # a slider shows where in its range the latent is
-        )
-    frames = [to_pil_image(make_grid(moment, columns, _GAP, pad_value=255)) for moment in panels.unbind(1)]
-    text = Image.new("RGB", frames[0].size, "white")
-    for index, label in enumerate(labels):
-        row, column = divmod(index, columns)
-        x, y = column * (panels.shape[-1] + _GAP), row * (panels.shape[-2] + _GAP)
-        _write(text, label, x + 2 * _GAP, y + height + 3 * _GAP, width - 4)
+def cut_grid(picture: Image.Image) -> tuple[Image.Image, list[list[str]]]:
+    """A saved grid's tiles alone, and each row's label. One that has no layout stays whole, with no labels."""
+    if _LAYOUT not in picture.info:
+        return picture, []
+    layout = json.loads(picture.info[_LAYOUT])
+    return picture.crop(layout["box"]), [list(map(str, lines)) for lines in layout["labels"]]
+
+
+def animation(walks: Sequence[np.ndarray], labels: Sequence[Label], caption: Caption) -> list[Image.Image]:
+    """(frames, ...) images for each latent -> frames that play there and back, each latent in a labelled panel."""
+    tiles = _tiles(walks, labels, least=128)
+    (width, height), moments = tiles[0][0].size, len(tiles[0])
+    rows = -(-len(tiles) // 6)
+    columns = -(-len(tiles) // rows)
+    across, down = width + 2 * _GAP, height + _LINE * max(len(label.lines) for label in labels) + 10
+    sheet, top = _sheet(max(columns, 3) * across + _GAP, rows * down + _GAP, caption)
+    corners = [(_GAP + index % columns * across, top + _GAP + index // columns * down) for index in range(len(tiles))]
+    for (x, y), label in zip(corners, labels, strict=True):
+        _write(sheet, label, x + _GAP, y + height + 2 * _GAP, width - _GAP)
     # Greys fit a GIF's palette as they are, which spares the slow search for one.
-    frames = [ImageChops.darker(frame, text).convert("L" if images.shape[2] == 1 else "RGB") for frame in frames]
+    frames = [sheet.convert(tiles[0][0].mode) for _ in range(moments)]
+    for moment, frame in enumerate(frames):
+        slider = moment * (width - 8) // (moments - 1)  # where in its range the latent is
+        for (x, y), walk in zip(corners, tiles, strict=True):
+            frame.paste(walk[moment], (x, y))
+            frame.paste("#5a5a5a", (x + slider, y + height, x + slider + 8, y + height + 3))
     return frames + frames[-2:0:-1]
 
 
@@ -60,29 +86,64 @@ def to_bytes(picture: Image.Image | list[Image.Image]) -> bytes:
     if isinstance(picture, list):
         picture[0].save(buffer, "GIF", save_all=True, append_images=picture[1:], duration=90, loop=0, optimize=False)
     else:
-        picture.save(buffer, "PNG")
+        chunks = PngInfo()
+        if _LAYOUT in picture.info:
+            chunks.add_text(_LAYOUT, picture.info[_LAYOUT])
+        picture.save(buffer, "PNG", pnginfo=chunks)
     return buffer.getvalue()
 
 
-def _tiles(images: Tensor, labels: Sequence[Label], least: int) -> Tensor:
-    """(rows, columns, 3, height, width) bytes, with faint rows faded, and enlarged to `least` pixels a side or more."""
-    images = images.cpu()[:, :, : 3 if images.shape[2] >= 3 else 1].clone()
-    faint = [row for row, label in enumerate(labels) if label.faint]
-    images[faint] = 0.7 + 0.3 * images[faint]
-    zoom = -(-least // min(images.shape[-2:]))
-    pixels = (255 * images).round().byte().repeat_interleave(zoom, -1).repeat_interleave(zoom, -2)
-    return pixels.expand(-1, -1, 3, -1, -1)
+def _tiles(rows: Sequence[np.ndarray], labels: Sequence[Label], least: int) -> list[list[Image.Image]]:
+    """With faint rows faded, and enlarged to `least` pixels a side or more."""
+    channels, height, width = rows[0].shape[1:]
+    zoom, faint = -(-least // min(height, width)), {row for row, label in enumerate(labels) if label.faint}
+    tiles = []
+    for row, images in enumerate(rows):
+        images = images[:, :3].transpose(0, 2, 3, 1) if channels >= 3 else images[:, 0]
+        pixels = (255 * np.nan_to_num(0.7 + 0.3 * images if row in faint else images)).round().astype(np.uint8)
+        size = zoom * width, zoom * height
+        tiles.append([Image.fromarray(one).resize(size, Image.Resampling.NEAREST) for one in pixels])
+    return tiles
 
 
-def _write(picture: Image.Image, label: Label, x: int, y: int, width: int) -> None:
-    draw = ImageDraw.Draw(picture)
-    for number, line in enumerate(label.lines):
-        line = line.replace("\n", " ")[:120]
-        while len(line) > 1 and draw.textlength(line, _font()) > width:
+def _sheet(width: int, height: int, caption: Caption) -> tuple[Image.Image, int]:
+    """A white picture with the caption around an empty area of this size, and where that area begins."""
+    room = width - 2 * _EDGE
+    title, details, footnote = (_wrap(text, room, bold=part == 0) for part, text in enumerate(caption))
+    top, bottom = (_LINE * len(lines) + _EDGE if lines else 0 for lines in (title + details, footnote))
+    picture = Image.new("RGB", (width, top + height + bottom), "white")
+    _write(picture, Label(title), _EDGE, 4, room, bold=True)
+    _write(picture, Label(details), _EDGE, 4 + _LINE * len(title), room)
+    _write(picture, Label(footnote, faint=True), _EDGE, top + height + _GAP, room)
+    return picture, top
+
+
+def _wrap(text: str, width: int, bold: bool) -> list[str]:
+    lines: list[str] = []
+    for word in _one_line(text).split(" ") if text else []:
+        if lines and _font(bold).getlength(f"{lines[-1]} {word}") <= width:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
+    return lines
+
+
+def _write(
+    picture: Image.Image, label: Label, x: int, y: int, width: int, bold: bool = False, centred: bool = False
+) -> None:
+    draw, font = ImageDraw.Draw(picture), _font(bold)
+    for number, line in enumerate(map(_one_line, label.lines)):
+        while len(line) > 1 and font.getlength(line) > width:
             line = line[:-2] + "…"
-        draw.text((x, y + number * _LINE), line, "#777777" if label.faint else "black", _font())
+        indent = int(width - font.getlength(line)) // 2 if centred else 0
+        draw.text((x + indent, y + number * _LINE), line, "#666666" if label.faint else "black", font)
+
+
+def _one_line(text: str) -> str:
+    return text.replace("\n", " ")[:300]
 
 
 @cache
-def _font() -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"), 12)
+def _font(bold: bool = False) -> ImageFont.FreeTypeFont:
+    name = "DejaVuSans-Bold.ttf" if bold else "DejaVuSans.ttf"
+    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts", "ttf", name), 12)

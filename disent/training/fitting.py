@@ -14,6 +14,7 @@ from disent.callbacks import SeedEachStep, Traversals
 from disent.errors import DisentError
 from disent.runs.folder import Run
 from disent.runs.logger import RunLogger
+from disent.runs.title import run_title
 from disent.training.job import Job
 from disent.training.launch.ranks import rank
 from disent.training.plugins.checkpoint import LastCheckpoint
@@ -73,7 +74,8 @@ def _run_trainer(job: Job, run: Run, logger: RunLogger, stop: StopSignal) -> boo
         model.network.decoder.compile()
     model.pin_schedules(config.steps)
     plan, results, theirs = StepPlan(config, stop), Results(run, job.scores, model.step), job.callbacks(run.folder)
-    callbacks = [plan, SeedEachStep(config.seed), job.scores, Traversals(job.scores, run.pictures), results]
+    traversals = Traversals(job.scores, run.pictures, run_title(config.to_dict()))
+    callbacks = [plan, SeedEachStep(config.seed), job.scores, traversals, results]
     if rank() == 0:
         callbacks += [
             Progress(plan, results, options.get("enable_progress_bar", True) and not has_progress_bar(theirs))

@@ -151,7 +151,7 @@ class ImageFolder(StoredDataset):
         **options: Any,
     ) -> None:
         conversion, folder = Conversion.checked(size, pixel_range, background), as_path("path", path)
-        names, labels = find_images(folder), None
+        names, labels, self.conversion = find_images(folder), None, conversion
         settings = {**asdict(conversion), "decoder": 2}  # raise it when the pixels that an image file gives change
         _check_needed(factors_path, file_column=file_column, factor_columns=factor_columns, kinds=kinds)
         if factors_path is not None:

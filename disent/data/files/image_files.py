@@ -19,6 +19,7 @@ SUFFIXES = tuple(f".{name}" for name in "png jpg jpeg jpe jfif avif bmp gif webp
 _FORMATS = ("PNG", "JPEG", "AVIF", "BMP", "GIF", "WEBP", "TIFF", "PPM")  # Pillow hands some others to outside programs
 _TEXT = (".csv", ".tsv", ".txt", ".md", ".json", ".yaml")
 _DAMAGED_SHOWN = 5
+_LUMA = 0.299, 0.587, 0.114  # ITU-R BT.601
 
 
 def find_images(folder: Path) -> list[str]:
@@ -99,6 +100,24 @@ def convert_folder(folder: Path, files: Sequence[Path], conversion: Conversion, 
     conversion.run(ImageSource(str(folder), len(files), channels, blocks, lambda row: str(files[row])), writer)
 
 
+def read_image(source: Path | Image.Image, shape: tuple[int, int, int], conversion: Conversion) -> np.ndarray:
+    """One image as bytes of this shape, converted as it would be among a folder's."""
+    channels, size = shape[0], shape[1:]
+    if channels not in (1, 3):
+        raise DisentError(f"an image file is grey or RGB, but this data has {channels} channels")
+    pixels = _decode(source, size) if isinstance(source, Path) else _pixels(source.copy())
+    if not np.isfinite(pixels).all():
+        raise DisentError(f"{source} has a pixel that is NaN or infinite")
+    span = conversion.pixel_range or usual_range(pixels.min(), pixels.max())
+    if pixels.dtype == np.uint8 and (span is None or span[1] > 255):
+        span = 0, 255
+    if span is None:
+        raise unclear_range(str(source), pixels.min(), pixels.max())
+    if channels == 1 and pixels.shape[1] >= 3:
+        pixels = np.concatenate([np.einsum("nchw,c->nhw", pixels[:, :3], _LUMA)[:, None], pixels[:, 3:]], axis=1)
+    return replace(conversion, size=size).to_bytes(pixels, span, channels, within=False)[0]
+
+
 def _infer_range(name: str, files: Sequence[Path]) -> PixelRange:
     extremes = np.array([(pixels.min(), pixels.max()) for pixels in (_decode(file, None) for file in files)], float)
     if (found := usual_range(extremes.min(), extremes.max())) is None:
@@ -123,10 +142,14 @@ def _decode(file: Path, size: tuple[int, int] | None) -> np.ndarray:
     with _opened(file) as image:
         if size is not None:
             image.draft(None, (2 * max(size),) * 2)  # a large JPEG decodes several times faster at a fraction
-        ImageOps.exif_transpose(image, in_place=True)
-        if _depth(image.mode) == "8-bit":
-            image = image.convert(("L" if _is_grey(image.mode) else "RGB") + "A" * image.has_transparency_data)
-        return np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)[None]
+        return _pixels(image)
+
+
+def _pixels(image: Image.Image) -> np.ndarray:
+    ImageOps.exif_transpose(image, in_place=True)
+    if _depth(image.mode) == "8-bit":
+        image = image.convert(("L" if _is_grey(image.mode) else "RGB") + "A" * image.has_transparency_data)
+    return np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)[None]
 
 
 def _depth(mode: str) -> str:

@@ -73,7 +73,7 @@ class Conversion:
                 span = given or usual_range(low, high)
                 first = first if done else span
                 if span is not None and span == first and writer.rows == done:
-                    writer.add(images := self._bytes(piece, span, source.channels, least >= 0 and most <= span[1]))
+                    writer.add(images := self.to_bytes(piece, span, source.channels, least >= 0 and most <= span[1]))
                     if darkest >= brightest:
                         darkest, brightest = min(darkest, images.min()), max(brightest, images.max())
                 done += len(piece)
@@ -95,7 +95,7 @@ class Conversion:
             for start in range(0, len(block), step):
                 yield block[start : start + step]
 
-    def _bytes(self, piece: np.ndarray, span: PixelRange, channels: int, within: bool) -> np.ndarray:
+    def to_bytes(self, piece: np.ndarray, span: PixelRange, channels: int, within: bool) -> np.ndarray:
         """(n, 1 to 4, any, any) -> (n, channels, height, width) uint8."""
         resize = self.size not in (None, piece.shape[2:])
         plain = piece.dtype == np.uint8 and piece.shape[1] == channels and within and not resize

@@ -20,6 +20,10 @@ class Latent(ABC):
     def traverse(self, seen: np.ndarray, frames: int) -> np.ndarray:
         """The values that a traversal shows: `frames` of them, or one for each class."""
 
+    def interpolate(self, start: float, end: float, seen: np.ndarray, frames: int) -> np.ndarray:
+        """(frames,) values on the way from `start` to `end`, both included."""
+        return np.linspace(start, end, frames)
+
     def sample(self, seen: np.ndarray, rows: int, rng: np.random.Generator) -> np.ndarray:
         """(rows,) draws from the prior, or for a latent without a fixed one, from the values in use."""
         return rng.choice(seen, rows)

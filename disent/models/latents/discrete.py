@@ -20,12 +20,21 @@ class Quantized(Latent):
         common = np.argsort(-counts, kind="stable")[:_MOST_SHOWN]
         return np.sort(values[common[counts[common] >= min(_LEAST_SHARE * len(seen), counts.max())]])
 
+    def interpolate(self, start: float, end: float, seen: np.ndarray, frames: int) -> np.ndarray:
+        """Through the nearest values in use."""
+        values = np.unique([start, end, *np.unique(seen)])
+        return values[np.abs(np.linspace(start, end, frames)[:, None] - values).argmin(axis=1)]
+
 
 class Categorical(Quantized):
     """A class, coded as its number from 0."""
 
     kind = "categorical"
     has_kl = True
+
+    def interpolate(self, start: float, end: float, seen: np.ndarray, frames: int) -> np.ndarray:
+        """No class lies between two others, so it changes once, halfway."""
+        return np.where(np.arange(frames) < frames / 2, start, end)
 
     @staticmethod
     def kl(logits: Tensor) -> Tensor:

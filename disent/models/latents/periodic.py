@@ -19,6 +19,11 @@ class Periodic(Latent):
     def traverse(self, seen: np.ndarray, frames: int) -> np.ndarray:
         return np.linspace(0, self.period, frames, endpoint=False)
 
+    def interpolate(self, start: float, end: float, seen: np.ndarray, frames: int) -> np.ndarray:
+        """The short way round."""
+        turn = (end - start + self.period / 2) % self.period - self.period / 2
+        return np.linspace(start, start + turn, frames) % self.period
+
     def sample(self, seen: np.ndarray, rows: int, rng: np.random.Generator) -> np.ndarray:
         return rng.uniform(0, self.period, rows)
 

@@ -9,6 +9,7 @@ from disent.models.dip_vae import DIPVAEI, DIPVAEII
 from disent.models.factor_vae import FactorVAE
 from disent.models.latents import Categorical, Continuous, Encoding, Gaussian, Latent, Periodic, Posterior, Quantized
 from disent.models.networks import Broadcast, Locatello, Network, Small
+from disent.models.pose import Pose, PoseVAE
 from disent.models.vae import VAE
 
 __all__ = [
@@ -30,6 +31,8 @@ __all__ = [
     "Locatello",
     "Network",
     "Periodic",
+    "Pose",
+    "PoseVAE",
     "Posterior",
     "Quantized",
     "Small",

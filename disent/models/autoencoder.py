@@ -133,7 +133,9 @@ class Autoencoder(SavedModule):
     def encode(self, images: Any) -> Tensor:
         """(n, channels, height, width) images in [0, 1] -> (n, latents) codes; for a VAE, the posterior means."""
         images = self._batch("images", images, self.network.shape)
-        if len(images) and not (images.min() >= 0 and images.max() <= 1):
+        if not len(images):
+            return images.new_zeros(0, len(self.latent_space))
+        if not (images.min() >= 0 and images.max() <= 1):
             raise DisentError(f"images must lie in [0, 1], but these span {images.min():g} to {images.max():g}")
         return torch.cat([self.posterior(chunk).codes for chunk in images.split(256)])
 

@@ -10,18 +10,18 @@ from support import ROOT, events, refusal, results, same, saved_step, tiny, trai
 
 from disent.cli import main
 
-MODELS = ["vae", "beta_vae", "factor_vae"]
+MODELS = ["vae", "beta_vae", "pose_vae", "factor_vae"]
 
 # Each rank of a torchrun runs the command for every model, and keeps its own weights and first batch.
 RANK = """
 import os, sys, torch
 from support import tiny
 from disent.cli import main
-from disent.models import VAE
+from disent.models import Autoencoder
 
 folder, rank = sys.argv[1], os.environ["RANK"]
-VAE.on_before_batch_transfer = lambda self, batch, *_: vars(self).setdefault("batches", []).append(batch) or batch
-VAE.on_train_end = lambda self: torch.save((self.state_dict(), self.batches[0]), f"{folder}/{name}-{rank}.pt")
+Autoencoder.on_before_batch_transfer = lambda self, x, *_: vars(self).setdefault("batches", []).append(x) or x
+Autoencoder.on_train_end = lambda self: torch.save((self.state_dict(), self.batches[0]), f"{folder}/{name}-{rank}.pt")
 torch.distributed.init_process_group("gloo")
 torch.distributed.destroy_process_group = lambda: None  # so that one start serves all the models
 for name in sys.argv[2:]:

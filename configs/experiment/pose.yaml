@@ -1,0 +1,8 @@
+# @package _global_
+defaults:
+  - override /model: pose_vae
+  - override /network: pose
+
+steps: 600
+val_every: 300
+lr: {schedule: geometric, start: 1.0e-3, end: 1.0e-4, after: 0.5}

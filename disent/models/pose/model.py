@@ -1,0 +1,74 @@
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from disent.errors import DisentError
+from disent.models.autoencoder import Autoencoder
+from disent.models.latents import Encoding, Latent
+from disent.models.pose.frames import float32_math
+from disent.models.pose.network import Pose
+from disent.models.pose.posterior import PosePosterior
+from disent.models.schedules import Weight
+
+_WARMUP = {"schedule": "geometric", "start": 10, "end": 1, "until": 0.7}
+_MERGE = {"schedule": "linear", "start": 0, "end": 8, "after": 0.3, "until": 0.4}
+_LR_SCALE = 150  # a template's logits travel much further than a network's weights
+# The curvature of each loss in a pixel. Bernoulli's, 1 / p (1 − p), is about 8 across an edge.
+_PRECISIONS = {"bernoulli": 8.0, "gaussian": 2.0}
+
+
+class PoseVAE(Autoencoder):
+    """β · KL, for images of one object, of one of a few kinds, moved, resized and turned.
+
+    β is also the posterior's temperature. `merge` is the price of a nat of entropy in the kinds' use: a kind that
+    saves less reconstruction than that falls out of use. While it is 0, every kind has the same chance.
+    """
+
+    network: Pose
+
+    def __init__(
+        self,
+        network: Pose | Mapping[str, Any],
+        beta: Weight = 1.0,
+        merge: Weight = _MERGE,
+        warmup: Weight = _WARMUP,
+        likelihood: str = "bernoulli",
+        **options: Any,
+    ) -> None:
+        super().__init__(network, likelihood=likelihood, warmup=warmup, **options)
+        if not isinstance(self.network, Pose):
+            raise DisentError(f"the pose model needs the pose network, not {type(self.network).__name__}")
+        self.beta, self.merge = self.schedule("beta", beta), self.schedule("merge", merge)
+        if min(self.beta.start, self.beta.end, self._warmup.start, self._warmup.end) == 0:
+            raise DisentError("beta and warmup must be above 0: they are the temperature of the pose model's posterior")
+        self._precision = _PRECISIONS[likelihood]
+
+    @cached_property
+    def latent_space(self) -> list[Latent]:
+        return self.network.latent_space
+
+    def posterior(self, images: Tensor) -> PosePosterior:
+        images = images.to(self.network.prior.shares.dtype)
+        if images.element_size() < 4:
+            raise DisentError("the pose model's weights need 32 bits: use the precision bf16-mixed or 32-true")
+        learn = self.training and torch.is_grad_enabled()  # so that `encode` changes nothing, in either mode
+        beta, merge = self.beta(self.step) * (self.warmup_share() if learn else 1), self.merge(self.step)
+        # The q that minimises reconstruction + β · KL + merge · entropy has the kinds' prior to this power.
+        power = 1 + merge / beta if merge else 0
+        return PosePosterior(self.network, images, self._precision / beta, power, self._batch_mean if learn else None)
+
+    def decode_logits(self, z: Tensor) -> Tensor:
+        with float32_math(z):
+            return self.network.draw(z.to(self.dtype)).logit(1e-6)
+
+    def regularizer(self, q: Encoding) -> Tensor:
+        return self.beta(self.step) * q.kl
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        return [{"params": list(self.parameters()), "lr_scale": _LR_SCALE}]
+
+    def _batch_mean(self, values: Tensor) -> Tensor:
+        return values.mean(0) if self._trainer is None else self.trainer.strategy.reduce(values.mean(0))

@@ -28,7 +28,8 @@ TINY = [
 
 def tiny(*overrides):
     """The overrides of a very short run, with these in place of the same keys."""
-    return list({override.partition("=")[0]: override for override in [*TINY, *overrides]}.values())
+    base = [setting.replace("latents", "kinds") for setting in TINY] if "model=pose_vae" in overrides else TINY
+    return list({override.partition("=")[0]: override for override in [*base, *overrides]}.values())
 
 
 def train(folder, *overrides):

@@ -3,6 +3,7 @@ defaults:
   - override /model: pose_vae
   - override /network: pose
 
-steps: 600
-val_every: 300
+steps: 800
+batch_size: 32
+val_every: 400
 lr: {schedule: geometric, start: 1.0e-3, end: 1.0e-4, after: 0.5}

@@ -14,7 +14,14 @@ from disent.runs.logger import RunLogger
 from disent.training.single import locked
 
 
-@pytest.mark.parametrize("options", [["model=factor_vae"], ["data=color_dsprites", "trainer.precision=bf16-mixed"]])
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["model=factor_vae"],
+        ["data=color_dsprites", "trainer.precision=bf16-mixed"],
+        ["model=pose_vae", "+model.warmup.steps=5", "+model.merge.steps=5", "trainer.precision=bf16-mixed"],
+    ],
+)
 def test_an_extended_run_equals_an_unbroken_one(options, tmp_path):
     unbroken, extended = train(tmp_path / "a", *options, "steps=5"), train(tmp_path / "b", *options, "steps=2")
     assert main(["train", f"resume={extended}", "steps=5"]) == 0

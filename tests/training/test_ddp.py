@@ -35,7 +35,7 @@ def test_ranks_share_weights_but_not_batches_and_a_resume_changes_nothing(tmp_pa
     runs.mkdir()
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
     torchrun += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, (ROOT, ROOT / "tests")))}
     subprocess.run([*torchrun, script, runs, *MODELS], env=environment, check=True, timeout=600)
 
     assert sorted(path.name for path in runs.iterdir() if path.is_dir()) == sorted(MODELS)

@@ -1,7 +1,7 @@
 """The error that users see, and checks that raise it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from numbers import Integral, Real
 
@@ -40,3 +40,10 @@ def check_number(name: str, value: object, minimum: float = 0.0, maximum: float 
 def check_format(what: object, found: int, newest: int) -> None:
     if found > newest:
         raise DisentError(f"{what} has format {found}, but this disent reads up to {newest}: upgrade it")
+
+
+def check_betas(name: str, value: object) -> tuple[float, ...]:
+    """The decay rates of an optimiser's two moments."""
+    if not isinstance(value, Sequence) or len(value) != 2:
+        raise DisentError(f"{name} must be two numbers, such as [0.9, 0.99], not {value!r}")
+    return tuple(check_number(name, beta, 0, 0.99999) for beta in value)

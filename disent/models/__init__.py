@@ -8,7 +8,7 @@ from disent.models.box_vae import BoxVAE
 from disent.models.dip_vae import DIPVAEI, DIPVAEII
 from disent.models.factor_vae import FactorVAE
 from disent.models.latents import Categorical, Continuous, Encoding, Gaussian, Latent, Periodic, Posterior, Quantized
-from disent.models.networks import Broadcast, Locatello, Network, Small
+from disent.models.networks import Broadcast, Gated, Locatello, Network, Small
 from disent.models.pose import Pose, PoseVAE
 from disent.models.vae import VAE
 
@@ -26,6 +26,7 @@ __all__ = [
     "Continuous",
     "Encoding",
     "FactorVAE",
+    "Gated",
     "Gaussian",
     "Latent",
     "Locatello",

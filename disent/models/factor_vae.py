@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -5,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from disent.errors import check_integer, check_number
+from disent.errors import check_betas, check_integer, check_number
 from disent.models.latents import Posterior
 from disent.models.schedules import Weight
 from disent.models.vae import VAE
@@ -26,11 +27,13 @@ class FactorVAE(VAE):
         discriminator_width: int = 256,
         discriminator_layers: int = 3,
         discriminator_lr: float = 1e-3,
+        discriminator_betas: Sequence[float] = (0.5, 0.9),
         **options: Any,
     ) -> None:
         super().__init__(**options)
         self.gamma = self.schedule("gamma", gamma)
         self.discriminator_lr = check_number("discriminator_lr", discriminator_lr)
+        self.discriminator_betas = check_betas("discriminator_betas", discriminator_betas)
         width = check_integer("discriminator_width", discriminator_width)
         layers = check_integer("discriminator_layers", discriminator_layers)
         self.discriminator = Discriminator([self.network.latents, *[width] * layers, 2])
@@ -51,7 +54,11 @@ class FactorVAE(VAE):
     def parameter_groups(self) -> list[dict[str, Any]]:
         return [
             {"params": [p for name, p in self.named_parameters() if not name.startswith("discriminator.")]},
-            {"params": list(self.discriminator.parameters()), "lr": self.discriminator_lr, "betas": (0.5, 0.9)},
+            {
+                "params": list(self.discriminator.parameters()),
+                "lr": self.discriminator_lr,
+                "betas": self.discriminator_betas,
+            },
         ]
 
 

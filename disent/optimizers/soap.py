@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.optim.optimizer import ParamsT
 
-from disent.errors import DisentError, check_integer, check_number
+from disent.errors import check_betas, check_integer, check_number
 
 Sides = list[Tensor | None]  # a square matrix for the rows and one for the columns; None leaves that side unrotated
 
@@ -26,19 +26,15 @@ class SOAP(torch.optim.Optimizer):
         lr: float = 1e-3,
         betas: Sequence[float] = (0.95, 0.99),
         covariance_beta: float = 0.97,
-        covariance_every: int = 2,
-        basis_every: int = 20,
+        basis_every: int = 10,
         max_side: int = 300,
         warmup_steps: int = 50,
         eps: float = 1e-8,
     ) -> None:
-        if not isinstance(betas, Sequence) or len(betas) != 2:
-            raise DisentError(f"betas must be two numbers, such as [0.95, 0.99], not {betas!r}")
         defaults = {
             "lr": check_number("lr", lr),
-            "betas": tuple(check_number("betas", beta, 0, 0.99999) for beta in betas),
+            "betas": check_betas("betas", betas),
             "covariance_beta": check_number("covariance_beta", covariance_beta, 0, 0.99999),
-            "covariance_every": check_integer("covariance_every", covariance_every),
             "basis_every": check_integer("basis_every", basis_every),
             "max_side": check_integer("max_side", max_side, 0),
             "warmup_steps": check_integer("warmup_steps", warmup_steps, 0),
@@ -69,10 +65,9 @@ class SOAP(torch.optim.Optimizer):
             update = _rotate_back(state["mean"] / state["square"].sqrt().add_(group["eps"]), state["bases"])
             lr = group["lr"] * min(1, step / max(1, group["warmup_steps"]))
             parameter.sub_(update.view_as(parameter), alpha=lr * math.sqrt(1 - beta2**step) / (1 - beta1**step))
-        if step % group["covariance_every"] == 0:
-            for covariance, rows in zip(state["covariances"], (gradient, gradient.T), strict=True):
-                if covariance is not None:
-                    covariance.addmm_(rows, rows.T, beta=group["covariance_beta"], alpha=1 - group["covariance_beta"])
+        for covariance, rows in zip(state["covariances"], (gradient, gradient.T), strict=True):
+            if covariance is not None:
+                covariance.addmm_(rows, rows.T, beta=group["covariance_beta"], alpha=1 - group["covariance_beta"])
         if step % group["basis_every"] == 0:
             _renew_bases(state)
 
@@ -96,10 +91,15 @@ def _renew_bases(state: dict[str, Any]) -> None:
         if covariance is not None:
             image = covariance @ bases[axis]
             order = (bases[axis] * image).sum(0).argsort(descending=True, stable=True)
-            image = image.index_select(1, order)
-            bases[axis] = torch.linalg.qr(image.cpu() if image.is_mps else image).Q.to(image.device)  # MPS has no QR
+            bases[axis] = _orthonormal(image.index_select(1, order))
             state["square"] = state["square"].index_select(axis, order)
     state["mean"] = _rotate(mean, bases)
+
+
+def _orthonormal(columns: Tensor) -> Tensor:
+    """torch has no QR in half precision, and only lately on MPS."""
+    device, dtype = "cpu" if columns.is_mps else columns.device, torch.promote_types(columns.dtype, torch.float32)
+    return torch.linalg.qr(columns.to(device, dtype)).Q.to(columns)
 
 
 def _rotate(matrix: Tensor, bases: Sides) -> Tensor:

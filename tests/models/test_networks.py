@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from disent import DisentError, models
 from disent.models.networks.layers import NarrowConvTranspose, Unpatch
 
-NETWORKS = [models.Small, models.Broadcast, models.Locatello]
+NETWORKS = [models.Small, models.Broadcast, models.Gated, models.Locatello]
 
 
 @pytest.mark.parametrize("network", NETWORKS)

@@ -10,7 +10,7 @@ from support import ROOT, events, refusal, results, same, saved_step, tiny, trai
 
 from disent.cli import main
 
-MODELS = ["vae", "beta_vae", "pose_vae", "factor_vae"]
+MODELS = ["vae", "beta_vae", "pose_vae", "factor_vae"]  # beta_vae with the fast recipe
 
 # Each rank of a torchrun runs the command for every model, and keeps its own weights and first batch.
 RANK = """
@@ -25,7 +25,8 @@ Autoencoder.on_train_end = lambda self: torch.save((self.state_dict(), self.batc
 torch.distributed.init_process_group("gloo")
 torch.distributed.destroy_process_group = lambda: None  # so that one start serves all the models
 for name in sys.argv[2:]:
-    assert main(["train", *tiny(f"model={name}", "trainer.devices=2"), f"run_dir={folder}/{name}"]) == 0
+    recipe = ["experiment=fast", "optimizer.basis_every=2"] if name == "beta_vae" else []
+    assert main(["train", *tiny(f"model={name}", "trainer.devices=2", *recipe), f"run_dir={folder}/{name}"]) == 0
 """
 
 

@@ -2,11 +2,14 @@
 
 import math
 
+import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 from support import ROOT, events, results, same, train, weights
 
 from disent.cli import main
+from disent.data import Sprites
 
 FAST = ["experiment=fast", "optimizer.basis_every=2", "network.width=8", "log_every=1"]
 MODELS = sorted(file.stem for file in (ROOT / "configs" / "model").glob("*.yaml") if "pose" not in file.stem)
@@ -33,6 +36,10 @@ def test_an_extended_run_equals_an_unbroken_one(options, tmp_path):
 
 
 def test_it_learns_where_sprites_are_within_seconds(tmp_path):
-    """A decoder that ignores its code cannot get below 130 on these images."""
     train(tmp_path, "experiment=fast", "data=sprites", "data.size=32", "network.width=32", "steps=250", "batch_size=16")
-    assert results(tmp_path)["diagnostics"]["reconstruction"] < 60
+    sprites = Sprites(size=32)
+    mean = sprites.render(
+        sprites.space.classes(np.random.default_rng(0).integers(sprites.space.count, size=2000))
+    ).mean(0)
+    blind = F.binary_cross_entropy(mean, mean, reduction="sum")  # the best that a decoder can do without its code
+    assert results(tmp_path)["diagnostics"]["reconstruction"] < blind / 2

@@ -82,7 +82,7 @@ class GatedDecoder(nn.Module):
 
 
 def _filters(offsets: Tensor, centre: Tensor) -> Tensor:
-    """(n, 1, samples, pixels) weights that sum to 1, each reaching to the next sample or pixel, whichever is further."""
+    """(n, 1, samples, pixels) weights that sum to 1. Each reaches the next sample, or the next pixel if further."""
     pixels = offsets.shape[1]
     reach = max(1 / _GLIMPSE, 2 / pixels)
     area = reach**2 * pixels / 2

@@ -37,9 +37,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (DisentError, OSError) as error:
-        from disent.utils.terminal import printable
+        from disent.utils.text import printable
 
-        print(printable(f"disent: error: {error}"), file=sys.stderr)
+        print(printable(f"disent: error: {error}", keep="\n\t"), file=sys.stderr)
         return 1
     except (MemoryError, RuntimeError) as error:  # torch reports a failed allocation as a RuntimeError
         if isinstance(error, RuntimeError) and not re.search("out of memory|can't allocate memory", str(error)):

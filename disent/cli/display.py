@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from disent.utils.terminal import make_console
+from disent.utils.text import count
 
 if TYPE_CHECKING:
     from disent.metrics import Report, base
@@ -32,8 +33,8 @@ def print_scores(report: "Report", extra: Columns | None = None) -> None:
     """One row for each score, with its value for each factor where those fit; then the reasons and notes."""
     console, settings = make_console(), report.settings
     console.print(
-        f"{settings['rows']:,} rows ({settings['train_rows']:,} to train), {_count(report.code_names, 'code')}, "
-        f"{_count(report.factor_names, 'factor')}, seed {settings['seed']}"
+        f"{settings['rows']:,} rows ({settings['train_rows']:,} to train), {count(len(report.code_names), 'code')}, "
+        f"{count(len(report.factor_names), 'factor')}, seed {settings['seed']}"
     )
     table = _scores_table(report, extra or {}, report.factor_names if report.per_factor else [])
     if console.measure(table, options=console.options.update_width(10_000)).maximum > console.width:
@@ -54,10 +55,6 @@ def print_list(console: Console, heading: str, items: Iterable[str], numbered: b
         grid.add_row(f" {place}." if numbered else " -", text(item))
     if grid.row_count:
         console.print(text(heading, "bold"), grid)
-
-
-def _count(names: list[str], noun: str) -> str:
-    return f"{len(names):,} {noun}{'' if len(names) == 1 else 's'}"
 
 
 def _scores_table(report: "Report", extra: Columns, factors: list[str]) -> Table:

@@ -1,17 +1,23 @@
 """`disent.compare`."""
 
 import os
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from disent.comparison.canvas import FORMATS
+from disent.comparison.details import Featured
+from disent.comparison.latex import write_table
 from disent.comparison.page import write_page
+from disent.comparison.paper import write_figures
 from disent.comparison.records import load_records
 from disent.comparison.study import Study
 from disent.comparison.tables import runs_table, summary_table
 from disent.comparison.verdict import Verdict
+from disent.errors import unknown
 from disent.pages import write_csv
 from disent.runs.folder import Run
 from disent.utils.files import make_folder
@@ -36,18 +42,29 @@ class Comparison:
         """Which differences exceed the spread between seeds, after any warnings."""
         return "\n".join([self.study.overview(), *self.study.warnings(), *self.tests.summary()])
 
-    def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Write what the command writes. Returns the path of report.html."""
+    def save(self, folder: str | os.PathLike[str], figures: str = "pdf") -> Path:
+        """Write what the command writes, with the `figures` as pdf, svg or png. Returns the path of report.html."""
+        if figures not in FORMATS:
+            raise unknown("format for figures", figures, FORMATS)
         out = make_folder(Path(folder))
         write_csv(out / "summary.csv", summary_table(self.study))
         write_csv(out / "runs.csv", runs_table(self.study))
-        return write_page(self.study, self.tests, out)
+        featured = Featured(self.study)
+        write_table(self.study, self.tests, out / "table.tex")
+        write_figures(self.study, featured, out / "figures", figures)
+        return write_page(self.study, self.tests, featured, out)
 
     def __repr__(self) -> str:
         return self.verdict
 
 
-def compare(*runs: Any) -> Comparison:
-    """Compare runs, the runs at or below folders, or lists of either. Nothing is written until `save`."""
+def compare(*runs: Any, metrics: str | Sequence[str] | None = None) -> Comparison:
+    """Compare runs, the runs at or below folders, or lists of either. Nothing is written until `save`.
+
+    `metrics` are the scores to show, by key or by their metric's name. The first leads.
+    """
     flat = [one for given in runs for one in (given if isinstance(given, list | tuple) else [given])]
-    return Comparison(Study(load_records([one.folder if isinstance(one, Run) else Path(one) for one in flat])))
+    records = load_records([one.folder if isinstance(one, Run) else Path(one) for one in flat])
+    if isinstance(metrics, str):
+        metrics = [name.strip() for name in metrics.split(",") if name.strip()]
+    return Comparison(Study(records, metrics))

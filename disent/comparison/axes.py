@@ -34,6 +34,13 @@ def swept_axes(study: Study) -> list[Axis]:
     return sorted(drawable, key=lambda axis: (axis.key not in WEIGHTS, -len(axis.ticks)))
 
 
+def score_axes(study: Study) -> list[Axis | None]:
+    """What scores are plotted by: the swept number that holds every run, or else setting (None) and the long axes."""
+    axes = swept_axes(study)
+    whole: list[Axis | None] = [axis for axis in axes if len(axis.groups) == len(study.groups)]
+    return whole[:1] or [None, *[axis for axis in axes if len(axis.ticks) > 2][:2]]
+
+
 def _axis(study: Study, key: str) -> Axis:
     others = [other for other in study.labeller.keys if other != key]
     lines = defaultdict(list)

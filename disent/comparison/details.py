@@ -1,4 +1,4 @@
-"""What the page reads beyond results.json, only for the settings that it shows: pictures, codes and histories."""
+"""What the report reads beyond results.json, only for the settings that it shows: pictures, codes and histories."""
 
 import io
 import math
@@ -11,11 +11,14 @@ import pandas as pd
 from PIL import Image
 
 from disent.comparison.records import Record, read_values
-from disent.comparison.study import Group
+from disent.comparison.study import Group, Study
 from disent.errors import DisentError
 from disent.metrics.udr import udr
 from disent.pages import embed
+from disent.plots.grids import cut_grid, to_bytes
+from disent.utils.text import printable
 
+MOST_FEATURED = 12  # settings with curves, traversals and a choice by UDR: one for each colour
 MOST_SEEDS = 20  # of a setting, for curves and for UDR, whose work grows with the square
 UDR_SEEDS = 3  # two seeds agree with each other equally
 PICTURE_BYTES = 300_000
@@ -33,19 +36,31 @@ def median_run(group: Group, key: str) -> Record:
     return ordered[(len(ordered) - 1) // 2]
 
 
-def traversal(record: Record) -> str | None:
-    """The run's picture as an <img> source, or None if it is missing or damaged."""
+@dataclass
+class Traversal:
+    """A run's grid: its tiles, and each row's latent and factor. An older grid is one picture, with no `rows`."""
+
+    tiles: Image.Image
+    rows: list[tuple[str, str]]
+
+    def source(self) -> str:
+        """For an <img>."""
+        if len(content := to_bytes(self.tiles)) <= PICTURE_BYTES:
+            return embed(content)
+        buffer, smaller = io.BytesIO(), self.tiles.convert("RGB")  # noisy images barely compress without loss
+        smaller.thumbnail((900, 900))
+        smaller.save(buffer, "JPEG", quality=75)
+        return embed(buffer.getvalue(), "image/jpeg")
+
+
+def traversal(record: Record) -> Traversal | None:
+    """None if the run's picture is missing or damaged."""
     try:
-        content = record.run.traversal.read_bytes()
-        with Image.open(io.BytesIO(content), formats=["PNG"]) as picture:
-            picture.load()
-            if len(content) <= PICTURE_BYTES:
-                return embed(content)
-            buffer = io.BytesIO()  # noisy images barely compress without loss
-            picture.thumbnail((900, 900))
-            picture.convert("RGB").save(buffer, "JPEG", quality=75)
-            return embed(buffer.getvalue(), "image/jpeg")
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        with Image.open(io.BytesIO(record.run.traversal.read_bytes()), formats=["PNG"]) as picture:
+            tiles, labels = cut_grid(picture.copy())
+        rows = [(printable(name.partition("  KL")[0]), printable(factor)) for name, factor in labels]
+        return Traversal(tiles, rows) if tiles.width and tiles.height else None
+    except (OSError, ValueError, SyntaxError, KeyError, TypeError, Image.DecompressionBombError):
         return None
 
 
@@ -56,6 +71,23 @@ def history(record: Record) -> pd.DataFrame | None:
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError):
         return None
     return pd.DataFrame(list(rows.values()), index=list(rows)).sort_index()
+
+
+class Featured:
+    """The best settings, with what is read for their curves and traversals."""
+
+    def __init__(self, study: Study) -> None:
+        self.groups = study.top(MOST_FEATURED)
+        read = {record: history(record) for group in self.groups for record in group.records[:MOST_SEEDS]}
+        self.histories = {g: [table for r in g.records if (table := read.get(r)) is not None] for g in self.groups}
+        self.no_history = [record.name for record, table in read.items() if table is None or table.empty]
+        medians = [median_run(group, study.headline) for group in self.groups]
+        self.traversals = [(group, run, traversal(run)) for group, run in zip(self.groups, medians, strict=True)]
+
+    def recorded(self, keys: Sequence[str]) -> list[str]:
+        """Those that some history has a value of."""
+        tables = [table for tables in self.histories.values() for table in tables]
+        return [key for key in dict.fromkeys(keys) if any(key in table and table[key].count() for table in tables)]
 
 
 @dataclass

@@ -1,13 +1,9 @@
-"""The report's figures, each as a PNG's bytes."""
+"""The figures. With one score each is a column of a paper, and with several a row of the report."""
 
-import io
 import math
-import warnings
-from collections.abc import Callable, Mapping, Sequence
-from functools import wraps
-from typing import Any, ParamSpec
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -16,210 +12,214 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from disent.comparison.axes import Axis
-from disent.comparison.study import Group
+from disent.comparison.axes import Axis, swept_axes
+from disent.comparison.canvas import COLUMN, GREY, fit, inches, legend, panels, wrap
+from disent.comparison.details import Traversal
+from disent.comparison.names import score_title, setting_title
+from disent.comparison.study import Group, Study
 from disent.comparison.text import shorten
 
-WIDTH = 12.0  # inches
-COLUMNS = 4
+MOST_PLOTTED = 40  # settings in the figure by setting
+HEIGHT = 2.05  # of a panel, in inches
 ROUND = [1, 2, 5, 10]  # steps between ticks
-# Paul Tol's colours, which stay apart for colour-blind readers. Markers differ too.
+# Paul Tol's colours, which stay apart for colour-blind readers. Markers differ too, for print in grey.
 COLORS = (
     *("#0077bb", "#ee7733", "#009988", "#cc3311", "#aa4499", "#33bbee"),
     *("#332288", "#999933", "#ee3377", "#117733", "#882255", "#555555"),
 )
 MARKERS = "osD^vPX<>ph*"
-GREY = "#66707a"
-TITLES = {
-    "reconstruction": "reconstruction error (nats)",
-    "kl": "KL (nats)",
-    "active": "active latents",
-    "total_correlation": "total correlation (nats)",
-}
-STYLE: dict[Any, Any] = {
-    "text.parse_math": False,  # names are users' text
-    "font.size": 9.5,
-    "axes.titlesize": 10.5,
-    "axes.titlelocation": "left",
-    "axes.titley": 1.0,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": "#aab3bc",
-    "axes.formatter.useoffset": False,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "grid.color": "#eceff2",
-    "xtick.color": "#aab3bc",
-    "ytick.color": "#aab3bc",
-    "xtick.labelcolor": "#1d232a",
-    "ytick.labelcolor": "#1d232a",
-    "legend.frameon": False,
-}
-CHANCE: dict[str, Any] = {"color": GREY, "linestyle": (0, (3, 2)), "linewidth": 1}
-
-P = ParamSpec("P")
+CHANCE: dict[str, Any] = {"color": GREY, "linestyle": (0, (3, 2)), "linewidth": 0.8}
+_HEADING = 0.22  # inches above each setting's traversals
 
 
-def png(draw: Callable[P, Figure]) -> Callable[P, bytes]:
-    """Build and save a figure under one style, whatever the user's matplotlibrc says."""
-
-    @wraps(draw)
-    def saved(*args: P.args, **kwargs: P.kwargs) -> bytes:
-        buffer = io.BytesIO()
-        with mpl.rc_context(), warnings.catch_warnings():
-            mpl.rcdefaults()
-            mpl.rcParams.update(STYLE)
-            warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables have the name in full
-            draw(*args, **kwargs).savefig(buffer, format="png", dpi=130)
-        return buffer.getvalue()
-
-    return saved
+def scores(study: Study, axis: Axis | None, keys: Sequence[str]) -> Figure:
+    """Every seed, the mean and its interval: against the swept number, or without one by setting."""
+    return _against(study, axis, keys) if axis else _by_setting(study, keys)
 
 
-@png
-def scores_by_setting(groups: Sequence[Group], keys: Sequence[str]) -> Figure:
-    figure, panels = _panels(keys, height=0.7 + 0.27 * len(groups), sharey=True)
-    rows = np.arange(len(groups), dtype=float)
+def _by_setting(study: Study, keys: Sequence[str]) -> Figure:
+    groups = study.top(MOST_PLOTTED)
+    labels = [wrap(setting_title(group.label), 1.35 if len(keys) == 1 else 2.2) for group in groups]
+    pitch = 0.27 if any("\n" in label for label in labels) else 0.21
+    figure, found = panels(len(keys), 0.5 + pitch * len(groups), sharey=True)
+    rows, cut = np.arange(len(groups), dtype=float), False
     colors = [COLORS[i] if len(groups) <= len(COLORS) else COLORS[0] for i in range(len(groups))]
-    for key, panel in zip(keys, panels, strict=True):
-        _seeds(panel, groups, key, rows, colors, jitter=0.22, upright=False)
-        panel.vlines([group.chance(key) for group in groups], rows - 0.5, rows + 0.5, **CHANCE)
-        panel.set_xlim(*_limits(groups, key))
-        panel.xaxis.set_major_locator(MaxNLocator(5, steps=ROUND))
+    for key, panel in zip(keys, found, strict=True):
+        panel.set_xlim(*_limits(study, groups, key))
+        cut |= _seeds(panel, groups, key, rows, colors, "D", jitter=0.25, upright=False)
+        levels = np.repeat([group.chance(key) for group in groups], 2)
+        panel.plot(levels, np.add.outer(rows, [-0.5, 0.5]).ravel(), **CHANCE)
+        panel.xaxis.set_major_locator(MaxNLocator(4, steps=ROUND))
         panel.grid(False, axis="y")
-    panels[0].set_yticks(rows, [shorten(group.label, 48) for group in groups])
-    panels[0].set_ylim(len(groups) - 0.5, -0.5)
-    _legend(figure, _key_to_marks(groups, keys))
+        _name(study, panel, key, "x" if len(keys) == 1 else None)
+    found[0].set_yticks(rows, labels, linespacing=1)
+    found[0].set_ylim(len(groups) - 0.5, -0.5)
+    legend(figure, _key_to_marks(groups, keys, cut))
     return figure
 
 
-@png
-def scores_against(axis: Axis, keys: Sequence[str]) -> Figure:
-    figure, panels = _panels(keys, height=2.35)
-    ticks = np.array(axis.ticks)
+def _against(study: Study, axis: Axis, keys: Sequence[str]) -> Figure:
+    figure, found = panels(len(keys), HEIGHT)
+    ticks, cut = np.array(axis.ticks), False
     place = np.log if ticks[0] > 0 and ticks[-1] >= 8 * ticks[0] else np.asarray
     spacing = np.ptp(place(ticks)) / max(len(ticks), 6)
     labelled = [ticks[0]]
     for tick in ticks:  # as many as fit
         if place(tick) - place(labelled[-1]) >= np.ptp(place(ticks)) * (1 + len(f"{tick:g}")) / 30:
             labelled.append(tick)
-    for key, panel in zip(keys, panels, strict=True):
-        for number, line in enumerate(axis.lines.values()):
-            groups, color = [group for _, group in line], COLORS[number]
-            shift = 0.5 * spacing * ((number + 0.5) / len(axis.lines) - 0.5)
-            x = place([x for x, _ in line]) + shift
-            panel.plot(x, [group.estimate(key).mean for group in groups], color=color, linewidth=1.3)
+    styles = list(zip(axis.lines, COLORS, "Dos^vP", strict=False))
+    for key, panel in zip(keys, found, strict=True):
+        panel.set_ylim(*_limits(study, axis.groups, key))
+        for number, (label, color, marker) in enumerate(styles):
+            values, groups = zip(*axis.lines[label], strict=True)
+            x = place(values) + 0.7 * spacing * ((number + 0.5) / len(styles) - 0.5)
+            panel.plot(x, [group.estimate(key).mean for group in groups], color=color, linewidth=1)
             panel.plot(x, [group.chance(key) for group in groups], **CHANCE)
-            _seeds(panel, groups, key, x, [color] * len(x), jitter=0.16 * spacing / len(axis.lines), upright=True)
+            cut |= _seeds(panel, groups, key, x, [color] * len(x), marker, 0.2 * spacing / len(styles), upright=True)
         panel.set_xticks(place(labelled), [f"{tick:g}" for tick in labelled])
         panel.set_xlabel(shorten(axis.name, 30) + (" (log scale)" if place is np.log else ""))
-        panel.set_ylim(*_limits(axis.groups, key))
         panel.yaxis.set_major_locator(MaxNLocator(6, steps=ROUND))
-    lines = [(label, Line2D([], [], color=color)) for label, color in zip(axis.lines, COLORS, strict=False) if label]
-    _legend(figure, [*lines, *_key_to_marks(axis.groups, keys)])
+        _name(study, panel, key, "y" if len(keys) == 1 else None)
+    lines = [(setting_title(label), _mark(color, marker, mfc="white")) for label, color, marker in styles if label]
+    legend(figure, [*lines, *_key_to_marks(axis.groups, keys, cut)])
     return figure
 
 
-@png
-def trade_offs(groups: Sequence[Group], pairs: Sequence[tuple[str, str]]) -> Figure:
-    """A panel for each (x, y), with a small mark for a seed and a large one for the mean."""
-    titles = ["distortion against rate" if x == "kl" else f"{y} against reconstruction" for x, y in pairs]
-    figure, panels = _panels(titles, height=3.5)
-    for (x, y), panel in zip(pairs, panels, strict=True):
+def trade_offs(study: Study, groups: Sequence[Group], pairs: Sequence[tuple[str, str]]) -> Figure:
+    """A panel for each (x, y), with a small mark for a seed and a large one for the mean. A line joins a sweep's."""
+    figure, found = panels(len(pairs), HEIGHT + 0.2)
+    sweeps = [[g for _, g in line if g in groups] for axis in swept_axes(study)[:1] for line in axis.lines.values()]
+    for (x, y), panel in zip(pairs, found, strict=True):
+        for sweep in sweeps:
+            panel.plot(*([group.estimate(key).mean for group in sweep] for key in (x, y)), color="#aab3bc", lw=0.7)
         for group, color, marker in zip(groups, COLORS, MARKERS, strict=False):
             style: dict[str, Any] = {"color": color, "marker": marker, "linestyle": ""}
-            panel.plot(group.values(x), group.values(y), markersize=4.5, alpha=0.5, markeredgewidth=0, **style)
-            panel.plot(group.estimate(x).mean, group.estimate(y).mean, markersize=9, mec="white", zorder=3, **style)
-        panel.set(xlabel=TITLES[x], ylabel=shorten(TITLES.get(y, y), 40))
-    _legend(figure, _key_to_settings(groups, linestyle=""))
+            panel.plot(group.values(x), group.values(y), markersize=3.2, alpha=0.5, mew=0, **style)
+            means = group.estimate(x).mean, group.estimate(y).mean
+            panel.plot(*means, markersize=6.5, mec="white", mew=0.5, zorder=3, **style)
+        if x == "kl":
+            panel.set(xlabel="Rate: KL (nats)", ylabel="Distortion: reconstruction (nats)")
+        else:
+            _name(study, panel, x, "x")
+            _name(study, panel, y, "y")
+    legend(figure, _key_to_settings(groups, linestyle=""))
     return figure
 
 
-@png
-def curves(histories: Mapping[Group, Sequence[pd.DataFrame]], keys: Sequence[str]) -> Figure:
+def curves(study: Study, histories: Mapping[Group, Sequence[pd.DataFrame]], keys: Sequence[str]) -> Figure:
     """A thin line for a seed, and a thick one for the mean at the steps that all of a setting's seeds have."""
-    figure, panels = _panels(keys, height=2.6, columns=3)
-    for key, panel in zip(keys, panels, strict=True):
+    figure, found = panels(len(keys), HEIGHT)
+    for key, panel in zip(keys, found, strict=True):
         for tables, color, marker in zip(histories.values(), COLORS, MARKERS, strict=False):
             seeds = [seed for table in tables if key in table and len(seed := table[key].dropna())]
             if seeds:
                 lines = [np.column_stack([seed.index, seed]) for seed in seeds]
-                panel.add_collection(LineCollection(lines, colors=color, linewidths=0.6, alpha=0.3))
+                panel.add_collection(LineCollection(lines, colors=color, linewidths=0.4, alpha=0.35))
                 mean = pd.concat(seeds, axis=1, join="inner").mean(axis=1)
-                every = slice(len(mean) - 1, None)  # the last point tells lines apart, and shows a lone one
-                panel.plot(mean.index, mean, color=color, linewidth=2, marker=marker, markevery=every, zorder=3)
-        panel.set_xlabel("step")
-        panel.xaxis.set(major_locator=MaxNLocator(6, steps=ROUND, integer=True))
+                last = slice(len(mean) - 1, None)  # its mark tells lines apart, and shows a lone point
+                panel.plot(mean.index, mean, color=color, lw=1.3, marker=marker, ms=4, markevery=last, zorder=3)
+        panel.set_xlabel("Training step")
+        panel.xaxis.set_major_locator(MaxNLocator(6, steps=ROUND, integer=True))
         panel.xaxis.set_major_formatter(EngFormatter(sep=""))
-    _legend(figure, _key_to_settings(list(histories), linestyle="-"))
+        panel.yaxis.set_major_locator(MaxNLocator(6, steps=ROUND, integer=key == "active"))
+        _name(study, panel, key, "y" if len(keys) == 1 else None)
+    legend(figure, _key_to_settings(list(histories), linestyle="-"))
     return figure
 
 
-def _panels(
-    titles: Sequence[str], height: float, columns: int = COLUMNS, sharey: bool = False
-) -> tuple[Figure, list[Axes]]:
-    rows = math.ceil(len(titles) / columns)
-    columns = math.ceil(len(titles) / rows)
-    figure = Figure(figsize=(min(WIDTH, 4.0 + 3.0 * columns), rows * height + 0.5), layout="constrained")
-    panels = list(figure.subplots(rows, columns, squeeze=False, sharey=sharey).flat)
-    for spare in panels[len(titles) :]:
-        spare.remove()
-    for title, panel in zip(titles, panels, strict=False):
-        panel.set_title(shorten(TITLES.get(title, title), 48 if columns < COLUMNS else 28))
-    return figure, panels[: len(titles)]
+def traversals(shown: Sequence[tuple[str, str, Traversal]]) -> Figure:
+    """Grids one above another, each under its title and a note, with its rows named on the left."""
+    names = [[f"{name} {factor}".strip() for name, factor in grid.rows] for _, _, grid in shown]
+    left = min(max((inches(name) + 0.06 for rows in names for name in rows), default=0), 0.95)
+    heights = [(COLUMN - left) * grid.tiles.height / grid.tiles.width for _, _, grid in shown]
+    top = sum(heights) + _HEADING * len(shown)
+    figure = Figure(figsize=(COLUMN, top))
+    placed: dict[str, Any] = {"transform": figure.dpi_scale_trans}  # in inches
+    for (title, note, grid), rows, height in zip(shown, names, heights, strict=True):
+        top -= _HEADING
+        figure.text(0.01, top + 0.05, fit(title, COLUMN - inches(note) - 0.15, 8), **placed)
+        figure.text(COLUMN - 0.01, top + 0.05, note, ha="right", size=7, color=GREY, **placed)
+        for row, name in enumerate(rows):
+            middle = top - (row + 0.5) * height / len(rows)
+            figure.text(0.01, middle, fit(name, left - 0.05), va="center_baseline", size=7, **placed)
+        top -= height
+        whole = figure.get_figheight()
+        panel = figure.add_axes((left / COLUMN, top / whole, 1 - left / COLUMN, height / whole))
+        panel.imshow(grid.tiles.convert("RGB"), aspect="auto", interpolation="none")
+        panel.set_axis_off()
+    return figure
+
+
+def traversal_height(grid: Traversal) -> float:
+    """In inches, at most."""
+    return _HEADING + (COLUMN - 0.2) * grid.tiles.height / grid.tiles.width
+
+
+def _name(study: Study, panel: Axes, key: str, axis: str | None) -> None:
+    """A paper names the score on its axis, and a row of panels above each."""
+    title = fit(score_title(key), 1.75, 8)
+    title += "\n(lower is better)" if study.direction(key) < 0 and key in study.scores else ""
+    panel.set(**{f"{axis}label" if axis else "title": title})
 
 
 def _seeds(
-    panel: Axes, groups: Sequence[Group], key: str, at: np.ndarray, colors: Sequence[str], jitter: float, upright: bool
-) -> None:
-    """Every seed as a point beside its setting's place, with the mean and its interval on top."""
+    panel: Axes,
+    groups: Sequence[Group],
+    key: str,
+    at: np.ndarray,
+    colors: Sequence[str],
+    marker: str,
+    jitter: float,
+    upright: bool,
+) -> bool:
+    """Every seed beside its setting's place, with the mean and its interval on top. Says if an interval runs off."""
+
+    def scatter(across: Any, values: Any, **style: Any) -> None:
+        panel.scatter(*((across, values) if upright else (values, across)), **style)
+
     sizes = [len(group.records) for group in groups]
     across = np.repeat(at, sizes) + jitter * np.concatenate([np.linspace(-1, 1, n) * (n > 1) for n in sizes])
     values = np.concatenate([group.values(key) for group in groups])
-    area = 20 if max(sizes) <= 12 else 8
-    x, y = (across, values) if upright else (values, across)
-    panel.scatter(x, y, s=area, c=np.repeat(colors, sizes), alpha=0.55, linewidths=0)
+    scatter(across, values, s=10 if max(sizes) <= 12 else 4, c=np.repeat(colors, sizes), alpha=0.5, linewidths=0)
+
     mean, margin = np.array([(group.estimate(key).mean, group.estimate(key).margin) for group in groups]).T
-    (panel.vlines if upright else panel.hlines)(at, mean - margin, mean + margin, colors=colors, linewidth=1.2)
-    x, y = (at, mean) if upright else (mean, at)
-    panel.scatter(x, y, s=24, marker="D", c="white", edgecolors=colors, linewidths=1.3, zorder=3)
+    low, high = panel.get_ylim() if upright else panel.get_xlim()
+    ends = np.clip([mean - margin, mean + margin], low, high)
+    (panel.vlines if upright else panel.hlines)(at, *ends, colors=colors, linewidth=0.9)
+    beyond = mean - margin < low, mean + margin > high
+    for off, end, head in zip(beyond, ends, (7, 6) if upright else (4, 5), strict=True):  # carets, by their tips
+        if off.any():
+            scatter(at[off], end[off], s=24, c=np.array(colors)[off], marker=head, linewidths=0, zorder=3)
+    scatter(at, mean, s=13, marker=marker, c="white", edgecolors=colors, linewidths=0.9, zorder=3)
+    return bool(np.any(beyond))
 
 
-def _limits(groups: Sequence[Group], key: str) -> tuple[float, float]:
-    """Room for every seed and the chance level. The vast interval of two seeds may run off the panel."""
+def _limits(study: Study, groups: Sequence[Group], key: str) -> tuple[float, float]:
+    """Room for every seed and the chance level, and some for intervals: that of two seeds can be vast."""
     points = np.array([value for group in groups for value in [*group.values(key), group.chance(key)]])
     if np.isnan(points).all():
         return 0.0, 1.0
     low, high = np.nanmin(points), np.nanmax(points)
     ends = [found.mean + side * found.margin for found in (g.estimate(key) for g in groups) for side in (-1, 1)]
-    room = (high - low) or abs(high) / 10 or 0.1
-    low, high = max(np.nanmin([low, *ends]), low - room / 3), min(np.nanmax([high, *ends]), high + room / 3)
-    return low - room / 14, high + room / 14
+    room, (lowest, highest) = (high - low) or abs(high) / 10 or 0.1, study.limits(key)
+    low = max(np.nanmin([low, *ends]), low - room / 3, min(low, lowest))
+    high = min(np.nanmax([high, *ends]), high + room / 3, max(high, highest))
+    return low - room / 16, high + room / 16
 
 
-def _key_to_marks(groups: Sequence[Group], keys: Sequence[str]) -> list[tuple[str, Line2D]]:
-    marks = [
-        ("one seed", Line2D([], [], color=GREY, marker="o", markersize=4.5, alpha=0.55, linestyle="", mew=0)),
-        ("mean and 95% interval", Line2D([], [], color=GREY, marker="D", markersize=5, mfc="white", linewidth=1.2)),
-    ]
+def _mark(color: str, marker: Any, **style: Any) -> Line2D:
+    return Line2D([], [], **{"color": color, "marker": marker, "markersize": 4, "linewidth": 1, "mew": 0.9} | style)
+
+
+def _key_to_marks(groups: Sequence[Group], keys: Sequence[str], cut: bool) -> list[tuple[str, Line2D]]:
+    several = any(len(group.records) > 1 for group in groups)
+    marks = [("seed", _mark(GREY, "o", alpha=0.5, linestyle="", mew=0))] if several else []
+    marks += [("mean, 95% CI" if several else "the only seed", _mark(GREY, "D", mfc="white", linewidth=0.9 * several))]
+    marks += [("CI runs off", _mark(GREY, "^", linestyle="", mew=0, markersize=4.5))] if cut else []
     known = any(not math.isnan(group.chance(key)) for group in groups for key in keys)
     return [*marks, ("chance", Line2D([], [], **CHANCE))] if known else marks
 
 
-def _key_to_settings(groups: Sequence[Group], linestyle: Any) -> list[tuple[str, Line2D]]:
+def _key_to_settings(groups: Sequence[Group], linestyle: str) -> list[tuple[str, Line2D]]:
     styles = zip(groups, COLORS, MARKERS, strict=False)
-    return [(group.label, Line2D([], [], color=c, marker=m, linestyle=linestyle)) for group, c, m in styles]
-
-
-def _legend(figure: Figure, entries: Sequence[tuple[str, Line2D]]) -> None:
-    labels = [shorten(label, 60) for label, _ in entries]
-    fit = max(1, int(figure.get_figwidth() / (0.7 + 0.08 * max(map(len, labels)))))
-    rows = math.ceil(len(labels) / fit)
-    figure.set_figheight(figure.get_figheight() + 0.22 * (rows - 1))
-    # The texts go in afterwards, since a legend drops a label that starts with an underscore.
-    handles = [handle for _, handle in entries]
-    legend = figure.legend(
-        handles, ["-"] * len(labels), loc="outside upper center", ncols=math.ceil(len(labels) / rows)
-    )
-    for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set_text(label)
+    return [(setting_title(group.label), _mark(color, marker, linestyle=linestyle)) for group, color, marker in styles]

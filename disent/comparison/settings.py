@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from disent.comparison.text import printable
 from disent.runs import folder
 from disent.runs.title import WEIGHTS
+from disent.utils.text import printable
 
 NAMES = ("model.name", "network.name", "data.name", "optimizer.name")
 MODEL = ("model.name", *WEIGHTS)

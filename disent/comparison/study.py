@@ -10,10 +10,15 @@ from disent.auditing.findings import listed
 from disent.comparison.records import DIAGNOSTICS, Record
 from disent.comparison.settings import Labeller, Settings, all_keys, conflicting, differing, short_name, show
 from disent.comparison.statistics import Estimate, estimate
-from disent.comparison.text import count, shorten
+from disent.comparison.text import interval, shorten
+from disent.errors import DisentError, unknown
+from disent.metrics import METRICS
+from disent.metrics.base import Range
+from disent.utils.text import count
 
 # The score that leads the report is the first of these that there is. It is fixed so that results cannot choose it.
 HEADLINES = ("mig", "dci_disentanglement", "purity_coverage")
+LEADING = ("mig", "dci_disentanglement", "factor_vae_score", "purity_coverage")  # the first three join it
 
 
 @dataclass(eq=False)
@@ -40,7 +45,8 @@ class Group:
 
 
 class Study:
-    def __init__(self, records: Sequence[Record]) -> None:
+    def __init__(self, records: Sequence[Record], metrics: Sequence[str] | None = None) -> None:
+        """`metrics` are the scores to show, by key or by their metric's name. The first leads."""
         self.records = list(records)
         # Runs of format 1 do not say which way a score points, so they take the word of any that does.
         self._lower_is_better = set().union(*(record.lower_is_better for record in self.records))
@@ -74,6 +80,41 @@ class Study:
         self.headline = next((key for key in [*HEADLINES, *self.judged] if key in self.judged), "")
         for each in (self.scores, self.judged):
             each.sort(key=lambda key: key != self.headline)
+        self.leading = [key for key in dict.fromkeys([self.headline, *LEADING, *self.judged]) if key in self.judged][:3]
+        self.tested = self.judged  # showing fewer scores must not make a difference easier to find
+
+        self._ranges = {key: limits for metric in METRICS.values() for key, limits in metric.ranges.items()}
+        self._ranges |= dict.fromkeys(DIAGNOSTICS, (0, math.inf))
+        self._ranges |= {key: limits for record in self.used for key, limits in record.ranges.items()}
+        if metrics is not None and self.groups:
+            self.leading = self._named(metrics)
+            self.scores = [key for key in self.leading if key not in DIAGNOSTICS]
+            self.judged = [key for key in self.leading if key in self.scores or key == "reconstruction"]
+            self.tested = list(dict.fromkeys([*self.tested, *self.judged]))
+            self.headline = next(iter(self.judged), "")
+
+    def _named(self, metrics: Sequence[str]) -> list[str]:
+        keys = [key for key in [*self.scores, *self.diagnostics] if self.defined(key)]
+        owners = {key: name for name, metric in METRICS.items() for key in metric.keys}
+        owners |= {key: name for record in self.used for key, name in record.metrics.items()}
+        if not metrics:
+            raise DisentError(f"no metric was chosen; choose from: {', '.join(keys)}")
+        chosen = []
+        for name in metrics:
+            if not (found := [key for key in keys if name in (key, owners.get(key))]):
+                if name in (*owners, *owners.values(), *self.scores, *DIAGNOSTICS):
+                    raise DisentError(f"no finished run has a value of {name}; choose from: {', '.join(keys)}")
+                raise unknown("metric", name, keys)
+            chosen += found
+        return list(dict.fromkeys(chosen))
+
+    def limits(self, key: str) -> Range:
+        """The lowest and the highest value that is possible."""
+        return self._ranges.get(key, (-math.inf, math.inf))
+
+    def interval(self, group: Group, key: str) -> str:
+        found = group.estimate(key)
+        return interval(found.mean, found.margin, self.limits(key))
 
     def direction(self, key: str) -> int:
         """1 if higher is better, and −1 if lower."""

@@ -6,7 +6,7 @@ import pandas as pd
 
 from disent.comparison.settings import Value, all_keys
 from disent.comparison.study import Study
-from disent.comparison.text import printable
+from disent.utils.text import printable
 
 SUMMARY = ("setting", "score", "seeds", "mean", "std", "low", "high", "chance")
 RUNS = ("run", "setting", "seed", "status", "problem", "step", "seconds")

@@ -1,16 +1,15 @@
 """The comparison as it is printed."""
 
-import math
-
 from rich import box
 from rich.cells import cell_len
 from rich.table import Table
 from rich.text import Text
 
 from disent.comparison.study import Group, Study
-from disent.comparison.text import count, decimal, shorten
+from disent.comparison.text import INTERVALS, decimal, shorten
 from disent.comparison.verdict import MEANING, Verdict
 from disent.utils.terminal import make_console
+from disent.utils.text import count
 
 MOST_SETTINGS = 12
 MOST_LEFT_OUT = 10
@@ -26,7 +25,7 @@ def print_comparison(study: Study, verdict: Verdict) -> None:
         for groups in _fitting(study, console.width):
             console.print()
             console.print(_table(study, groups))
-        notes = ["Mean ± half its 95% interval over seeds.", study.usual_note(), study.cap_note(MOST_SETTINGS)]
+        notes = [INTERVALS, study.usual_note(), study.cap_note(MOST_SETTINGS)]
         console.print(f"\n{' '.join(filter(None, notes))}", style="dim")
 
     main, *rest = verdict.summary()
@@ -48,9 +47,8 @@ def _column(study: Study, group: Group) -> list[str]:
     cells = [str(len(group.records))]
     for key in [*study.scores, *study.diagnostics]:
         found = group.estimate(key)
-        interval = "" if math.isnan(found.margin) else f" ± {decimal(found.margin, like=found.mean)}"
         fewer = f" (n={found.seeds})" if 0 < found.seeds < len(group.records) else ""
-        cells.append(decimal(found.mean) + interval + fewer)
+        cells.append(f"{decimal(found.mean)} {study.interval(group, key)}".strip() + fewer)
     return cells
 
 

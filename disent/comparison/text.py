@@ -2,15 +2,9 @@
 
 import math
 
+from disent.metrics.base import Range
 
-def printable(text: object) -> str:
-    r"""Spell out what would steer a terminal or cannot be encoded.
-
-    >>> print(printable("β\x1b[2J"))
-    β\x1b[2J
-    """
-    text = str(text)
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+INTERVALS = "Mean ± half its 95% interval over seeds, or [the interval] cut to the values that are possible."
 
 
 def shorten(text: str, most: int) -> str:
@@ -20,10 +14,6 @@ def shorten(text: str, most: int) -> str:
     'beta_v…0.001'
     """
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def decimal(value: float, like: float | None = None) -> str:
@@ -36,3 +26,18 @@ def decimal(value: float, like: float | None = None) -> str:
         return "–"
     size = abs(value if like is None else like)
     return f"{value:.3g}" if abs(value) >= 1e6 else f"{value:z.{3 if size <= 1 else 2 if size < 10 else 1}f}"
+
+
+def interval(mean: float, margin: float, limits: Range) -> str:
+    """What follows a mean. An interval that reaches past the values that are possible is cut there.
+
+    >>> interval(0.35, 0.1, (0, 1)), interval(0.35, 1.29, (0, 1)), interval(0.09, 0.258, (0, 1))
+    ('± 0.100', '[0, 1]', '[0, 0.348]')
+    """
+    if math.isnan(margin):
+        return ""
+    (lowest, highest), low, high = limits, mean - margin, mean + margin
+    if (lowest <= low and high <= highest) or not lowest <= mean <= highest:
+        return f"± {decimal(margin, like=mean)}"
+    start = f"{lowest:g}" if low < lowest else decimal(low, like=mean)
+    return f"[{start}, {f'{highest:g}' if high > highest else decimal(high, like=mean)}]"

@@ -9,7 +9,8 @@ import pandas as pd
 from disent.auditing.findings import listed
 from disent.comparison.statistics import ALPHA, CLEAR_ALPHA, CLEAR_SEEDS, MIN_SEEDS, differences
 from disent.comparison.study import Group, Study
-from disent.comparison.text import count, decimal
+from disent.comparison.text import decimal
+from disent.utils.text import count
 
 MOST_NAMED = 5
 MOST_REVERSALS = 3
@@ -56,7 +57,8 @@ class Standing:
 class Verdict:
     def __init__(self, study: Study) -> None:
         self.study = study
-        self.pairs = differences({key: [group.estimate(key) for group in study.groups] for key in study.judged})
+        tests = differences({key: [group.estimate(key) for group in study.groups] for key in study.tested})
+        self.tests, self.pairs = len(tests), tests[tests["score"].isin(study.judged)]
         self.found = self.pairs[self.pairs["evidence"] != ""]
         self.standings = {key: self._standing(key) for key in study.judged if len(study.ranked(key)) > 1}
 
@@ -98,6 +100,11 @@ class Verdict:
                 leaders[first.label].append(key)
         return dict(sorted(leaders.items(), key=lambda item: -len(item[1])))
 
+    def winner(self, key: str) -> Group | None:
+        """The setting that is ahead of every other beyond the spread between seeds, if there is one."""
+        standing = self.standings.get(key)
+        return standing.leader if standing and not standing.unresolved and not standing.untested else None
+
     def agreement(self) -> list[str]:
         leaders = self.leaders()
         if len(self.standings) < 2 or not leaders:
@@ -131,8 +138,8 @@ class Verdict:
         scores = listed([key for key in self.study.judged if key in set(self.found["score"])], 5)
         if (self.found["p_all"] >= ALPHA).all():
             return (
-                f"No difference exceeds the spread between seeds once all {tests} are allowed for. Taking each score "
-                f"alone, {found:,} {'does' if found == 1 else 'do'}, on {scores}."
+                f"No difference exceeds the spread between seeds once all {count(self.tests, 'comparison')} are "
+                f"allowed for. Taking each score alone, {found:,} {'does' if found == 1 else 'do'}, on {scores}."
             )
         clear = int((self.found["evidence"] == "clear").sum())
         return (

@@ -1,7 +1,6 @@
 """Consoles, progress bars and lines. Text is never read as markup."""
 
 import os
-import re
 import shlex
 import sys
 from collections.abc import Mapping
@@ -13,6 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Column
 
 from disent.utils.files import plain
+from disent.utils.text import printable
 
 _BRIEF = {"mig": "MIG", "dci_disentanglement": "DCI", "factor_vae_score": "FactorVAE"}
 
@@ -24,18 +24,9 @@ def make_console(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
-def printable(message: str) -> str:
-    r"""With control characters spelled out: a name from a user's file could hold some, and a terminal obeys them.
-
-    >>> print(printable("\x1b[31m形状"))
-    \x1b[31m形状
-    """
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: f"\\x{ord(found[0]):02x}", message)
-
-
 def say(message: str, *, stderr: bool = True) -> None:
     """Print without wrapping, so that a path or a command can be pasted."""
-    make_console(stderr=stderr).print(printable(message), soft_wrap=True)
+    make_console(stderr=stderr).print(printable(message, keep="\n\t"), soft_wrap=True)
 
 
 def bars() -> Progress:

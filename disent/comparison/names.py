@@ -1,0 +1,59 @@
+"""Scores and models as papers name them. A name that is not here, such as a user's own, stays as it is."""
+
+import re
+
+_SCORES = {
+    "beta_vae_score": "β-VAE score",
+    "factor_vae_score": "FactorVAE score",
+    "mig": "MIG",
+    "dci_disentanglement": "DCI disentanglement",
+    "dci_completeness": "DCI completeness",
+    "dci_informativeness": "DCI informativeness",
+    "mcc_pearson": "MCC (Pearson)",
+    "mcc_spearman": "MCC (Spearman)",
+    "r2": "Linear R²",
+    "sap": "SAP",
+    "sap_continuous": "SAP (continuous)",
+    "modularity": "Modularity",
+    "explicitness": "Explicitness",
+    "irs": "IRS",
+    "info_m": "InfoM",
+    "info_c": "InfoC",
+    "info_e": "InfoE",
+    "purity": "Purity",
+    "coverage": "Coverage",
+    "purity_coverage": "Purity × coverage",
+    **{f"downstream_{rows}": f"Downstream ({rows:,} labels)" for rows in (10, 100, 1000, 10000)},
+    "downstream_efficiency": "Downstream efficiency",
+    "unfairness": "Unfairness",
+    "reconstruction": "Reconstruction (nats)",
+    "kl": "KL (nats)",
+    "total_correlation": "Total correlation (nats)",
+    "active": "Active latents",
+}
+_MODELS = {
+    "vae": "VAE",
+    "beta_vae": "β-VAE",
+    "annealed_vae": "AnnealedVAE",
+    "factor_vae": "FactorVAE",
+    "beta_tcvae": "β-TCVAE",
+    "dip_vae_i": "DIP-VAE-I",
+    "dip_vae_ii": "DIP-VAE-II",
+    "pose_vae": "PoseVAE",
+    "ada_gvae": "Ada-GVAE",
+    "joint_vae": "JointVAE",
+    "qlae": "QLAE",
+}
+
+
+def score_title(key: str) -> str:
+    return _SCORES.get(key, key)
+
+
+def setting_title(label: str) -> str:
+    """
+    >>> setting_title("beta_vae β=4 lr=0.001"), setting_title("my_model γ=9→1 linear")
+    ('β-VAE, β = 4, lr = 0.001', 'my_model, γ = 9→1 linear')
+    """
+    model, *rest = re.split(r" (?=[\w.]+=)", label)
+    return ", ".join(re.sub(r"^([\w.]+)=", r"\1 = ", part) for part in [_MODELS.get(model, model), *rest])

@@ -1,0 +1,67 @@
+"""figures/: each figure as a file of its own, a column wide."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from disent.comparison import figures
+from disent.comparison.axes import score_axes
+from disent.comparison.canvas import PRINT_DPI, draw
+from disent.comparison.details import Featured, Traversal
+from disent.comparison.names import score_title, setting_title
+from disent.comparison.study import Study
+from disent.comparison.text import decimal, shorten
+from disent.utils.files import make_folder, write_bytes
+
+TALLEST = 8.0  # inches: a page, less a caption
+
+
+def write_figures(study: Study, featured: Featured, folder: Path, form: str) -> None:
+    """In place of an earlier comparison's in this format. The folder may hold the user's own too, and those stay."""
+    written: list[Path] = []
+    for name, build in _figures(study, featured):
+        stem = re.sub(r"[^a-z0-9_-]+", "_", name.lower())  # safe in \includegraphics
+        file = make_folder(folder) / f"{stem}.{form}"
+        file = file.with_stem(f"{stem}-{len(written)}") if file in written else file
+        write_bytes(file, draw(build, form, PRINT_DPI, _creator(file)))
+        written.append(file)
+    for file in folder.glob(f"*.{form}"):
+        if file not in written and file.is_file() and _creator(file).encode() in file.read_bytes():
+            file.unlink()
+
+
+def _creator(file: Path) -> str:
+    """It has the file's name, so that a copy under another name counts as the user's."""
+    return f"disent compare: {ascii(file.name)[1:-1]}"
+
+
+def _figures(study: Study, featured: Featured) -> Iterator[tuple[str, Callable[[], Figure]]]:
+    for axis in score_axes(study):
+        by = axis.key.removeprefix("model.").removeprefix("network.")[:60] if axis else "setting"
+        for key in study.leading:
+            yield f"{key[:60]}-by-{by}", partial(figures.scores, study, axis, [key])
+    for key in featured.recorded([*study.leading, "reconstruction"]):
+        yield f"{key[:60]}-by-step", partial(figures.curves, study, featured.histories, [key])
+    if study.defined("kl") and study.defined("reconstruction"):
+        yield "rate-distortion", partial(figures.trade_offs, study, featured.groups, [("kl", "reconstruction")])
+    for number, page in enumerate(_pages(study, featured), 1):
+        yield "traversals" + f"-{number}" * (number > 1), partial(figures.traversals, page)
+
+
+def _pages(study: Study, featured: Featured) -> list[list[tuple[str, str, Traversal]]]:
+    """The median seeds' traversals, split so that each figure fits on a page."""
+    pages: list[list[tuple[str, str, Traversal]]] = []
+    room = 0.0
+    for group, record, grid in featured.traversals:
+        if grid is None:
+            continue
+        if figures.traversal_height(grid) > room:
+            pages.append([])
+            room = TALLEST
+        room -= figures.traversal_height(grid)
+        score = f", {shorten(score_title(key), 22)} {decimal(record.value(key))}" if (key := study.headline) else ""
+        pages[-1].append((setting_title(group.label), f"seed {record.seed}{score}", grid))
+    return pages

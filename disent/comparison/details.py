@@ -41,7 +41,7 @@ class Traversal:
     """A run's grid: its tiles, and each row's latent and factor. An older grid is one picture, with no `rows`."""
 
     tiles: Image.Image
-    rows: list[tuple[str, str]]
+    rows: list[str]
 
     def source(self) -> str:
         """For an <img>."""
@@ -58,7 +58,7 @@ def traversal(record: Record) -> Traversal | None:
     try:
         with Image.open(io.BytesIO(record.run.traversal.read_bytes()), formats=["PNG"]) as picture:
             tiles, labels = cut_grid(picture.copy())
-        rows = [(printable(name.partition("  KL")[0]), printable(factor)) for name, factor in labels]
+        rows = [printable(f"{name.partition('  KL')[0]} {factor}".strip()) for name, factor in labels]
         return Traversal(tiles, rows) if tiles.width and tiles.height else None
     except (OSError, ValueError, SyntaxError, KeyError, TypeError, Image.DecompressionBombError):
         return None

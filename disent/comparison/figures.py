@@ -24,12 +24,14 @@ HEIGHT = 2.05  # of a panel, in inches
 ROUND = [1, 2, 5, 10]  # steps between ticks
 # Paul Tol's colours, which stay apart for colour-blind readers. Markers differ too, for print in grey.
 COLORS = (
-    *("#0077bb", "#ee7733", "#009988", "#cc3311", "#aa4499", "#33bbee"),
+    *("#0077bb", "#ee7733", "#009988", "#aa4499", "#33bbee", "#cc3311"),
     *("#332288", "#999933", "#ee3377", "#117733", "#882255", "#555555"),
 )
 MARKERS = "osD^vPX<>ph*"
 CHANCE: dict[str, Any] = {"color": GREY, "linestyle": (0, (3, 2)), "linewidth": 0.8}
 _HEADING = 0.22  # inches above each setting's traversals
+
+Titled = tuple[str, str, Traversal]  # with a title and a note
 
 
 def scores(study: Study, axis: Axis | None, keys: Sequence[str]) -> Figure:
@@ -40,7 +42,7 @@ def scores(study: Study, axis: Axis | None, keys: Sequence[str]) -> Figure:
 def _by_setting(study: Study, keys: Sequence[str]) -> Figure:
     groups = study.top(MOST_PLOTTED)
     labels = [wrap(setting_title(group.label), 1.35 if len(keys) == 1 else 2.2) for group in groups]
-    pitch = 0.27 if any("\n" in label for label in labels) else 0.21
+    pitch = 0.28 if any("\n" in label for label in labels) else 0.21
     figure, found = panels(len(keys), 0.5 + pitch * len(groups), sharey=True)
     rows, cut = np.arange(len(groups), dtype=float), False
     colors = [COLORS[i] if len(groups) <= len(COLORS) else COLORS[0] for i in range(len(groups))]
@@ -49,10 +51,10 @@ def _by_setting(study: Study, keys: Sequence[str]) -> Figure:
         cut |= _seeds(panel, groups, key, rows, colors, "D", jitter=0.25, upright=False)
         levels = np.repeat([group.chance(key) for group in groups], 2)
         panel.plot(levels, np.add.outer(rows, [-0.5, 0.5]).ravel(), **CHANCE)
-        panel.xaxis.set_major_locator(MaxNLocator(4, steps=ROUND))
+        panel.xaxis.set_major_locator(MaxNLocator(5, steps=ROUND))
         panel.grid(False, axis="y")
         _name(study, panel, key, "x" if len(keys) == 1 else None)
-    found[0].set_yticks(rows, labels, linespacing=1)
+    found[0].set_yticks(rows, labels, linespacing=1.15)
     found[0].set_ylim(len(groups) - 0.5, -0.5)
     legend(figure, _key_to_marks(groups, keys, cut))
     return figure
@@ -127,20 +129,17 @@ def curves(study: Study, histories: Mapping[Group, Sequence[pd.DataFrame]], keys
     return figure
 
 
-def traversals(shown: Sequence[tuple[str, str, Traversal]]) -> Figure:
-    """Grids one above another, each under its title and a note, with its rows named on the left."""
-    names = [[f"{name} {factor}".strip() for name, factor in grid.rows] for _, _, grid in shown]
-    left = min(max((inches(name) + 0.06 for rows in names for name in rows), default=0), 0.95)
-    heights = [(COLUMN - left) * grid.tiles.height / grid.tiles.width for _, _, grid in shown]
-    top = sum(heights) + _HEADING * len(shown)
+def traversals(shown: Sequence[Titled]) -> Figure:
+    """Grids one above another, with their rows named on the left."""
+    (left, heights), top = _grid_sizes(shown), traversals_height(shown)
     figure = Figure(figsize=(COLUMN, top))
     placed: dict[str, Any] = {"transform": figure.dpi_scale_trans}  # in inches
-    for (title, note, grid), rows, height in zip(shown, names, heights, strict=True):
+    for (title, note, grid), height in zip(shown, heights, strict=True):
         top -= _HEADING
         figure.text(0.01, top + 0.05, fit(title, COLUMN - inches(note) - 0.15, 8), **placed)
         figure.text(COLUMN - 0.01, top + 0.05, note, ha="right", size=7, color=GREY, **placed)
-        for row, name in enumerate(rows):
-            middle = top - (row + 0.5) * height / len(rows)
+        for row, name in enumerate(grid.rows):
+            middle = top - (row + 0.5) * height / len(grid.rows)
             figure.text(0.01, middle, fit(name, left - 0.05), va="center_baseline", size=7, **placed)
         top -= height
         whole = figure.get_figheight()
@@ -150,9 +149,14 @@ def traversals(shown: Sequence[tuple[str, str, Traversal]]) -> Figure:
     return figure
 
 
-def traversal_height(grid: Traversal) -> float:
-    """In inches, at most."""
-    return _HEADING + (COLUMN - 0.2) * grid.tiles.height / grid.tiles.width
+def traversals_height(shown: Sequence[Titled]) -> float:
+    return sum(_grid_sizes(shown)[1]) + _HEADING * len(shown)
+
+
+def _grid_sizes(shown: Sequence[Titled]) -> tuple[float, list[float]]:
+    """The room for the rows' names, and each grid's height, in inches."""
+    left = min(max((inches(name) + 0.06 for _, _, grid in shown for name in grid.rows), default=0), 0.95)
+    return left, [(COLUMN - left) * grid.tiles.height / grid.tiles.width for _, _, grid in shown]
 
 
 def _name(study: Study, panel: Axes, key: str, axis: str | None) -> None:

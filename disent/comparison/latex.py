@@ -25,6 +25,7 @@ _ESCAPES = {
 _ACCENTS = dict(
     zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True)
 )
+_USE = r"Written by disent compare. \input it in a table environment, after \usepackage{booktabs}. A caption:"
 _CAPTION = (
     "Mean $\\pm$ standard deviation over $n$ seeds. Bold: ahead of every other setting "
     "(Welch's $t$-test, $p < 0.05$ after Holm's correction within the score)."
@@ -33,24 +34,26 @@ _CAPTION = (
 
 def write_table(study: Study, verdict: Verdict, path: Path) -> None:
     if not study.leading:
-        path.unlink(missing_ok=True)  # an earlier comparison's
+        if path.is_file() and _USE.encode() in path.read_bytes():  # an earlier comparison's
+            path.unlink()
         return
     rows = [
         [escape(setting_title(group.label)), str(len(group.records))]
         + [_cell(group, key, bold=verdict.winner(key) is group) for key in study.leading]
         for group in study.groups
     ]
-    notes = ["Needs \\usepackage{booktabs}. \\input it inside a table environment. A caption:", _CAPTION]
+    notes = [_USE, _CAPTION]
     notes += map(escape, filter(None, [study.usual_note(), *study.warnings()]))
     lines = [
         *(f"% {line}" for note in notes for line in textwrap.wrap(note, 110)),
+        r"\begingroup\setlength{\tabcolsep}{4pt}%",
         f"\\begin{{tabular}}{{@{{}}lr{'c' * len(study.leading)}@{{}}}}",
         r"\toprule",
         _row(["Setting", "$n$", *(_heading(study, key) for key in study.leading)]),
         r"\midrule",
         *map(_row, rows),
         r"\bottomrule",
-        r"\end{tabular}",
+        r"\end{tabular}\endgroup",
     ]
     write_text(path, "\n".join(lines) + "\n")
 
@@ -87,7 +90,7 @@ def _cell(group: Group, key: str, bold: bool) -> str:
     if not found.seeds:
         return "--"
     mean = rf"\mathbf{{{decimal(found.mean)}}}" if bold else decimal(found.mean)
-    spread = rf" \pm {decimal(found.std, like=found.mean)}" if found.seeds > 1 else ""
+    spread = rf"\,{{\scriptstyle\pm {decimal(found.std, like=found.mean)}}}" if found.seeds > 1 else ""
     return f"${mean}{spread}$" + (f" ($n={found.seeds}$)" if found.seeds < len(group.records) else "")
 
 

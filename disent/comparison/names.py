@@ -26,7 +26,7 @@ _SCORES = {
     **{f"downstream_{rows}": f"Downstream ({rows:,} labels)" for rows in (10, 100, 1000, 10000)},
     "downstream_efficiency": "Downstream efficiency",
     "unfairness": "Unfairness",
-    "reconstruction": "Reconstruction (nats)",
+    "reconstruction": "Reconstruction error (nats)",
     "kl": "KL (nats)",
     "total_correlation": "Total correlation (nats)",
     "active": "Active latents",

@@ -10,13 +10,13 @@ from matplotlib.figure import Figure
 from disent.comparison import figures
 from disent.comparison.axes import score_axes
 from disent.comparison.canvas import PRINT_DPI, draw
-from disent.comparison.details import Featured, Traversal
+from disent.comparison.details import Featured
 from disent.comparison.names import score_title, setting_title
 from disent.comparison.study import Study
 from disent.comparison.text import decimal, shorten
 from disent.utils.files import make_folder, write_bytes
 
-TALLEST = 8.0  # inches: a page, less a caption
+TALLEST = 8.25  # inches: a page, less a caption
 
 
 def write_figures(study: Study, featured: Featured, folder: Path, form: str) -> None:
@@ -51,17 +51,15 @@ def _figures(study: Study, featured: Featured) -> Iterator[tuple[str, Callable[[
         yield "traversals" + f"-{number}" * (number > 1), partial(figures.traversals, page)
 
 
-def _pages(study: Study, featured: Featured) -> list[list[tuple[str, str, Traversal]]]:
+def _pages(study: Study, featured: Featured) -> list[list[figures.Titled]]:
     """The median seeds' traversals, split so that each figure fits on a page."""
-    pages: list[list[tuple[str, str, Traversal]]] = []
-    room = 0.0
+    pages: list[list[figures.Titled]] = []
     for group, record, grid in featured.traversals:
         if grid is None:
             continue
-        if figures.traversal_height(grid) > room:
-            pages.append([])
-            room = TALLEST
-        room -= figures.traversal_height(grid)
         score = f", {shorten(score_title(key), 22)} {decimal(record.value(key))}" if (key := study.headline) else ""
-        pages[-1].append((setting_title(group.label), f"seed {record.seed}{score}", grid))
+        titled = setting_title(group.label), f"seed {record.seed}{score}", grid
+        if not pages or figures.traversals_height([*pages[-1], titled]) > TALLEST:
+            pages.append([])
+        pages[-1].append(titled)
     return pages

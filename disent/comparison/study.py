@@ -90,8 +90,9 @@ class Study:
             self.leading = self._named(metrics)
             self.scores = [key for key in self.leading if key not in DIAGNOSTICS]
             self.judged = [key for key in self.leading if key in self.scores or key == "reconstruction"]
-            self.tested = list(dict.fromkeys([*self.tested, *self.judged]))
-            self.headline = next(iter(self.judged), "")
+            if not self.judged:
+                raise DisentError(f"{listed(self.leading)} cannot rank settings: add a score, or reconstruction")
+            self.headline, self.tested = self.judged[0], list(dict.fromkeys([*self.tested, *self.judged]))
 
     def _named(self, metrics: Sequence[str]) -> list[str]:
         keys = [key for key in [*self.scores, *self.diagnostics] if self.defined(key)]

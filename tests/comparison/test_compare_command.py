@@ -44,7 +44,7 @@ def sweep(tmp_path_factory):
 
 def test_the_terminal_has_means_intervals_verdict_and_what_was_left_out(sweep):
     printed = " ".join(sweep[1].split())
-    assert "seeds 1 3 3 3 mig 0.100 0.020 ± 0.025 0.320 ± 0.050 0.090 ± 0.258" in printed
+    assert "seeds 1 3 3 3 mig 0.100 0.020 [0, 0.045] 0.320 ± 0.050 0.090 [0, 0.348]" in printed
     assert "It is likely ahead of beta_vae β=1" in printed
     assert "@failed: failed (=1+1<script>alert(1)</script>[bold]$\\bad$:smile:\\x1b[2J漢)" in printed
     assert "\x1b[2J" not in printed
@@ -55,7 +55,7 @@ def test_a_narrow_terminal_cuts_no_number(sweep, monkeypatch, capsys):
     study = study_of(sweep[0])
     terminal.print_comparison(study, Verdict(study))
     printed = capsys.readouterr().out
-    assert all(cell in printed for cell in ["0.020 ± 0.025", "0.320 ± 0.050", "0.090 ± 0.258"])
+    assert all(cell in printed for cell in ["0.020 [0, 0.045]", "0.320 ± 0.050", "0.090 [0, 0.348]"])
 
 
 def test_the_csv_files_agree_with_each_other_and_with_scipy(sweep):
@@ -91,6 +91,8 @@ def test_the_page_in_a_browser(sweep, page):
 
     plots = [page.locator(f"#{section} img").count() for section in ("scores", "trade-offs", "curves", "traversals")]
     assert plots == [2, 1, 1, 3]
+    sections = page.evaluate("[...document.querySelectorAll('section')].map(part => part.id)")
+    assert sections[:4] == ["verdict", "scores", "traversals", "means"]
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0 && image.alt)")
     source = page.get_by_alt_text("Latent traversals of beta_vae β=4").get_attribute("src")
     assert Image.open(io.BytesIO(base64.b64decode(source.partition(",")[2]))).getpixel((0, 0)) == 2  # the median seed
@@ -126,7 +128,7 @@ def test_limits_are_stated_and_the_csv_files_have_none(tmp_path, monkeypatch):
 def test_a_large_picture_is_made_smaller(tmp_path):
     run = furnish(write_run(tmp_path))
     Image.fromarray(np.random.default_rng(0).integers(0, 256, (680, 750, 3), dtype=np.uint8)).save(run.traversal)
-    assert len(details.traversal(study_of(tmp_path).used[0])) < run.traversal.stat().st_size / 2
+    assert len(details.traversal(study_of(tmp_path).used[0]).source()) < run.traversal.stat().st_size / 2
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def test_scores_that_contradict_each_other_are_named(tmp_path):
     verdict = verdict_on(tmp_path, {"mig": LOW, "r2": HIGH, "tie": LOW}, {"mig": HIGH, "r2": LOW, "tie": LOW})
     assert verdict.agreement() == [
         "The scores disagree on which setting is first: β=2 by mig; β=1 by r2.",
-        "Beyond the spread between seeds, β=1 is above β=2 on r2, and below it on mig.",
+        "Beyond the spread between seeds, β=1 is ahead of β=2 on r2, and behind it on mig.",
     ]
     assert verdict.ranks().to_dict("list") == {"mig": [2, 1], "r2": [1, 2], "tie": [1, 1]}
 
@@ -58,7 +58,7 @@ def test_a_score_at_chance_is_pointed_out(tmp_path):
     for beta, values in [(1, [0.0, 0.01, 0.03]), (2, HIGH)]:
         for run in write_seeds(tmp_path / str(beta), {"mig": values}, beta=beta):
             run.update_results(audit={"chance": {"mig": 0.01}})
-    assert Verdict(study_of(tmp_path)).summary()[-1].endswith("reaches down to the chance level for β=1.")
+    assert Verdict(study_of(tmp_path)).summary()[-1].endswith("reaches the chance level for β=1.")
 
 
 @pytest.mark.parametrize(("values", "seed"), [([0.9, 0.1, 0.2], 2), ([0.9, 0.1], 1), ([None, 0.3, 0.9, 0.1], 1)])

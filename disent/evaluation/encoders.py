@@ -1,6 +1,6 @@
 """Anybody's model as a function from images to an `Encoding`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -63,8 +63,9 @@ def latent_space(model: Any, encoding: Encoding) -> list[Latent]:
     return list(latents)
 
 
-def concatenate(parts: Sequence[Any]) -> Encoding:
-    """On the CPU."""
+def concatenate(batches: Iterable[Encoding]) -> Encoding:
+    """On the CPU. Each batch is let go at once, since an encoding may hold far more than its codes."""
+    parts = [q if type(q) is Posterior else Encoding(q.codes, q.z, q.kl_terms if q.has_kl else None) for q in batches]
 
     def joined(*names: str) -> list[Tensor]:
         return [torch.cat([getattr(part, name) for part in parts]).float().cpu() for name in names]

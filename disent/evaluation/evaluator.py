@@ -66,7 +66,7 @@ class Evaluator:
 
         def through(function: Callable[[Any, Tensor], Encoding]) -> Encoding:
             with frozen(model):
-                encoding = encoders.concatenate([function(model, x) for x in self._images(self.items, model)])
+                encoding = encoders.concatenate(function(model, x) for x in self._images(self.items, model))
                 encoding.z  # noqa: B018 - drawn here, where the noise repeats
             return encoding
 

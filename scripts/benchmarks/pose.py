@@ -215,7 +215,7 @@ def main() -> None:
         for name in args.only:
             case, scores = CASES[name], []
             print(f"{name} (target: {case.target})" if case.target else name, flush=True)
-            options = [*data_options(name, root), *case.options, *args.set]
+            options = [*data_options(name, root), *case.options, *(["steps=400"] if name in OTHERS else []), *args.set]
             for seed in args.seeds or case.seeds:
                 folder = root / f"{name}_seed-{seed}"
                 cost = train([*options, f"seed={seed}", f"run_dir={folder}"])

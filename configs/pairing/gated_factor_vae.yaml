@@ -1,5 +1,5 @@
 # @package _global_
-# With momentum as high as the encoder's, the discriminator keeps up with it on SOAP.
+# Small, and with momentum near the encoder's: on SOAP it then keeps up with the encoder.
 model:
   discriminator_width: 96
   discriminator_lr: 3.0e-3

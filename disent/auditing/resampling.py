@@ -5,7 +5,7 @@ information, lets neighbours find themselves, and costs a whole scoring for each
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtrit
@@ -63,6 +63,13 @@ def estimate(sample: Sample, metric: Metric, scores: dict[str, float]) -> dict[s
         key: Estimate(float(chance[i]), (float(low[i]), float(high[i])), bool(at_chance[i]))
         for i, key in enumerate(metric.keys)
     }
+
+
+def chance_without_outliers(sample: Sample, metric: Metric, estimates: dict[str, Estimate]) -> dict[str, Estimate]:
+    """Where an outlier lands decides a shuffle's score, which then says nothing about the other rows."""
+    rest = sample.without(sample.outliers)
+    found = estimate(rest, metric, dict(zip(metric.keys, _scores(rest, metric), strict=True)))
+    return {key: replace(each, interval=estimates[key].interval) for key, each in found.items()}
 
 
 def shuffled(sample: Sample, rng: np.random.Generator) -> Sample:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from disent.auditing.checks import diagnose
-from disent.auditing.resampling import Estimate, estimate
+from disent.auditing.resampling import Estimate, chance_without_outliers, estimate
 from disent.auditing.result import Audit
 from disent.errors import DisentError
 from disent.metrics import Metric, Report, Sample, make_sample, resolve_metrics, run_metrics, score_keys
@@ -75,6 +75,8 @@ def audit_sample(
     for done, metric in enumerate(chosen):
         stage("resampling ", 0.3, 0.85)(metric.name, done / len(chosen))
         estimates |= estimate(sample, metric, report.scores)
+        if sample.outliers.any():
+            estimates |= chance_without_outliers(sample, metric, estimates)
     best = {}
     if perfect:
         ideal = replace(sample, codes=standardize(sample.values), code_names=sample.factor_names, kl=None)

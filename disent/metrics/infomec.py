@@ -31,6 +31,8 @@ def infomec(sample: Sample) -> Result:
 
     settings = {"neighbours": NEIGHBOURS, "active_range": ACTIVE_RANGE, "active_codes": len(active)}
     result = Result({}, {"normalized_mutual_information": nmi}, settings=settings, notes=binned_note(sample))
+    if any(2 * len(np.unique(column)) < len(column) for column in codes.T[sample.spread > 0]):
+        result.notes.append("Some codes have many tied values, which info_m and info_c order at random, by the seed.")
     if active.shape[1] < 2:
         result.reasons["info_m"] = ONE_FACTOR
     else:

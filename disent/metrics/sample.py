@@ -56,6 +56,15 @@ class Sample:
         """All but the rows in an (n,) mask."""
         return self.with_rows(self.train[~dropped[self.train]], self.test[~dropped[self.test]])
 
+    def measurements(self) -> np.ndarray:
+        """(d,) mask of factors with many irregular values that each name one subject, however often it recurs."""
+        rows, found = self.values[:MAX_TRAIN], np.zeros(len(self.kinds), bool)
+        combinations = len(np.unique(rows, axis=0))
+        for j, gaps in enumerate(np.diff(np.unique(column)) for column in rows.T):
+            if self.kinds[j] != "categorical" and len(gaps) >= (12 if len(found) > 1 else MIN_DISTINCT):
+                found[j] = gaps.max() > 3 * gaps.min() and len(gaps) + 1 >= 0.9 * combinations
+        return found
+
     def capped_split(self) -> tuple[np.ndarray, np.ndarray]:
         """Training and test rows in a seeded order, no more than the published sizes."""
         rng = np.random.default_rng(self.seed)

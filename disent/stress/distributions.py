@@ -33,9 +33,29 @@ def jointly_redundant(rows: int, d: int, rng: np.random.Generator) -> np.ndarray
     return factors
 
 
+def discrete(rows: int, d: int, rng: np.random.Generator, classes: int = 6) -> np.ndarray:
+    """Equally likely, evenly spaced classes with variance 1."""
+    labels = rng.integers(0, check_integer("classes", classes, 2), (rows, d))
+    return np.asarray((labels - (classes - 1) / 2) / np.sqrt((classes**2 - 1) / 12))
+
+
+def imbalanced(rows: int, d: int, rng: np.random.Generator, rate: float = 0.1) -> np.ndarray:
+    """Attributes that are each present in a share `rate` of the rows, with variance 1."""
+    present = rng.random((rows, d)) < check_number("rate", rate, 0.001, 0.999)
+    return np.asarray((present - rate) / np.sqrt(rate * (1 - rate)))
+
+
+def grouped(rows: int, d: int, rng: np.random.Generator, size: int = 3) -> np.ndarray:
+    """As `independent`, with each row `size` times, like several pictures of one subject."""
+    return np.repeat(independent(-(-rows // check_integer("size", size)), d, rng), size, axis=0)[:rows]
+
+
 DISTRIBUTIONS: dict[str, Callable[..., np.ndarray]] = {
     "independent": independent,  # D1
     "correlated": correlated,  # D2
     "redundant": redundant,  # D3
     "jointly_redundant": jointly_redundant,  # D4
+    "discrete": discrete,
+    "imbalanced": imbalanced,
+    "grouped": grouped,
 }

@@ -94,6 +94,31 @@ def rotated(factors: np.ndarray, rng: np.random.Generator, degrees: float = 45.0
     return scaled(turned, rng)
 
 
+def one_hot(factors: np.ndarray, rng: np.random.Generator, noise: float = 0.02) -> np.ndarray:
+    """For each factor, a noisy indicator of each of six ranges, which keep the classes of `discrete` apart."""
+    ranges = np.digitize(factors, [-1.2, -0.6, 0, 0.6, 1.2])
+    codes = np.eye(6)[ranges].reshape(len(factors), -1)
+    return scaled(codes + check_number("noise", noise) * rng.standard_normal(codes.shape), rng)
+
+
+def quantized(factors: np.ndarray, rng: np.random.Generator, step: float = 0.5) -> np.ndarray:
+    """As `scaled`, rounded to a multiple of `step`."""
+    return scaled(np.round(factors / check_number("step", step, 1e-6)) * step, rng)
+
+
+def sparse(factors: np.ndarray, rng: np.random.Generator, unrelated: int = 10) -> np.ndarray:
+    """Each factor's positive and negative part, beside `unrelated` codes that are non-zero in 1% of the rows."""
+    shape = len(factors), check_integer("unrelated", unrelated, 0)
+    spikes = (rng.random(shape) < 0.01) * rng.exponential(size=shape)
+    return scaled(np.hstack([np.maximum(factors, 0), np.maximum(-factors, 0), spikes]), rng)
+
+
+def memorized(factors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A random code for each combination of the factors: a lookup table, with no structure."""
+    combinations = np.unique(factors, axis=0, return_inverse=True)[1].ravel()
+    return np.asarray(rng.standard_normal(factors.shape)[combinations])
+
+
 @dataclass(frozen=True)
 class Encoder:
     """A function from factors to codes, and the range in which a sound metric scores it at its default settings."""
@@ -120,4 +145,8 @@ ENCODERS: dict[str, Encoder] = {
     "gaussian_noise": Encoder(gaussian_noise, at_most=0.1),  # E9
     "uniform_noise": Encoder(uniform_noise, at_most=0.1),  # E10
     "rotated": Encoder(rotated, at_most=0.6),
+    "one_hot": Encoder(one_hot, at_least=0.8),
+    "quantized": Encoder(quantized, at_least=0.8),
+    "sparse": Encoder(sparse, at_least=0.8),
+    "memorized": Encoder(memorized, at_most=0.1),
 }

@@ -25,6 +25,7 @@ FORMAT = 1
 REFERENCE = Path(__file__).parents[2] / "data" / "reference"
 DSPRITES_KINDS = ["categorical", "ordered", "periodic", "ordered", "ordered"]
 Arguments = dict[str, Any]
+CLEAR_ENCODERS = [name for name in ENCODERS if name not in ("one_hot", "quantized", "sparse", "memorized")]
 
 
 def _situation(seed: int) -> tuple[Arguments, dict[str, bool | None]]:
@@ -36,7 +37,7 @@ def _situation(seed: int) -> tuple[Arguments, dict[str, bool | None]]:
 
     d, rows = pick(3, 4, 6, 8), pick(40, 100, 600, 1500, 1500, 4000)
     distribution = pick("independent", "independent", "correlated", "correlated", "redundant", "jointly_redundant")
-    encoder, redundant = pick("scaled", "dropped", *ENCODERS), "redundant" in distribution
+    encoder, redundant = pick("scaled", "dropped", *CLEAR_ENCODERS), "redundant" in distribution
     factors = case(
         distribution, "scaled", rows, d, **{"rho": rng.uniform(0.3, 0.9)} if distribution == "correlated" else {}
     )
@@ -71,6 +72,8 @@ def _situation(seed: int) -> tuple[Arguments, dict[str, bool | None]]:
         clear = {kind: None if has or kind in ("missing_factors", "at_chance") else has for kind, has in clear.items()}
     clear |= {
         "unordered_factors": kinds[-1] in ("categorical", "periodic"),
+        "repeated_rows": False,
+        "outliers": None if "warped" in encoder or redundant else False,  # a cube or a product has long tails
         "few_samples": {600: None}.get(rows, rows <= 100),
     }
     return {"codes": codes, "factors": values, "kinds": kinds, "seed": seed}, clear
@@ -198,10 +201,40 @@ def _purity_cases(seed: int) -> Iterator[tuple[str, str, Arguments]]:
                 f"{rho}",
                 draw("correlated", encoder, noise=0.3, rho=rho, **settings),
             )
+    yield from _awkward_cases(rng)
     product = case("jointly_redundant", "scaled").draw(seed)["factors"]
     yield "product kept, a parent dropped", "", {"codes": product[:, 1:], "factors": product}
     hidden = values + np.column_stack([values[:, 1:4].prod(axis=1), np.zeros((1000, 4))])
     yield "a three-factor term in one code", "", {"codes": hidden, "factors": values}
+
+
+def _awkward_cases(rng: np.random.Generator, rows: int = 3000) -> Iterator[tuple[str, str, Arguments]]:
+    """Classes, rare attributes and repeated rows."""
+    for strength in (0, 0.5, 1.5, 3):
+        logits = strength * rng.normal(size=(rows, 3)) @ rng.normal(size=(3, 8)) + rng.normal(size=(rows, 8))
+        logits = logits / logits.std(axis=0) - rng.uniform(0, 1.2, 8)
+        for name, noise in [("perfect", 0), ("noisy", 0.4)]:
+            codes = logits + noise * rng.normal(size=logits.shape)
+            yield f"{name} logits by shared cause", f"{strength}", {"codes": codes, "factors": logits > 0}
+    labels, other = rng.integers(0, 100, rows), rng.random(rows)
+    codes = np.column_stack([np.eye(100)[labels] + 0.02 * rng.normal(size=(rows, 100)), other])
+    yield "one-hot, 100 classes", "", {"codes": codes, "factors": np.column_stack([labels, other])}
+    classes = rng.integers(0, [6, 6, 3, 3], (rows, 4))
+    yield "two factors a code", "", {"codes": classes[:, :2] + 0.3 * classes[:, 2:], "factors": classes}
+    rare, spikes = rng.random((rows, 10)) < 0.02, rng.exponential(size=(rows, 300)) * (rng.random((rows, 300)) < 0.005)
+    codes = np.hstack([rare * (1 + rng.random(rare.shape)), spikes])
+    yield "rare attributes beside sparse noise", "", {"codes": codes, "factors": rare}
+    subjects = np.arange(rows) % 300
+    factors, codes = rng.integers(0, [3, 6, 10, 10], (300, 4))[subjects], rng.normal(size=(300, 10))[subjects]
+    for jitter in (0, 0.1, 0.5):
+        noisy = codes + jitter * rng.normal(size=codes.shape)
+        yield "repeated noise by jitter", f"{jitter}", {"codes": noisy, "factors": factors}
+    yield "repeated noise by jitter", "0.5, with groups", {"codes": noisy, "factors": factors, "groups": subjects}
+    for count in (12, 30, 300):
+        subjects = np.arange(rows) % count
+        values = rng.normal(size=(count, 4))
+        codes = ENCODERS["rotated"].function(values, rng)[subjects] + 0.05 * rng.normal(size=(rows, 4))
+        yield "rotated, by groups", f"{count}", {"codes": codes, "factors": values[subjects], "groups": subjects}
 
 
 def purity(seeds: range) -> pd.DataFrame:

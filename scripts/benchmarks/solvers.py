@@ -26,7 +26,7 @@ from threadpoolctl import threadpool_limits
 import disent
 
 STORED = Path(__file__).parents[2] / "data" / "reference" / "solver_scores.json"
-DRAWS, LIBRARY_SEEDS = 2, 4
+DRAWS, LIBRARY_SEEDS = 2, 8
 METRICS = ["dci", "sap", "explicitness", "infomec"]
 Arrays = tuple[np.ndarray, np.ndarray]  # codes, factors
 Rng = np.random.Generator

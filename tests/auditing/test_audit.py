@@ -182,7 +182,7 @@ def test_odd_samples_give_a_consistent_audit(rows, shape, kind, classes, copy, s
     metrics = ["mcc", "r2", "purity_coverage"][: 3 if rows >= 30 else 2]
     checked = disent.audit(codes=codes, factors=factors, kinds=kind, metrics=metrics, train_rows=train_rows)
     json.dumps(checked.to_dict(), allow_nan=False)
-    assert 0 <= checked.scores.get("purity_coverage", 0) <= 1
+    assert "purity_coverage" in checked.report.reasons or 0 <= checked.scores.get("purity_coverage", 0) <= 1
     for key, (low, high) in checked.intervals.items():
         assert math.isnan(low) or low <= checked.scores[key] <= high
     assert not any("nan" in finding.message for finding in checked.findings)

@@ -8,6 +8,7 @@ from scipy.special import ndtr
 
 import disent
 from disent.stress import DISTRIBUTIONS, case
+from disent.stress.encoders import rotated
 
 REFERENCE = Path(__file__).parents[2] / "data" / "reference"
 
@@ -132,3 +133,78 @@ def test_the_reference_arrays_are_in_order():
     names = ("trained_entangled", "trained_aligned", "near_ideal")
     entangled, aligned, ideal = (value(**np.load(REFERENCE / f"{name}.npz")) for name in names)
     assert entangled + 0.1 < aligned < 0.5 < 0.95 < ideal
+
+
+def correlated_logits(rng, strength, rows=2000, d=6):
+    logits = strength * rng.normal(size=(rows, 3)) @ rng.normal(size=(3, d)) + rng.normal(size=(rows, d))
+    return logits / logits.std(axis=0) - rng.uniform(0, 1.2, d)
+
+
+@pytest.mark.parametrize("strength", [0, 1, 3])
+@pytest.mark.parametrize("edges", [[0], [-0.8, 0.3]])
+def test_a_perfect_logit_scores_one_however_the_attributes_correlate(strength, edges, rng):
+    logits = correlated_logits(rng, strength)
+    assert value(codes=logits, factors=np.digitize(logits, edges)) > 0.97
+
+
+def test_a_noisy_logit_stays_pure_under_mild_correlation_and_a_mixed_one_does_not(rng):
+    logits = correlated_logits(rng, 1)
+    assert report(codes=logits + 0.4 * rng.normal(size=logits.shape), factors=logits > 0).scores["purity"] > 0.95
+    assert report(codes=rotated(logits, rng), factors=logits > 0).scores["purity"] < 0.25
+
+
+@pytest.mark.parametrize("strength", [0, 3])
+def test_rotated_attributes_are_not_excused_as_logits(strength, rng):
+    attributes = correlated_logits(rng, strength) > 0
+    codes = rotated(attributes / attributes.std(axis=0), rng, degrees=20) + 0.1 * rng.normal(size=attributes.shape)
+    found = report(codes=codes, factors=attributes)
+    assert found.scores["purity"] == pytest.approx(np.cos(np.radians(40)), abs=0.03)
+    assert any("can read too low" in note for note in found.notes) == bool(strength)
+
+
+@pytest.mark.parametrize(("classes", "noise", "kind"), [(100, 0.02, "categorical"), (100, 0.1, None), (40, 0, None)])
+def test_a_one_hot_code_scores_one(classes, noise, kind, rng):
+    labels, other = rng.integers(0, classes, 2000), rng.random(2000)
+    codes = np.c_[np.eye(classes)[labels] + noise * rng.normal(size=(2000, classes)), other]
+    assert value(codes=codes, factors=np.c_[labels, other], kinds=[kind, None]) > 0.98
+
+
+def test_a_factor_read_from_a_trace_in_anothers_code_is_not_pure(rng):
+    a, b = rng.integers(0, 6, (3000, 2)), rng.integers(0, 3, (3000, 2))
+    checked = disent.audit(codes=a + 0.3 * b, factors=np.hstack([a, b]), metrics=["purity_coverage"])
+    share = 35 / 12 / (35 / 12 + 0.3**2 * 8 / 12)
+    assert checked.scores["coverage"] > 0.99
+    assert checked.scores["purity_coverage"] == pytest.approx((2 * share - 1) / 2, abs=0.01)
+    assert any("f2 has no code of its own" in finding.message for finding in checked.findings)
+    weak = b + 3 * rng.normal(size=b.shape)  # pure, but it explains 7% of b
+    assert value(codes=np.hstack([a + 0.3 * b, weak]), factors=np.hstack([a, b])) < 0.55
+
+
+def test_unrelated_sparse_codes_change_nothing(rng):
+    attributes = rng.random((2000, 8)) < 0.02
+    sparse = (rng.random((2000, 400)) < 0.005) * rng.exponential(size=(2000, 400))
+    found = report(codes=np.hstack([attributes * (1 + rng.random(attributes.shape)), sparse]), factors=attributes)
+    assert found.scores["purity_coverage"] > 0.98
+    assert found.settings["purity_coverage"]["active_codes"] == [f"z{code}" for code in range(8)]
+
+
+def test_purity_needs_two_factors_to_compare(rng):
+    fine = rng.integers(0, 12, 300)
+    for factors in (fine, np.c_[fine, fine // 4]):
+        found = report(codes=fine, factors=factors)
+        assert set(found.reasons) == {"purity", "purity_coverage"}
+        assert found.scores["coverage"] > 0.99
+
+
+def test_purity_follows_from_the_report_by_the_manuals_steps():
+    found = report(**case("independent", "mixed", d=3).draw(2))
+    shares, alone = found.matrices["factor_shares"], found.matrices["factor_shares_alone"]
+    settings, coverage = found.settings["purity_coverage"], np.array(list(found.per_factor["coverage"].values()))
+    margins = np.maximum(2 * alone - 1, 0)
+    copies = np.maximum(1 - 5 * np.abs(shares[:, None] - shares).sum(axis=2), 0).sum(axis=1)
+    votes = shares * (settings["explained"] / copies)[:, None]
+    from_pure = settings["pure_coverage"] / coverage
+    ceiling = from_pure + (1 - from_pure) * np.where(alone < 0.9, margins, 0).max(axis=0)
+    purity = np.minimum(margins.max(axis=1) @ votes / votes.sum(axis=0), ceiling)
+    assert found.scores["purity_coverage"] == pytest.approx(np.mean(purity * coverage))
+    assert 0.05 < found.scores["purity_coverage"] < 0.95

@@ -1,7 +1,12 @@
 """The solvers written for speed, against scikit-learn on problems small enough for it."""
 
+import json
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
+from scipy.special import digamma
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 from sklearn.feature_selection import mutual_info_classif
 from sklearn.linear_model import LogisticRegression
@@ -14,12 +19,40 @@ from disent.metrics.solvers.logistic import fit_logistic
 from disent.metrics.solvers.neighbours import neighbour_information
 
 TRAIN, TEST = np.arange(1500), np.arange(1500, 2000)
+FAMILY = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "benchmarks" / "solvers.py"))
+STORED = json.loads(FAMILY["STORED"].read_text())
+
+
+@pytest.mark.parametrize("label", STORED)
+def test_scores_are_scikit_learns_on_awkward_inputs(label):
+    name, seed = label.split(": ")
+    ours = disent.score(**FAMILY["draw"](name, int(seed)), metrics=FAMILY["METRICS"]).scores
+    for key, values in STORED[label].items():
+        if not (name == "few rows" and key in ("info_m", "info_c")):  # see the test of the definition, below
+            assert ours[key] == pytest.approx(np.mean(values), abs=FAMILY["allowance"](key, values)), key
+
+
+def test_neighbour_information_follows_its_definition_on_few_rows():
+    """In a class of under 22 rows, scikit-learn's rounding sometimes counts the k-th neighbour as a closer one."""
+    arrays = FAMILY["draw"]("few rows", 1)
+    codes, labels = standardize(arrays["codes"]), arrays["factors"][:, 2]
+    sizes = np.bincount(labels)[labels]
+    k = np.minimum(10, sizes - 1)
+    for code, found in zip(codes.T, neighbour_information(codes, labels[:, None], 10, 0)[:, 0], strict=True):
+        distances = np.abs(code[:, None] - code)
+        radius = np.sort(np.where(labels[:, None] == labels, distances, np.inf))[np.arange(len(code)), k]
+        closer = (distances < radius[:, None]).sum(axis=1)
+        expected = digamma(len(code)) + np.mean(digamma(k) - digamma(sizes) - digamma(closer))
+        assert found == pytest.approx(max(expected, 0), abs=1e-9)
 
 
 @pytest.mark.parametrize("classes", [2, 4, None])
-def test_boosting_is_the_same_algorithm_where_bins_lose_nothing(classes):
+@pytest.mark.parametrize("more_values_than_bins", [False, True])
+def test_boosting_is_the_same_algorithm(classes, more_values_than_bins):
     rng = np.random.default_rng(0)
     codes = rng.integers(0, 12, size=(2000, 4)).astype(float)
+    if more_values_than_bins:  # two codes can then cut off the same few rows, and the seed picks one
+        codes[:, :2] += rng.random((2000, 2)).astype(np.float32)
     target = codes[:, 0] + np.sin(codes[:, 1]) * codes[:, 2] / 2 + rng.normal(0, 2, 2000)
     booster = Booster(codes, TRAIN, TEST, seed=0)
     if classes:
@@ -27,7 +60,7 @@ def test_boosting_is_the_same_algorithm_where_bins_lose_nothing(classes):
     importance, predicted = (booster.classify if classes else booster.regress)(target[TRAIN], stages=30)
     model = GradientBoostingClassifier if classes else GradientBoostingRegressor
     model = model(n_estimators=30, random_state=0).fit(codes[TRAIN], target[TRAIN])
-    np.testing.assert_allclose(importance, model.feature_importances_, atol=1e-4)
+    np.testing.assert_allclose(importance, model.feature_importances_, atol=1e-3 if more_values_than_bins else 1e-4)
     assert np.isclose(predicted, model.predict(codes[TEST]), atol=1e-4).mean() > 0.99
 
 

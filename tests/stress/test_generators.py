@@ -30,6 +30,20 @@ def test_mixtures_have_evenly_spaced_singular_values(ratio):
     np.testing.assert_allclose(values, np.linspace(1, 0.1, 5))
 
 
+@pytest.mark.parametrize(("name", "values"), [("discrete", 6), ("imbalanced", 2), ("grouped", 6667)])
+def test_repeating_factors_are_standardised(name, values):
+    factors = case(name, "scaled", 20_000, d=2).draw(0)["factors"]
+    assert len(np.unique(factors[:, 0])) == values
+    np.testing.assert_allclose(np.cov(factors.T), np.eye(2), atol=0.06)
+
+
+def test_one_hot_codes_name_each_class_and_a_lookup_table_repeats_with_the_factors():
+    arrays = case("discrete", "one_hot", noise=0).draw(0)
+    assert set(np.count_nonzero(arrays["codes"], axis=1)) == {5}
+    assert len(np.unique(arrays["codes"], axis=0)) == len(np.unique(arrays["factors"], axis=0))
+    assert len(np.unique(case("grouped", "memorized").draw(0)["codes"], axis=0)) == 334
+
+
 def test_warped_codes_keep_their_factors_order():
     arrays = case("independent", "warped").draw(0)
     matches = np.abs(spearmanr(arrays["codes"], arrays["factors"]).statistic[:5, 5:]) > 1 - 1e-12

@@ -17,10 +17,10 @@ def merge_rounding(values: np.ndarray) -> np.ndarray:
 
 
 def close_numbers(values: np.ndarray) -> list[str]:
-    """Those of the sorted distinct values that are a hundred times nearer each other than to any other."""
+    """Those of the sorted distinct values that are 200 times nearer each other than to any other, if few."""
     gaps = np.diff(values)
     around = np.pad(gaps, 1, constant_values=np.inf)
-    close = (100 * gaps < np.minimum(around[:-2], around[2:])) & ~_whole_pairs(values) & (len(gaps) > 1)
+    close = (200 * gaps < np.minimum(around[:-2], around[2:])) & ~_whole_pairs(values) & (1 < len(gaps) < 50)
     return [repr(float(value)) for value in values[np.append(close, False) | np.append(False, close)]]
 
 

@@ -7,6 +7,7 @@ MAX_ROWS = 20_000_000
 MAX_CODES = 20_000
 MAX_FACTORS = 1_000
 MAX_CLASSES = 1_000
+MAX_GUESSED_CLASSES = 256  # numbers with more distinct values are taken as continuous
 MAX_VALUES = 1_000_000_000  # rows × columns of one array: 8 GB as float64
 MAX_BYTES = 8_000_000_000  # one array in a file, unpacked
 MAX_TEXT_BYTES = 2_000_000_000  # parsing takes several times as much memory

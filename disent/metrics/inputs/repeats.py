@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from scipy import sparse
 
+from disent.metrics.inputs.limits import MAX_GUESSED_CLASSES
 from disent.metrics.sample import Sample
 from disent.metrics.solvers.columns import standardize
 
@@ -26,19 +27,21 @@ def find_repeats(sample: Sample) -> np.ndarray | None:
     if not sample.spread.any():
         return None
     n, rng = len(sample), np.random.default_rng(0)
+    labels = np.array([np.unique(column, return_inverse=True)[1] for column in sample.factors.T])  # (d, n)
+    discrete = (np.array(sample.discrete) | (labels.max(axis=1) < MAX_GUESSED_CLASSES)) & ~sample.measurements()
     cells = _first_equal(sample.factors.T, np.zeros(n, np.intp))
     exact = _first_equal(sample.codes.T, cells)
-    if _repeated_share(exact) >= MIN_SHARE and _ties_are_chance(sample.codes, cells, exact, rng):
+    if discrete.all() and _repeated_share(exact) >= MIN_SHARE and _ties_are_chance(sample.codes, cells, exact, rng):
         return None
     rows = np.concatenate(sample.capped_split())
     rows = rows[~sample.outliers[rows]]
     rows = rows[np.sort(np.unique(exact[rows], return_index=True)[1])]
-    residuals, discrete = _residuals(sample, rows, rng), np.array(sample.discrete)
+    residuals = _residuals(sample.codes[rows][:, sample.spread > 0], labels[discrete][:, rows], rng)
     if discrete.all() and np.abs(residuals).max() < 1e-5:  # no row has anything of its own to recall
         return None
 
-    points = np.hstack([residuals, standardize(sample.factors[rows][:, ~discrete])])
-    classes = _first_equal(sample.factors[rows].T[discrete], np.zeros(len(rows), np.intp))
+    points = np.hstack([residuals, standardize(sample.values[rows][:, ~discrete])])
+    classes = _first_equal(labels[discrete][:, rows], np.zeros(len(rows), np.intp))
     first, second = _near_pairs(points, classes, cells[rows])
     links = sparse.coo_matrix((np.ones(len(first)), (exact[rows[first]], exact[rows[second]])), (n, n))
     repeats = connected_components(links, directed=False)[1][exact]
@@ -73,18 +76,17 @@ def _ties_are_chance(codes: np.ndarray, cells: np.ndarray, exact: np.ndarray, rn
     return shuffled - distinct < min(distinct - combinations, n - distinct) / 2
 
 
-def _residuals(sample: Sample, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _residuals(codes: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """(rows, at most DIMENSIONS) standardised codes, less the sum of an effect for each class of each factor."""
-    codes = standardize(sample.codes[rows][:, sample.spread > 0])
-    if (m := codes.shape[1]) > DIMENSIONS:
+    (n, m), codes = codes.shape, standardize(codes)
+    if m > DIMENSIONS:
         codes = codes @ rng.standard_normal((m, DIMENSIONS)) / np.sqrt(m)
     blocks: list[sparse.csr_matrix] = []
-    labels = [column for column, discrete in zip(sample.labels[rows].T, sample.discrete, strict=True) if discrete]
     for column in sorted(labels, key=lambda column: -column.max()):
         # With about as many effects as rows, any codes would be explained.
-        room = min(MAX_INDICATORS, max(len(rows) // 2, 30)) - sum(block.shape[1] for block in blocks[1:])
+        room = min(MAX_INDICATORS, max(n // 2, 30)) - sum(block.shape[1] for block in blocks[1:])
         if not blocks or column.max() < room:
-            blocks.append(sparse.csr_matrix((np.ones(len(rows)), (np.arange(len(rows)), column))))
+            blocks.append(sparse.csr_matrix((np.ones(n), (np.arange(n), column))))
     if not blocks:
         return codes
     indicators = sparse.hstack(blocks, format="csr")
@@ -109,7 +111,7 @@ def _near_pairs(points: np.ndarray, classes: np.ndarray, cells: np.ndarray) -> t
         nearest, gaps = nearest[:, :-1], np.diff(np.log(distances))
         same_classes = np.logical_and.accumulate(classes[nearest] == classes[rows, None], axis=1)
         ends = same_classes & (gaps > np.log(2)) & (rank * gaps > 10 * usual_gap)
-        rare = sizes[cells[rows], None] <= len(points) / 100
+        rare = sizes[cells[rows], None] <= len(points) / 50
         same_factors = np.logical_and.accumulate(cells[nearest] == cells[rows, None], axis=1)
         return np.asarray(np.logical_or.accumulate(ends[:, ::-1], axis=1)[:, ::-1] | (same_factors & rare))
 

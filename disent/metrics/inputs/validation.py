@@ -12,12 +12,10 @@ from disent.factors import KINDS, Kind
 from disent.metrics.caveats import row_notes
 from disent.metrics.inputs.arrays import Column, as_codes, as_kl, as_table, column_names, is_number
 from disent.metrics.inputs.labels import close_numbers, merge_rounding, similar_text
-from disent.metrics.inputs.limits import MAX_CLASSES, MAX_CODES, MAX_FACTORS, MIN_ROWS, check_limit
+from disent.metrics.inputs.limits import MAX_CLASSES, MAX_CODES, MAX_FACTORS, MAX_GUESSED_CLASSES, MIN_ROWS, check_limit
 from disent.metrics.inputs.repeats import find_repeats
 from disent.metrics.inputs.splitting import as_groups, split
 from disent.metrics.sample import Sample
-
-MAX_GUESSED_CLASSES = 256
 
 Kinds = str | Sequence[str | None] | Mapping[str, str] | None
 

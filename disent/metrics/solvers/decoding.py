@@ -6,6 +6,7 @@ from contextlib import suppress
 import numpy as np
 from scipy.interpolate import RBFInterpolator
 from scipy.spatial import KDTree
+from scipy.special import softmax
 
 from disent.factors import Kind
 from disent.metrics.sample import Sample
@@ -26,7 +27,7 @@ class Decoder:
 
     def __init__(self, sample: Sample) -> None:
         self.factors, self.discrete = standardize(sample.values), sample.discrete
-        self.train, self.test = sample.train, sample.test
+        self.labels, self.train, self.test = sample.labels, sample.train, sample.test
         self.targets = [_target(column, kind) for column, kind in zip(sample.values.T, sample.kinds, strict=True)]
 
     def errors(self, inputs: np.ndarray, wanted: Sequence[int]) -> np.ndarray:
@@ -36,7 +37,7 @@ class Decoder:
         if inputs.shape[1] == 0:
             return errors
         ranked = normal_scores(inputs)
-        for model in (self._straight, self._curved, self._nearest):
+        for model in (self._straight, self._discriminant, self._curved, self._nearest):
             unsolved = np.flatnonzero(errors > SOLVED)
             if len(unsolved):
                 reached = model(inputs, ranked, [wanted[i] for i in unsolved.tolist()])
@@ -73,6 +74,19 @@ class Decoder:
             errors.append(self._error(self.targets[j], np.array([np.interp(raw, values, t) for t in targets.T]).T))
         return errors
 
+    def _discriminant(self, inputs: np.ndarray, ranked: np.ndarray, wanted: list[int]) -> list[float]:
+        """Linear discriminant analysis of a factor's classes, for one-hot codes and the like."""
+        x, errors = standardize(inputs), [1.0] * len(wanted)
+        for place in (place for place, j in enumerate(wanted) if self.discrete[j]):
+            target, labels = self.targets[wanted[place]], self.labels[self.train, wanted[place]]
+            _, first, level, sizes = np.unique(labels, return_index=True, return_inverse=True, return_counts=True)
+            means = np.add.reduceat(x[self.train[np.argsort(level)]], np.cumsum(sizes) - sizes) / sizes[:, None]
+            within = x[self.train] - means[level]
+            weights = np.linalg.solve(within.T @ within / len(within) + 1e-4 * np.eye(x.shape[1]), means.T)
+            logits = x[self.test] @ weights - (means.T * weights).sum(axis=0) / 2 + np.log(sizes)
+            errors[place] = self._error(target, softmax(logits, axis=1) @ target[self.train[first]])
+        return errors
+
     def _curved(self, inputs: np.ndarray, ranked: np.ndarray, wanted: list[int]) -> list[float]:
         """A sum of one curve for each input."""
         waves = min(6, min(CURVE_COLUMNS, len(self.train) // 8) // inputs.shape[1])
@@ -106,8 +120,17 @@ class Decoder:
             ((truth - guess) ** 2).sum(axis=1) for guess in (prediction, target[self.train].mean(axis=0))
         )
         # Where a code wraps round, one row on the wrong side of the seam would outweigh dozens of others.
-        misses = np.minimum(misses, np.maximum(baseline, WORST_MISS * baseline.mean()))
+        # A rare class has a small variance, so there the limit is the cost of mistaking a row for the other class.
+        worst = max(
+            WORST_MISS * baseline.mean(),
+            min(target.shape[1], 2) * np.ptp(target) ** 2 if _has_two_values(target) else 0,
+        )
+        misses = np.minimum(misses, np.maximum(baseline, worst))
         return float(misses.sum() / baseline.sum()) if baseline.any() else 1.0
+
+
+def _has_two_values(array: np.ndarray) -> bool:
+    return bool(((array == array.min()) | (array == array.max())).all())
 
 
 def _target(factor: np.ndarray, kind: Kind) -> np.ndarray:

@@ -1,9 +1,11 @@
 """Logistic regression with the objective, optimiser and stopping rule of scikit-learn's default.
 
-The loss is computed in float32 on (classes, rows) arrays, which NumPy vectorises: about three times as fast.
+The loss is computed on (classes, rows) arrays, which NumPy vectorises, and in float32 if there is a penalty. Without
+one, rare classes keep the optimiser from converging, and float32's rounding would decide where it stops.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -32,14 +34,15 @@ def fit_logistic(features: np.ndarray, labels: np.ndarray, *, penalty: float = 1
 
     classes, index, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     n, k = len(labels), len(classes)
-    inputs = np.vstack([features.T, np.ones(n)], dtype=np.float32)
-    shares = (1 / (k * sizes[index]) if balanced else np.full(n, 1 / n)).astype(np.float32)
+    precision: Any = np.float32 if penalty else np.float64
+    inputs = np.vstack([features.T, np.ones(n)], dtype=precision)
+    shares = (1 / (k * sizes[index]) if balanced else np.full(n, 1 / n)).astype(precision)
     decay = np.append(np.full(features.shape[1], penalty / n), 0)
     own = (index, np.arange(n))
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
         weights = flat.reshape(k, -1)
-        work = weights.astype(np.float32) @ inputs  # logits, then odds, then the loss's gradient in the logits
+        work = weights.astype(precision) @ inputs  # logits, then odds, then the loss's gradient in the logits
         work -= work.max(axis=0)
         own_logits = work[own].astype(np.float64)
         np.exp(np.maximum(work, -60, out=work), out=work)  # smaller odds would reach the slow, subnormal numbers

@@ -3,40 +3,58 @@
 import argparse
 import contextlib
 import io
+import json
 import logging
 import threading
 from pathlib import Path
+from urllib.parse import quote
 
 from disent.errors import DisentError
+from disent.runs.title import LEAD_SCORES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, nargs="?", default=Path("runs"), metavar="DIR", help="by default, runs")
     parser.add_argument("--port", type=int, help="by default, the first free one from 6006")
+    parser.add_argument(
+        "--config-dir", "-cd", type=Path, metavar="DIR", help="trust the runs: import their classes, also from DIR"
+    )
 
 
 def run(args: argparse.Namespace) -> None:
     if not args.folder.is_dir():
         raise DisentError(f"there is no folder {args.folder}: train a model first, or name a folder of runs")
+    if args.config_dir and not args.config_dir.is_dir():
+        raise DisentError(f"--config-dir must be a folder, and there is none at {args.config_dir}")
     if not 0 <= (args.port or 0) < 2**16:
         raise DisentError(f"--port must be from 0 to 65535, not {args.port}")
     for name in ("tensorboard", "werkzeug", "absl"):
         logging.getLogger(name).disabled = True
-    from tensorboard import program
+    from tensorboard import default, program
+
+    from disent.board.plugin import LatentsLoader
 
     with contextlib.redirect_stderr(io.StringIO()):  # its notice that TensorFlow is absent
-        board = program.TensorBoard()
+        board = program.TensorBoard(list(dict.fromkeys([LatentsLoader, *default.get_plugins()])))  # the first tab
         board.configure(
             logdir=str(args.folder),
             host="127.0.0.1",
             port=args.port,
             samples_per_plugin={"images": 1_000_000},  # not ten; and 0, documented as all, serves none
             load_fast="false",  # one process and one port
+            disent_config_dir=args.config_dir,
         )
         try:
             url = board.launch()
         except program.TensorBoardServerException as error:
             raise DisentError(error.msg) from error
-    print(f"TensorBoard is at {url} (Ctrl-C stops it)", flush=True)
+    print(f"TensorBoard is at {url}#latents (Ctrl-C stops it)")
+    print(f"The scores' curves: {url}?{_pinned_scores()}#timeseries", flush=True)
     with contextlib.suppress(KeyboardInterrupt):
         threading.Event().wait()
+
+
+def _pinned_scores() -> str:
+    """Unsmoothed, since a run has few validations. TensorBoard passes over a score that no run has."""
+    cards = [{"plugin": "scalars", "tag": f"metrics/{key}"} for key in LEAD_SCORES[:3]]
+    return f"smoothing=0&pinnedCards={quote(json.dumps(cards, separators=(',', ':')), safe=':,/')}"

@@ -26,6 +26,12 @@ _VOTE_SCORES = ("beta_vae_score", "factor_vae_score")
 _UNORDERED = ("categorical", "periodic")
 _BLOCK = 128
 _RECONSTRUCTED_ROWS = 2000
+_NAMED_SHARE = 0.15  # of a factor's entropy: a latent that holds less of every factor gets no factor's name
+
+
+def main_factor(shares: Sequence[float], factors: Sequence[str]) -> str | None:
+    """The factor that a latent holds most of, from its row of `Evaluator.information`."""
+    return factors[int(np.argmax(shares))] if max(shares) >= _NAMED_SHARE else None
 
 
 class Evaluator:
@@ -102,6 +108,14 @@ class Evaluator:
 
     def audit(self, pool: Pool, report: Report, progress: Progress | None = None) -> Audit:
         return audit(**self.inputs(pool.scored), metrics=self.metrics, report=report, perfect=True, progress=progress)
+
+    def information(self, pool: Pool) -> dict[str, Any] | None:
+        """The heat map: (`latents`, `factors`) `shares`, each a mutual information over the factor's entropy."""
+        if not self.metrics:
+            return None
+        sample = make_sample(**self.inputs(pool))
+        shares = sample.mutual_information / sample.entropies
+        return {"latents": sample.code_names, "factors": sample.factor_names, "shares": shares}
 
     def diagnose(self, model: Autoencoder, pool: Pool) -> dict[str, Any]:
         """What needs no labels. `reconstruction` is the distortion and `kl` the rate, in nats an image."""

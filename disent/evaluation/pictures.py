@@ -14,18 +14,16 @@ from PIL import Image
 from disent.auditing.findings import listed
 from disent.data import Dataset
 from disent.evaluation import encoders
-from disent.evaluation.evaluator import Evaluator
+from disent.evaluation.evaluator import Evaluator, main_factor
 from disent.evaluation.pair import COLUMNS, Pair, varied
 from disent.evaluation.pool import Pool
 from disent.evaluation.view import EXAMPLES, View, examples_and, image_name
-from disent.metrics import make_sample
 from disent.plots.grids import Caption, Label, animation, grid, to_bytes
 from disent.plots.matrices import heat_map
 from disent.utils.files import make_folder, write_bytes
 from disent.utils.terminal import brief
 
 _FRAMES = 17
-_NAMED_SHARE = 0.15  # of a factor's entropy: a latent that holds less of every factor gets no factor's name
 
 
 class Pictures(Mapping[str, Image.Image]):
@@ -80,12 +78,10 @@ def draw_pictures(
     caption = Caption(title, lead.replace("  ", " · "))
 
     maps, factors = {}, [""] * len(pool.latents)
-    if evaluator.metrics:
-        sample = make_sample(**evaluator.inputs(pool))
-        shares = sample.mutual_information / sample.entropies  # (latents, factors)
-        factors = [f"~ {sample.factor_names[row.argmax()]}" if row.max() >= _NAMED_SHARE else "" for row in shares]
+    if found := evaluator.information(pool):
+        factors = [f"~ {name}" if (name := main_factor(row, found["factors"])) else "" for row in found["shares"]]
         heading = "Mutual information / the factor's entropy"
-        maps["heat_map.png"] = heat_map(shares, sample.code_names, sample.factor_names, heading)
+        maps["heat_map.png"] = heat_map(found["shares"], found["latents"], found["factors"], heading)
     labels = [_label(pool, column, factors[column]) for column in columns]
 
     def decode(codes: np.ndarray) -> np.ndarray:

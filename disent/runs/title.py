@@ -1,9 +1,18 @@
 """A run in a few words, for its pictures."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 WEIGHTS = {"model.beta": "β", "model.gamma": "γ", "model.weight": "weight", "model.capacity": "capacity"}
+LEAD_SCORES = ("mig", "dci_disentanglement", "factor_vae_score", "purity_coverage")
+
+
+def lead_first(keys: Iterable[str]) -> list[str]:
+    """
+    >>> lead_first(["r2", "factor_vae_score", "mig", "irs"])
+    ['mig', 'factor_vae_score', 'r2', 'irs']
+    """
+    return sorted(keys, key=lambda key: (*LEAD_SCORES, key).index(key))
 
 
 def run_title(config: Mapping[str, Any]) -> str:

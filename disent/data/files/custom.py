@@ -28,6 +28,7 @@ from disent.data.files.labels import (
 from disent.data.files.matching import match_table
 from disent.data.files.pixels import Conversion
 from disent.errors import DisentError
+from disent.factors import FactorSpace
 from disent.utils.terminal import pasteable, say
 
 
@@ -52,6 +53,11 @@ class StoredDataset(Dataset):
                 self._distribution = Distribution(space, correlate, hold_out)
         if (correlate or hold_out) and self._distribution is None:
             raise DisentError(f"correlate and hold_out need a full grid of factors, but {self._no_grid}")
+
+    @property
+    def grid(self) -> tuple[FactorSpace, np.ndarray] | None:
+        """If the factors form a full grid: that, and the row that holds each of its points."""
+        return None if self._distribution is None else (self._distribution.space, self._rows)
 
     def __len__(self) -> int:
         return len(self._cached)

@@ -18,11 +18,14 @@ class PublicFile:
     url: str
     checksum: str | None = None  # algorithm:hex
 
+    def place(self, cache_dir: str | Path | None) -> Path:
+        return cache_folder(cache_dir) / "downloads" / self.url.rpartition("/")[2]
+
     def fetch(self, cache_dir: str | Path | None, mirror: str | None = None) -> Path:
         """Where the file is in the cache, after downloading it if it is not there yet."""
         from http.client import HTTPException
 
-        path, url = cache_folder(cache_dir) / "downloads" / self.url.rpartition("/")[2], mirror or self.url
+        path, url = self.place(cache_dir), mirror or self.url
         if not str(url).startswith(("http://", "https://")):
             raise DisentError(f"url must start with http:// or https://, not {url!r}; for a local file use data.path")
         if path.is_file():

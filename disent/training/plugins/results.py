@@ -49,6 +49,8 @@ class Results(Callback):
         self.run.write_codes(pool.codes[:_KEPT_CODES], pool.kl)
         latents = [{"name": latent.name, "kind": latent.kind} for latent in pool.latents]
         self.run.update_results(**entry, **details, latents=latents, audit=None)
+        if information := self.scores.evaluator.information(pool):
+            entry["information"] = information | {"shares": information["shares"].round(4)}
         self.history.append(entry)
         self.run.write_history(self.history)
         return diagnostics

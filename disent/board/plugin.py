@@ -1,0 +1,116 @@
+"""What TensorBoard loads. Every TensorBoard in the environment imports this file, so the rest loads on first use."""
+
+import argparse
+import json
+import sys
+import threading
+from collections.abc import Callable
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tensorboard.backend.http_util import Respond
+from tensorboard.plugins import base_plugin
+from werkzeug import Request, Response
+
+from disent.errors import DisentError
+
+if TYPE_CHECKING:
+    from disent.board.catalogue import Catalogue
+    from disent.board.explorer import Explorer
+
+_TYPES = {".js": "text/javascript", ".css": "text/css"}
+
+
+class LatentsLoader(base_plugin.TBLoader):
+    def define_flags(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument_group("disent's Latents tab").add_argument(
+            "--disent_config_dir", metavar="DIR", help="import the classes that checkpoints name, also from this folder"
+        )
+
+    def fix_flags(self, flags: argparse.Namespace) -> None:
+        if flags.disent_config_dir and not Path(flags.disent_config_dir).is_dir():
+            raise base_plugin.FlagsError(f"there is no folder {flags.disent_config_dir}")
+
+    def load(self, context: base_plugin.TBContext) -> "LatentsPlugin | None":
+        if folder := context.flags.disent_config_dir:
+            sys.path.append(str(Path(folder).absolute()))
+        return LatentsPlugin(Path(context.logdir).expanduser(), trusting=bool(folder)) if context.logdir else None
+
+
+class LatentsPlugin(base_plugin.TBPlugin):
+    plugin_name = "latents"
+
+    def __init__(self, folder: Path, trusting: bool = False) -> None:
+        self.folder, self.trusting = folder, trusting
+        self._explorers: dict[str, tuple[str, Explorer]] = {}  # by run, with the checkpoint's version; oldest first
+        self._loading = threading.Lock()
+
+    @cached_property
+    def catalogue(self) -> "Catalogue":
+        from disent.board.catalogue import Catalogue
+
+        return Catalogue(self.folder)
+
+    def is_active(self) -> bool:
+        return self.catalogue.has_runs()
+
+    def frontend_metadata(self) -> base_plugin.FrontendMetadata:
+        return base_plugin.FrontendMetadata(es_module_path="/index.js", tab_name="Latents", disable_reload=True)
+
+    def get_plugin_apps(self) -> dict[str, Any]:
+        files = [file for file in Path(__file__).with_name("static").iterdir() if file.suffix in _TYPES]
+        routes = {f"/{file.name}": partial(_send_file, file) for file in files}
+        for answer in (self.runs, self.validations, self.picture, self.model, self.frame):
+            routes[f"/{answer.__name__}"] = partial(_send_json, answer)
+        return {route: Request.application(handler) for route, handler in routes.items()}
+
+    # Each route takes the keys of one JSON object, the query's `q`.
+
+    def runs(self, chosen: list[str] | None = None) -> dict[str, Any]:
+        return self.catalogue.listing(chosen)
+
+    def validations(self, run: str) -> dict[str, Any]:
+        from disent.board.validations import read_validations
+
+        return read_validations(self.catalogue.run(run))
+
+    def picture(self, run: str, name: str, step: int) -> dict[str, Any]:
+        from disent.board.validations import read_picture
+
+        return read_picture(self.catalogue.run(run), name, step)
+
+    def model(self, run: str) -> dict[str, Any]:
+        return self._explorer(run).describe()
+
+    def frame(self, run: str, **state: Any) -> dict[str, Any]:
+        held = self._explorers.get(run)  # a drag goes on with the model that it began with, while a newer one loads
+        return (held[1] if held else self._explorer(run)).frame(**state)
+
+    def _explorer(self, name: str) -> "Explorer":
+        from disent.board.catalogue import MOST_CHOSEN, version
+
+        run = self.catalogue.run(name)
+        with self._loading:
+            from disent.board.loading import open_explorer
+
+            current, held = version(run.checkpoint), self._explorers.get(name)
+            if not held or held[0] != current:
+                held = current, open_explorer(run, self.trusting)
+            others = [item for item in self._explorers.items() if item[0] != name]
+            self._explorers = dict([*others, (name, held)][-MOST_CHOSEN:])
+            return held[1]
+
+
+def _send_file(file: Path, request: Request) -> Response:
+    return Respond(request, file.read_bytes(), _TYPES[file.suffix])
+
+
+def _send_json(answer: Callable[..., dict[str, Any]], request: Request) -> Response:
+    from disent.utils.files import plain
+
+    try:
+        return Respond(request, plain(answer(**json.loads(request.args.get("q", "{}")))), "application/json")
+    except Exception as error:  # a user's model or a damaged file can raise anything, and the tab owes a line on why
+        message = str(error) if isinstance(error, DisentError) else f"{type(error).__name__}: {error}"
+        return Respond(request, {"error": " ".join(message.split())[:500]}, "application/json", code=400)

@@ -1,6 +1,7 @@
 """The runs below a folder, labelled and ordered by what differs. Only their configs and results are read."""
 
 import contextlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -15,6 +16,7 @@ from disent.utils.terminal import brief
 
 MOST_CHOSEN = 12
 _FIRST_CHOSEN = 3
+_PARTS = re.compile(r" (?=[\w.]+=)")  # of a label
 
 
 @dataclass(frozen=True)
@@ -63,15 +65,17 @@ class Catalogue:
             shown = {key: getattr(entry, key) for key in ("name", "problem", "seed", "status", "summary")}
             return shown | {"label": label}
 
-        def versions(run: Run) -> dict[str, str]:
-            return {"records": version(run.results_file, run.history_file), "checkpoint": version(run.checkpoint)}
+        def card(entry: Entry, label: str) -> dict[str, Any]:
+            run, (title, details) = runs[entry.name], _heading(label, [label for _, label in picked])
+            records = version(run.results_file, run.history_file)
+            return row(entry, title) | {"details": details, "records": records, "model": model_version(run)}
 
         picked = _labelled([entry for entry, _ in everything if entry.name in chosen])
         return {
             "folder": printable(self.folder),
             "most": MOST_CHOSEN,
             "runs": [row(*pair) for pair in everything],
-            "chosen": [row(entry, label) | versions(runs[entry.name]) for entry, label in picked],
+            "chosen": [card(*pair) for pair in picked],
         }
 
     def _scan(self) -> dict[str, Run]:
@@ -97,6 +101,11 @@ def version(*files: Path) -> str:
     return " ".join(stamps)
 
 
+def model_version(run: Run) -> str:
+    """A validation follows its checkpoint, and brings the KL and the factors that the sliders are labelled with."""
+    return version(run.checkpoint, run.history_file)
+
+
 @lru_cache(4096)
 def _read(run: Run, name: str, version: str) -> Entry:
     try:
@@ -117,6 +126,17 @@ def _labelled(entries: Sequence[Entry]) -> list[tuple[Entry, str]]:
     whole.sort(key=lambda entry: (labeller.order(entry.settings), entry.seed, entry.name))
     damaged = [(entry, entry.name) for entry in entries if entry.problem]
     return [(entry, labeller.label(entry.settings) or entry.name) for entry in whole] + damaged
+
+
+def _heading(label: str, labels: Sequence[str]) -> tuple[str, str]:
+    """As much of a label as sets it apart from the others, and the rest.
+
+    >>> _heading("vae β=1 lr=0.1 steps=5", ["vae β=1 lr=0.2 steps=9", "vae β=2 lr=0.1 steps=5"])
+    ('vae β=1 lr=0.1', 'steps=5')
+    """
+    parts, others = _PARTS.split(label), [_PARTS.split(other) for other in labels if other != label]
+    kept = next((n for n in range(2, len(parts)) if all(other[:n] != parts[:n] for other in others)), len(parts))
+    return " ".join(parts[:kept]), " ".join(parts[kept:])
 
 
 def _first_choice(entries: Sequence[Entry]) -> list[str]:

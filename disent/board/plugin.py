@@ -88,13 +88,13 @@ class LatentsPlugin(base_plugin.TBPlugin):
         return (held[1] if held else self._explorer(run)).frame(**state)
 
     def _explorer(self, name: str) -> "Explorer":
-        from disent.board.catalogue import MOST_CHOSEN, version
+        from disent.board.catalogue import MOST_CHOSEN, model_version
 
         run = self.catalogue.run(name)
         with self._loading:
             from disent.board.loading import open_explorer
 
-            current, held = version(run.checkpoint), self._explorers.get(name)
+            current, held = model_version(run), self._explorers.get(name)
             if not held or held[0] != current:
                 held = current, open_explorer(run, self.trusting)
             others = [item for item in self._explorers.items() if item[0] != name]

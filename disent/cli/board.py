@@ -32,10 +32,12 @@ def run(args: argparse.Namespace) -> None:
         logging.getLogger(name).disabled = True
     from tensorboard import default, program
 
+    from disent.board.hparams import HParamsPlugin, NarrowHParamsPlugin
     from disent.board.plugin import LatentsLoader
 
     with contextlib.redirect_stderr(io.StringIO()):  # its notice that TensorFlow is absent
-        board = program.TensorBoard(list(dict.fromkeys([LatentsLoader, *default.get_plugins()])))  # the first tab
+        others = [NarrowHParamsPlugin if plugin is HParamsPlugin else plugin for plugin in default.get_plugins()]
+        board = program.TensorBoard(list(dict.fromkeys([LatentsLoader, *others])))  # Latents as the first tab
         board.configure(
             logdir=str(args.folder),
             host="127.0.0.1",

@@ -8,11 +8,13 @@ export class Card {
 
   /** `run` is its row of the listing, which is fetched again every few seconds. */
   update(run) {
-    const text = JSON.stringify([run.label, run.seed, run.status]);
+    const text = JSON.stringify([run.label, run.details, run.seed, run.status]);
     if (text !== this.headingText) {
       const status = run.status !== "finished" && h("span.status", {}, run.status);
       const seed = !run.problem && h("span.faint", {}, `seed ${run.seed}`);
-      fill(this.heading, h("div", {}, h("h2", {}, run.label), seed, status), h("p.faint", {}, run.name));
+      const lines = [run.details, run.name !== run.label && run.name].filter(Boolean);
+      const title = h("div", {}, h("h2", {}, run.label), seed, status);
+      fill(this.heading, title, lines.map((line) => h("p.faint", { title: line }, line)));
       this.element.setAttribute("aria-label", run.name);
     }
     this.headingText = text;

@@ -92,7 +92,7 @@ class ScoresCard extends Card {
     const scored = Object.keys(entry.scores).length > 0;
     const [grid, map] = await Promise.all([picture("grid"), entry.information ? heatMap(entry) : scored && picture("heat_map")]);
     fill(this.traversals, h("h3", {}, "Traversals"), grid);
-    fill(this.heatMap, map && [h("h3", {}, "Mutual information / the factor's entropy"), map]);
+    fill(this.heatMap, entry.information && h("h3", {}, "Mutual information / the factor's entropy"), map);
   });
 }
 

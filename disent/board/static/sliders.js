@@ -38,9 +38,7 @@ class SlidersCard extends Card {
   }
 
   update(run) {
-    const [checkpoint, reason] = [this.run?.checkpoint, this.run?.problem];
-    // A validation follows its checkpoint, and brings the KL and the factors that the pictures show.
-    const changed = run.checkpoint !== checkpoint || run.problem !== reason || (!this.model && run.records !== this.run.records);
+    const changed = run.model !== this.run?.model || run.problem !== this.run?.problem;
     super.update(run);
     if (changed) this.load();
   }
@@ -70,7 +68,7 @@ class SlidersCard extends Card {
     const reset = h("button", { onclick: () => (this.copied.clear(), this.release()) }, "Reset");
     fill(
       this.body,
-      h("div.frame", {}, figure("a", "A"), figure("decoded", `decoded, step ${whole(model.step)}`), figure("b", "B")),
+      h("div.frame", {}, figure("a", "A"), figure("b", "B"), figure("decoded", `decoded, step ${whole(model.step)}`)),
       this.latents.map((control) => control.element),
       h("footer.row", {}, h("p.faint", {}, inactive.length > 0 && `${inactive.length} inactive, not shown`), reset),
       model.note && note(model.note),

@@ -1,0 +1,207 @@
+"""What the tab's server answers."""
+
+import base64
+import io
+import json
+import math
+import shutil
+import subprocess
+import sys
+import tomllib
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from sklearn.metrics import mutual_info_score
+from support import ROOT, events, history, refusal, results, train
+from werkzeug.test import Client
+
+import disent
+from disent.board.plugin import LatentsPlugin
+from disent.data import Sprites
+from disent.evaluation import Evaluator
+from disent.plots.grids import cut_grid
+
+A, B = {"example": 0}, {"example": 3}
+
+
+def server(folder, trusting=False):
+    routes = LatentsPlugin(folder, trusting).get_plugin_apps()
+    return lambda route, **query: Client(routes[f"/{route}"]).get(query_string={"q": json.dumps(query)}).json
+
+
+def pixels(url):
+    return np.asarray(Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))))
+
+
+def as_bytes(images):
+    return (255 * images[0, 0]).round().byte().numpy()
+
+
+def rewrite(run, change):
+    path = run / "checkpoints" / "last.ckpt"
+    checkpoint = torch.load(path, weights_only=True)
+    change(checkpoint["config"])
+    torch.save(checkpoint, path)
+
+
+@pytest.fixture
+def copy(runs, tmp_path):
+    return shutil.copytree(runs / "sweep" / "beta-4", tmp_path / "served" / "run")
+
+
+def test_it_opens_on_the_latest_sweep_in_the_order_of_what_differs(runs):
+    ask = server(runs)
+    assert [run["label"] for run in ask("runs")["chosen"]] == ["β=1", "β=4", "β=16"]
+    assert "at most 12" in ask("runs", chosen=list("abcdefghijklm"))["error"]
+    assert [run["name"] for run in server(runs / "mixed")("runs")["chosen"]] == ["mixed"]
+
+
+def test_every_step_has_its_logged_grid(runs):
+    ask, logged = server(runs), events(runs / "sweep" / "beta-1").Images("traversals/grid")
+    assert [event.step for event in logged] == [1, 2, 3, 4]
+    for event in logged:
+        tiles, labels = cut_grid(Image.open(io.BytesIO(event.encoded_image_string)))
+        found = ask("picture", run="sweep/beta-1", name="grid", step=event.step)
+        assert np.array_equal(pixels(found["image"]), tiles) and found["labels"] == labels
+    assert "no grid of step 9" in ask("picture", run="sweep/beta-1", name="grid", step=9)["error"]
+
+
+def test_an_event_file_that_is_being_written_gives_its_whole_records(copy):
+    [file] = copy.glob("events.*")
+    content = file.read_bytes()
+    file.write_bytes(content[: content.rindex(b"traversals/grid") + 200])
+    shutil.rmtree(copy / "traversals")
+    assert "image" in server(copy)("picture", run="run", name="grid", step=2)
+    assert "no grid of step 4" in server(copy)("picture", run="run", name="grid", step=4)["error"]
+
+
+def test_the_recorded_heat_map_is_mutual_information_over_entropy(runs):
+    folder, evaluator = runs / "sweep" / "beta-4", Evaluator(Sprites(32), train_rows=200, test_rows=100)
+    code, x = evaluator.encode(disent.load(folder)).codes[:, 1], evaluator.items[:, 3]
+    bins = np.digitize(code, np.histogram(code, 20)[1][:-1])
+    found = server(runs)("validations", run="sweep/beta-4")
+    information = found["history"][-1]["information"]
+    assert information["factors"][3] == "x"
+    assert information["shares"][1][3] == pytest.approx(mutual_info_score(bins, x) / mutual_info_score(x, x), abs=1e-4)
+    assert [key for key, _ in found["titles"]] == ["mig", "r2"]
+    assert found["chance"] == results(folder)["audit"]["chance"]
+
+
+def test_a_frame_is_the_models_own_encoding_and_decoding(runs):
+    ask, model = server(runs), disent.load(runs / "sweep" / "beta-4")
+    image = Sprites(32).render(torch.tensor([[2, 0, 20, 31, 16]]))
+    code = model.encode(image)
+    start = {"example": 0, "factors": {"shape": 1, "scale": 0, "x": 1, "of another run": 0.5}}
+    frame = ask("frame", run="sweep/beta-4", a=start, moved={"1": 2.5})
+    assert np.array_equal(pixels(frame["a"]["image"]), as_bytes(image))
+    assert frame["a"]["code"] == pytest.approx(code[0].tolist(), abs=1e-5)
+    code[0, 1] = 2.5
+    assert np.array_equal(pixels(frame["decoded"]), as_bytes(model.decode(code)))
+    kl = [latent["kl"] for latent in ask("model", run="sweep/beta-4")["latents"]]
+    assert kl == history(runs / "sweep" / "beta-4")[-1]["diagnostics"]["kl_per_latent"]
+    assert "from 0 to 999" in ask("frame", run="sweep/beta-4", a={"example": 10**9})["error"]
+
+
+def test_each_kind_of_latent_gets_its_range_and_its_own_way_between_two_images(runs):
+    ask = server(runs, trusting=True)
+    angle, kind, level, free = ask("model", run="mixed")["latents"]
+    assert (angle["low"], angle["high"], kind["values"], level["kl"]) == (0, 2 * math.pi, [0, 1, 2], None)
+    frame = ask("frame", run="mixed", a=A, b=B, share=0.25)
+    a, b = frame["a"]["code"], frame["b"]["code"]
+    assert a[3] != b[3] and free["low"] < a[3] < free["high"]
+    assert frame["code"][1] == a[1] and frame["code"][2] in level["values"]
+    assert frame["code"][3] == pytest.approx(0.75 * a[3] + 0.25 * b[3])
+    assert ask("frame", run="mixed", a=A, b=B, copied=[1, 3])["code"] == pytest.approx([a[0], b[1], a[2], b[3]])
+
+
+def test_runs_of_format_1_show(runs):
+    ask = server(runs / "released")
+    assert not any(run["problem"] for run in ask("runs")["runs"])
+    assert ask("validations", run="factor")["chance"]["mig"] == pytest.approx(0.011564, abs=1e-6)
+    for run in ("factor", "sweep/beta-1_seed-0"):  # the second has no event file
+        step = results(runs / "released" / run)["step"]
+        assert pixels(ask("picture", run=run, name="heat_map", step=step)["image"]).ndim == 3
+    assert [latent["active"] for latent in ask("model", run="factor")["latents"]] == [True, False]
+
+
+def test_stored_images_with_a_grid_without_factors_and_gone(tmp_path):
+    images, factors = np.random.default_rng(0).integers(0, 256, (60, 32, 32, 3), np.uint8), np.mgrid[:6, :10]
+    order = np.random.default_rng(1).permutation(60)
+    np.savez(tmp_path / "own.npz", images=images[order], factors=factors.reshape(2, -1).T[order])
+    own = ["data=file", f"data.path={tmp_path / 'own.npz'}", f"data.cache_dir={tmp_path / '.cache'}", "data.size=32"]
+    train(tmp_path / "grid", *own, "network=broadcast", "steps=1")
+    train(tmp_path / "bare", *own, "network=broadcast", "steps=1", "data.factors_key=false")
+    ask = server(tmp_path)
+    first, second = (factor["name"] for factor in ask("model", run="grid")["factors"])
+    frame = ask("frame", run="grid", a={"example": 0, "factors": {first: 2 / 5, second: 7 / 9}})
+    assert np.array_equal(pixels(frame["a"]["image"]), images[27])
+    assert ask("model", run="bare")["note"] == "its data has no factors"
+
+    (tmp_path / "own.npz").unlink()
+    ask = server(tmp_path)
+    assert "saved codes" in ask("model", run="grid")["note"]
+    assert ask("frame", run="grid", a=B)["code"] == pytest.approx(np.load(tmp_path / "grid/codes.npz")["codes"][3])
+
+
+@pytest.mark.parametrize("part", ["model", "network", "data", "optimizer"])
+def test_nothing_that_a_checkpoint_names_is_imported(copy, tmp_path, monkeypatch, part):
+    (tmp_path / "stranger.py").write_text("")
+    monkeypatch.syspath_prepend(tmp_path)
+    rewrite(copy, lambda config: config[part].update(_target_="stranger.Thing"))
+    found = server(copy)("model", run="run")
+    assert "stranger" not in sys.modules
+    assert ("stranger.Thing is not one of disent's" in found.get("error", found.get("note"))) == (part != "optimizer")
+
+
+def test_a_public_dataset_is_never_downloaded(copy, tmp_path, monkeypatch):
+    monkeypatch.setattr("disent.data.files.download._receive", lambda *_: pytest.fail("a download began"))
+    data = {"_target_": "disent.data.Shapes3D", "cache_dir": str(tmp_path / "cache")}
+    rewrite(copy, lambda config: config.update(data=data))
+    assert "has not been downloaded" in server(copy)("model", run="run")["note"]
+
+
+def test_only_runs_below_the_folder_are_served(copy, runs):
+    outside = shutil.copytree(copy, copy.parents[1] / "outside")
+    (copy.parent / "link").symlink_to(outside)
+    ask = server(copy.parent)
+    for name in ("../outside", str(outside), "run/../../outside"):
+        assert "there is no run" in ask("validations", run=name)["error"]
+    assert "outside the folder" in ask("model", run="link")["error"]
+    assert "unknown picture" in ask("picture", run="run", name="../../../outside/traversals/grid", step=4)["error"]
+
+
+def test_a_line_says_why_a_run_cannot_be_shown(copy):
+    ask, checkpoint = server(copy.parent), copy / "checkpoints" / "last.ckpt"
+    checkpoint.write_bytes(checkpoint.read_bytes()[:500])
+    assert "is damaged" in ask("model", run="run")["error"]
+    checkpoint.unlink()
+    assert ask("model", run="run")["error"] == "there is no checkpoint yet"
+    (copy / "results.json").write_text("{")
+    assert ask("runs")["chosen"][0]["problem"].startswith("results.json is damaged")
+
+
+def test_the_entry_point_shows_scores_without_torch(runs, tmp_path):
+    [target] = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["entry-points"][
+        "tensorboard_plugins"
+    ].values()
+    (tmp_path / "config.yaml").write_text("of: another tool")
+    script = f"""
+import pkgutil, sys
+from types import SimpleNamespace as Of
+def load(folder):
+    return pkgutil.resolve_name({target!r})().load(Of(logdir=folder, flags=Of(disent_config_dir=None)))
+plugin = load({str(runs)!r})
+plugin.get_plugin_apps()
+assert "disent.runs" not in sys.modules
+assert plugin.is_active() and not load({str(tmp_path)!r}).is_active()
+assert plugin.runs()["chosen"] and plugin.validations("mixed") and plugin.picture("mixed", "grid", 3)
+assert "torch" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_missing_folder_is_named(tmp_path, capsys):
+    assert "there is no folder" in refusal(capsys, "board", tmp_path / "absent")
+    assert "--config-dir must be a folder" in refusal(capsys, "board", tmp_path, "--config-dir", tmp_path / "absent")

@@ -6,6 +6,7 @@ factors_key: null  # the array of factors; by default found by name; false for n
 factors_path: null  # or a table with a row for each image, in the same order
 factor_names: null  # names for the columns of an array
 factor_columns: null  # the factors to use, such as [shape, x]; by default all
+group_column: null  # images that belong together, such as one subject's: ada_gvae draws its pairs from them
 kinds: null  # such as {shape: categorical, angle: periodic}; the others are guessed
 header: null  # true or false, where the table leaves it unclear
 decimal: null  # its decimal mark, likewise

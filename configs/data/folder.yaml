@@ -4,6 +4,7 @@ path: null  # required: a folder of images, searched at any depth
 factors_path: null  # a CSV, xlsx or Parquet table with a column of file names
 file_column: null  # that column; by default found by its content
 factor_columns: null  # the factors to use, such as [shape, x]; by default all
+group_column: null  # images that belong together, such as one subject's: ada_gvae draws its pairs from them
 kinds: null  # such as {shape: categorical, angle: periodic}; the others are guessed
 header: null  # true or false, where the table leaves it unclear
 decimal: null  # its decimal mark, likewise

@@ -24,6 +24,7 @@ class Dataset(torch.utils.data.Dataset, Component, ABC):
     shape: tuple[int, int, int]  # channels, height, width
     factor_names: Sequence[str] = ()  # empty for images without labels
     kinds: Sequence[Kind] | None = None  # None has scoring guess them
+    groups: np.ndarray | None = None  # where items are row numbers: each row's group, from which pairs are drawn
 
     @abstractmethod
     def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:

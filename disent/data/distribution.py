@@ -30,12 +30,12 @@ class Distribution:
         self, space: FactorSpace, correlate: Sequence[Any] = (), hold_out: Sequence[Mapping[str, Any]] = ()
     ) -> None:
         self.space = space
-        self._mixing = _mixing(space, correlate) if correlate else None
+        self.mixing = _mixing(space, correlate) if correlate else None
         if not isinstance(hold_out, list | tuple):
             raise DisentError(f"hold_out must be a list of regions such as [{{x: [0, 7], y: [0, 7]}}], not {hold_out}")
         self._regions = [_region(space, region) for region in hold_out]
-        self.independent = self._mixing is None and not self._regions
-        self._kept = self._allowed(self._draw(20_000, np.random.default_rng(0))).mean() if self._regions else 1.0
+        self.independent = self.mixing is None and not self._regions
+        self._kept = self.allows(self._draw(20_000, np.random.default_rng(0))).mean() if self._regions else 1.0
         if self._kept < _LEAST_KEPT:
             raise DisentError(f"hold_out leaves {self._kept:.1%} of the draws; at least {_LEAST_KEPT:.0%} must remain")
 
@@ -46,19 +46,23 @@ class Distribution:
         kept = np.empty((0, len(self.space)), dtype=np.int64)
         while len(kept) < rows:
             classes = self._draw(int(1.2 * rows / self._kept) + 8, rng)
-            kept = np.concatenate([kept, classes[self._allowed(classes)]])
+            kept = np.concatenate([kept, classes[self.allows(classes)]])
         return kept[:rows]
 
     def _draw(self, rows: int, rng: np.random.Generator) -> np.ndarray:
-        if self._mixing is None:
+        if self.mixing is None:
             return self.space.sample(rows, rng)
-        sizes = np.array(self.space.sizes)
-        uniform = ndtr(rng.standard_normal((rows, len(sizes))) @ self._mixing)
-        return np.minimum((uniform * sizes).astype(np.int64), sizes - 1)
+        return self.classes(rng.standard_normal((rows, len(self.space))) @ self.mixing)
 
-    def _allowed(self, classes: np.ndarray) -> np.ndarray:
+    def classes(self, gaussians: np.ndarray) -> np.ndarray:
+        """(n, factors) standard normal values -> the classes at the same quantiles."""
+        sizes = np.array(self.space.sizes)
+        return np.minimum((ndtr(gaussians) * sizes).astype(np.int64), sizes - 1)
+
+    def allows(self, classes: np.ndarray) -> np.ndarray:
+        """(n, factors) classes -> (n,) whether each lies outside every held-out region."""
         inside = [((classes >= first) & (classes <= last)).all(axis=1) for first, last in self._regions]
-        return ~np.any(inside, axis=0)
+        return ~np.any([np.zeros(len(classes), dtype=bool), *inside], axis=0)
 
 
 def _mixing(space: FactorSpace, pairs: Sequence[Any]) -> np.ndarray:

@@ -16,17 +16,23 @@ from torchvision.transforms.functional import pil_to_tensor
 from disent.data.base import Dataset
 from disent.errors import DisentError
 from disent.factors import Kind
+from disent.metrics.inputs.splitting import as_groups
 from disent.utils.components import build, resolve
 
 
 class TorchDataset(Dataset):
     """Wrap a torch dataset yourself to name its factors or declare their kinds; its own attributes also serve.
 
+    `groups` has a label for each item, and a model that trains on pairs draws each from one group.
     Items are row numbers. Random transforms are seeded from the batch's generator, so that runs repeat and resume.
     """
 
     def __init__(
-        self, dataset: Any, factor_names: Sequence[str] | None = None, kinds: Sequence[Kind] | None = None
+        self,
+        dataset: Any,
+        factor_names: Sequence[str] | None = None,
+        kinds: Sequence[Kind] | None = None,
+        groups: Any = None,
     ) -> None:
         if not isinstance(dataset, Sized) or not hasattr(dataset, "__getitem__") or isinstance(dataset, str | Mapping):
             hint = ": pass its .dataset" if isinstance(dataset, torch_data.DataLoader) else ""
@@ -42,9 +48,13 @@ class TorchDataset(Dataset):
         if len(names) != len(factors):
             raise DisentError(f"there are {len(names)} factor_names, but an item has {len(factors)} factors")
         self.factor_names, self.kinds = list(names), kinds or getattr(dataset, "kinds", None)
+        self.groups = None if groups is None else as_groups(groups, len(dataset))
 
     def __len__(self) -> int:
         return len(self.dataset)
+
+    def training_rows(self) -> np.ndarray:
+        return np.arange(len(self))
 
     def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
         return rng.integers(len(self), size=rows)
@@ -70,7 +80,8 @@ class TorchDataset(Dataset):
     def fingerprint(self) -> str:
         """Of the size and some labels. Pixels are left out, since transforms round differently on other machines."""
         labels = self.factors(np.linspace(0, len(self) - 1, 32).astype(np.int64)).astype("<f4")
-        return hashlib.sha256(repr((len(self), self.shape)).encode() + labels.tobytes()).hexdigest()[:12]
+        groups = b"" if self.groups is None else self.groups.astype("<i8").tobytes()
+        return hashlib.sha256(repr((len(self), self.shape)).encode() + labels.tobytes() + groups).hexdigest()[:12]
 
     def _read(self, row: int) -> Tensor:
         image, factors = _split(self.dataset[row], row)

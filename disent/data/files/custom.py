@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -24,12 +24,17 @@ from disent.data.files.labels import (
     check_same_order,
     factor_keys,
     read_factor_table,
+    take_groups,
 )
 from disent.data.files.matching import match_table
 from disent.data.files.pixels import Conversion
 from disent.errors import DisentError
 from disent.factors import FactorSpace
+from disent.metrics.inputs.splitting import as_groups
 from disent.utils.terminal import pasteable, say
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 class StoredDataset(Dataset):
@@ -59,8 +64,19 @@ class StoredDataset(Dataset):
         """If the factors form a full grid: that, and the row that holds each of its points."""
         return None if self._distribution is None else (self._distribution.space, self._rows)
 
+    @property
+    def distribution(self) -> Distribution | None:
+        """Of the training images, over `grid`."""
+        return self._distribution
+
     def __len__(self) -> int:
         return len(self._cached)
+
+    def training_rows(self) -> np.ndarray:
+        """The rows that training may see."""
+        if self._distribution is None:
+            return np.arange(len(self))
+        return self._rows[self._distribution.allows(self._distribution.space.classes(np.arange(len(self))))]
 
     def _items_at(self, index: int, rng: np.random.Generator) -> np.ndarray:
         every_row = self._distribution is None or self._distribution.independent
@@ -85,7 +101,8 @@ class StoredDataset(Dataset):
         return rng.choice(len(self), min(rows, len(self)), replace=False)
 
     def fingerprint(self) -> str:
-        return self._cached.fingerprint(self.factors(np.arange(len(self))).astype("<f8").tobytes())
+        groups = b"" if self.groups is None else self.groups.astype("<i8").tobytes()
+        return self._cached.fingerprint(self.factors(np.arange(len(self))).astype("<f8").tobytes() + groups)
 
     def examples(self, rows: int) -> np.ndarray:
         return np.resize(np.random.default_rng(0).permutation(len(self)), rows)
@@ -103,6 +120,7 @@ class ImageFile(StoredDataset):
         factors_path: str | Path | None = None,
         factor_names: Sequence[str] | None = None,
         factor_columns: Sequence[str] | None = None,
+        group_column: str | None = None,
         kinds: Any = None,
         header: bool | None = None,
         decimal: str | None = None,
@@ -131,6 +149,8 @@ class ImageFile(StoredDataset):
                 say(f"If these arrays are factors, set 'data.factors_key=[{','.join(unused)}]'")
         if table is not None and len(table) != rows:
             raise DisentError(f"{file.path} has {rows:,} images, but the factors in {source} have {len(table):,} rows")
+        if group_column is not None:
+            self.groups, table = take_groups(table, source, group_column, factor_columns, file, rows)
         _check_needed(table, factor_names=factor_names, factor_columns=factor_columns, kinds=kinds)
         super().__init__(None if table is None else check_labels(table, source, factor_columns, kinds), **options)
         self._cached = file.cache(images, conversion, cache_dir)
@@ -147,6 +167,7 @@ class ImageFolder(StoredDataset):
         factors_path: str | Path | None = None,
         file_column: str | None = None,
         factor_columns: Sequence[str] | None = None,
+        group_column: str | None = None,
         kinds: Any = None,
         header: bool | None = None,
         decimal: str | None = None,
@@ -159,13 +180,20 @@ class ImageFolder(StoredDataset):
         conversion, folder = Conversion.checked(size, pixel_range, background), as_path("path", path)
         names, labels, self.conversion = find_images(folder), None, conversion
         settings = {**asdict(conversion), "decoder": 2}  # raise it when the pixels that an image file gives change
-        _check_needed(factors_path, file_column=file_column, factor_columns=factor_columns, kinds=kinds)
+        columns = {"file_column": file_column, "factor_columns": factor_columns, "group_column": group_column}
+        _check_needed(factors_path, **columns, kinds=kinds)
         if factors_path is not None:
             source = as_path("factors_path", factors_path)
             images, table = match_table(read_factor_table(source, header, decimal), source, folder, names, file_column)
-            labels = check_labels(table, source, factor_columns, kinds)
             # The cache holds images in the folder's order, so that editing the table converts nothing again.
-            labels = labels._replace(values=labels.values[np.argsort(images)])
+            order = np.argsort(images)
+            factors: DataFrame | None = table
+            if group_column is not None:
+                groups, factors = take_groups(table, source, group_column, factor_columns)
+                self.groups = as_groups(groups[order], len(order))
+            if factors is not None:
+                labels = check_labels(factors, source, factor_columns, kinds)
+                labels = labels._replace(values=labels.values[order])
             if left := sorted(set(range(len(names))) - set(images)):
                 say(f"Images with no row in {source.name} are left out: {len(left):,}, such as {names[left[0]]}")
                 names, settings["table"] = [names[image] for image in sorted(images)], str(source)

@@ -8,9 +8,10 @@ from unicodedata import normalize
 import numpy as np
 
 from disent.data.files.array_file import ArrayFile
-from disent.errors import DisentError
+from disent.errors import DisentError, unknown
 from disent.factors import Kind
 from disent.metrics.inputs.arrays import as_table, column_names
+from disent.metrics.inputs.splitting import as_groups
 from disent.metrics.inputs.validation import make_sample
 from disent.readers.formats import ARCHIVES, file_format
 from disent.readers.names import same_names, select
@@ -48,6 +49,28 @@ def check_labels(table: "DataFrame", source: Path, columns: Any, kinds: Any) -> 
     for note in sample.notes:
         say(note.replace("Declare the kinds", "Set data.kinds"))
     return Labels(sample.values, sample.factor_names, sample.kinds)
+
+
+def take_groups(
+    table: "DataFrame | None", source: Path, column: Any, factors: Any, file: ArrayFile | None = None, rows: int = 0
+) -> tuple[np.ndarray, "DataFrame | None"]:
+    """Each row's group, from a column or one of the file's arrays; and what is left of the table, if anything is.
+
+    The column stays a factor only if the user lists it among the `factors`.
+    """
+    columns, arrays = [] if table is None else list(table.columns), list(file.shapes) if file else []
+    found = same_names(str(column), columns) or same_names(str(column), arrays)
+    if not found:
+        raise unknown("data.group_column", column, [*columns, *arrays])
+    try:
+        if table is None or found[0] not in columns:
+            assert file is not None
+            return as_groups(file.read(found[0]), rows), table
+        groups = as_groups(table[[found[0]]].reset_index(drop=True), len(table))
+    except DisentError as error:
+        raise DisentError(f"{source}: {error}. See data.group_column") from error
+    rest = table.drop(columns=found[0]) if factors is None else table
+    return groups, rest if len(rest.columns) else None
 
 
 def _refuse_respellings(name: str, labels: Iterable[Any]) -> None:

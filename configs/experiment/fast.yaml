@@ -13,3 +13,4 @@ model:  # a regularizer at full weight from the start switches latents off befor
 
 trainer:
   gradient_clip_val: 500
+  threads: 1  # its operations are too small to share

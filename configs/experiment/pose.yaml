@@ -7,3 +7,6 @@ steps: 800
 batch_size: 32
 val_every: 400
 lr: {schedule: geometric, start: 1.0e-3, end: 1.0e-4, after: 0.5}
+
+trainer:
+  threads: 1  # its operations are too small to share

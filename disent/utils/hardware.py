@@ -6,6 +6,7 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import psutil
 import torch
 
 from disent.errors import DisentError, unknown
@@ -32,6 +33,13 @@ def keep_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(trim_threshold, 512 << 20)
         libc.mallopt(mmap_threshold, 32 << 20)
+
+
+def free_cores() -> int:
+    """How many of this process's cores other programs leave idle, over a quarter of a second."""
+    busy = psutil.cpu_percent(0.25, percpu=True)
+    ours = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(len(busy))
+    return round(sum(1 - percent / 100 for core, percent in enumerate(busy) if core in ours))
 
 
 @contextmanager

@@ -25,6 +25,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from disent.training.config import settle
 from joblib import cpu_count
 from lightning.pytorch.callbacks import LambdaCallback
 from torch.utils.flop_counter import FlopCounterMode
@@ -34,7 +35,6 @@ from disent.evaluation.evaluator import Evaluator
 from disent.models import BetaVAE, Locatello
 from disent.runs.folder import Run
 from disent.training import composing
-from disent.training.config import settle
 from disent.training.job import Job
 from disent.utils.hardware import keep_memory
 

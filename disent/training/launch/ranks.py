@@ -17,8 +17,9 @@ from lightning.fabric.plugins.environments import (
 
 from disent.errors import DisentError, check_integer, unknown
 from disent.runs.config import TrainerConfig
-from disent.utils.hardware import ACCELERATORS, choose_device
+from disent.utils.hardware import ACCELERATORS, choose_device, free_cores
 from disent.utils.signals import StopSignal
+from disent.utils.terminal import say
 
 _PRECISIONS = ("32-true", "bf16-mixed", "bf16-true", "16-mixed", "64-true")
 _SHORT_FORMS = {"32": "32-true", "bf16": "bf16-mixed", "16": "16-mixed", "64": "64-true"}
@@ -60,6 +61,10 @@ class Ranks:
         threads = trainer.threads
         if threads == "auto":
             threads = max(1, min(torch.get_num_threads(), cpu_count() // devices, _MOST_THREADS))
+            # A thread that waits for a core holds up the others at every operation.
+            if threads > 1 and accelerator == "cpu" and devices * nodes == 1 and (free := free_cores()) < threads:
+                usual, threads = threads, max(free, 1)
+                say(f"Other programs are busy, so this run takes trainer.threads={threads} rather than {usual}.")
         return cls(accelerator, devices, nodes, precision, check_integer("trainer.threads", threads), indexes)
 
     @property

@@ -22,7 +22,7 @@ UNFINISHED = {
     "failed": "no error was recorded",
 }
 # Metrics record these among their settings, but they describe the codes and not the protocol.
-OUTCOMES = ("active_codes", "pairs", "redundant_factors")
+OUTCOMES = ("active_codes", "pairs", "redundant_factors", "rows", "explained", "pure_coverage")
 
 
 @dataclass(eq=False)

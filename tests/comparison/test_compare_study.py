@@ -1,6 +1,8 @@
+import numpy as np
 import pytest
 from comparison.made_runs import FALLING, config, model, study_of, write_run, write_seeds
 
+import disent
 from disent.comparison.axes import swept_axes
 from disent.comparison.records import load_records
 from disent.comparison.tables import runs_table, summary_table
@@ -155,3 +157,15 @@ def test_a_users_names_never_replace_a_column(tmp_path):
     [row] = runs_table(study).to_dict("records")
     assert [row[key] for key in ("seed", "score.seed", "score.kl", "kl", "config.status")] == [0, 7, 8, 9, "mine"]
     assert summary_table(study).columns.is_unique
+
+
+def test_what_a_metric_found_in_the_codes_is_no_change_in_the_way_of_scoring(tmp_path):
+    rng = np.random.default_rng(0)
+    for seed in range(2):
+        factors = rng.normal(size=(200, 2))
+        codes = factors[:, : seed + 1] + rng.normal(size=(200, 1))
+        codes[0] += 1e6 * seed
+        report = disent.score(codes=codes, factors=factors, metrics=["purity_coverage", "mcc"]).to_dict()
+        write_run(tmp_path / str(seed), report["scores"], {"settings": report["settings"]}, seed=seed)
+    first, second = load_records([tmp_path])
+    assert first.methods == second.methods

@@ -11,6 +11,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from disent.metrics import Metric, Sample, run_metrics
+from disent.metrics.downstream import EFFICIENCY, downstream
+from disent.metrics.unfairness import unfairness
 
 CHEAP = ("mig", "mcc", "r2", "modularity", "irs")  # they fit no model, so they can be repeated more
 CHEAP_VALUES = 500_000  # rows × codes past which nothing is cheap
@@ -29,7 +31,8 @@ class Estimate:
 def estimate(sample: Sample, metric: Metric, scores: dict[str, float]) -> dict[str, Estimate]:
     """The chance level and 95% interval of each of one metric's scores."""
     values = np.array([scores[key] for key in metric.keys])
-    if np.isnan(values).all():
+    # Shuffled codes have no encoder to intervene through, and useless codes can be perfectly fair.
+    if np.isnan(values).all() or metric is unfairness:
         return dict.fromkeys(metric.keys, Estimate(math.nan, (math.nan, math.nan), False))
     # The streams restart for each metric, so that a result does not depend on which others were chosen.
     shuffler, cutter = np.random.default_rng([sample.seed, 1]), np.random.default_rng([sample.seed, 2])
@@ -38,6 +41,9 @@ def estimate(sample: Sample, metric: Metric, scores: dict[str, float]) -> dict[s
     partitions = (PARTITIONS if cheap else 1) * (1 if parts == 4 else 3)
     blocks = np.array([_block_scores(sample, metric, parts, cutter) for _ in range(partitions)])
     error, freedom, bias = _sampling_error(values, blocks)
+    if metric is downstream:  # a block fits as many rows as the whole does, and so has the same error and no bias
+        chance = _scores(shuffled(sample, shuffler), metric)
+        return _fixed_size_estimates(values, chance, error * math.sqrt(parts), freedom)
 
     # Where blocks are too small to score, the sample is small enough to shuffle many times.
     repeated = cheap or (np.isnan(error) & np.isfinite(values)).any()
@@ -63,6 +69,19 @@ def estimate(sample: Sample, metric: Metric, scores: dict[str, float]) -> dict[s
         key: Estimate(float(chance[i]), (float(low[i]), float(high[i])), bool(at_chance[i]))
         for i, key in enumerate(metric.keys)
     }
+
+
+def _fixed_size_estimates(
+    values: np.ndarray, chance: np.ndarray, error: np.ndarray, freedom: int
+) -> dict[str, Estimate]:
+    """A size that no block reaches gets no interval, and is tested against chance with the next smaller's error."""
+    found, bound = {}, math.nan
+    for key, value, level, own in zip(downstream.keys, values.tolist(), chance.tolist(), error.tolist(), strict=True):
+        bound = bound if math.isnan(own) else own
+        low, high = np.clip(value + own * stdtrit(freedom, [0.025, 0.975]), *downstream.ranges[key]).tolist()
+        at_chance = key != EFFICIENCY and value - level <= math.sqrt(2) * bound * stdtrit(freedom, 0.99)
+        found[key] = Estimate(level, (low, high), bool(at_chance))
+    return found
 
 
 def chance_without_outliers(sample: Sample, metric: Metric, estimates: dict[str, Estimate]) -> dict[str, Estimate]:

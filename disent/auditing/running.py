@@ -10,6 +10,7 @@ from disent.auditing.result import Audit
 from disent.errors import DisentError
 from disent.metrics import Metric, Report, Sample, make_sample, resolve_metrics, run_metrics, score_keys
 from disent.metrics.base import Progress
+from disent.metrics.inputs.encoder import Encode
 from disent.metrics.inputs.validation import Kinds
 from disent.metrics.registry import Choices
 from disent.metrics.solvers.columns import standardize
@@ -28,6 +29,7 @@ def audit(
     code_names: Sequence[str] | None = None,
     exclude: Iterable[str | int] = (),
     kl: Any = None,
+    encode: Encode | None = None,
     progress: Progress | None = None,
     report: Report | None = None,
     perfect: bool = False,
@@ -50,7 +52,7 @@ def audit(
     chosen = resolve_metrics(metrics)
     columns: dict[str, Any] = {"factor_names": factor_names, "code_names": code_names, "exclude": exclude, "kl": kl}
     rows: dict[str, Any] = {"seed": seed, "train_rows": train_rows, "groups": groups}
-    sample = make_sample(codes=codes, factors=factors, kinds=kinds, **rows, **columns)
+    sample = make_sample(codes=codes, factors=factors, kinds=kinds, encode=encode, **rows, **columns)
     return audit_sample(sample, chosen, report=report, perfect=perfect, progress=progress, strict=metrics is not None)
 
 
@@ -79,7 +81,7 @@ def audit_sample(
             estimates |= chance_without_outliers(sample, metric, estimates)
     best = {}
     if perfect:
-        ideal = replace(sample, codes=standardize(sample.values), code_names=sample.factor_names, kl=None)
+        ideal = replace(sample.with_codes(standardize(sample.values)), code_names=sample.factor_names, kl=None)
         best = run_metrics(ideal, chosen, progress=stage("perfect ", 0.85, 0.95)).scores
 
     stage("", 0.95, 1)("assumptions", 0)

@@ -19,6 +19,7 @@ from disent.errors import DisentError
 from disent.factors import KINDS
 from disent.metrics import METRICS, Report, Sample, make_sample, resolve_metrics, run_metrics
 from disent.metrics.inputs.arrays import as_table, column_names
+from disent.metrics.registry import ON_REQUEST
 from disent.readers.names import select
 from disent.utils.files import atomic, make_folder, to_json
 from disent.utils.terminal import make_console
@@ -42,7 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="tables' decimal mark, if unclear")
 
     group = parser.add_argument_group("scoring")
-    group.add_argument("--metrics", **listed, help=f"from {', '.join(METRICS)}, or dotted paths (default: all)")
+    names = f"{', '.join(METRICS)} (the default); {', '.join(ON_REQUEST)}"
+    group.add_argument("--metrics", **listed, help=f"from {names}; or dotted paths")
     group.add_argument("--kinds", **listed, help=f"one for each factor, or NAME=KIND pairs; from {', '.join(KINDS)}")
     group.add_argument("--exclude", **listed, help="factors to leave out")
     group.add_argument("--seed", type=int, help="for the split and the draws (default: the file's, or 0)")

@@ -125,7 +125,7 @@ def require_moderate_scale(sample: Sample) -> None:
         raise Undefined(f"it fits a classifier to the raw codes, which reach {largest:.3g}; standardise them first")
 
 
-def require_class_rows(sample: Sample, classes: int) -> None:
+def require_class_rows(sample: Sample, classes: int, rows: int | None = None) -> None:
     """For classifiers that hold a value for each row and class."""
-    if classes * len(sample) > MAX_CLASS_ROWS:
+    if classes * (rows or len(sample)) > MAX_CLASS_ROWS:
         raise Undefined(f"rows × classes is past the limit of {MAX_CLASS_ROWS:,}; score a random subset of the rows")

@@ -9,8 +9,7 @@ from disent.factors import FactorSpace
 from disent.metrics.base import Progress
 from disent.metrics.beta_vae import classify_differences
 from disent.metrics.factor_vae import MIN_STD, count_votes, majority_accuracy
-from disent.metrics.inputs.arrays import as_codes, as_table
-from disent.metrics.sample import numbered
+from disent.metrics.inputs.encoder import encoded
 from disent.metrics.solvers.groups import BATCH, VOTES
 
 __all__ = ["vote_scores"]
@@ -43,11 +42,7 @@ def vote_scores(
 
     def codes(classes: np.ndarray) -> np.ndarray:
         """(..., d) -> (..., m)."""
-        rows = classes.reshape(-1, len(space))
-        table = as_table("the encoder's output", encode(rows))
-        if len(table) != len(rows):
-            raise DisentError(f"the encoder returned {len(table)} rows for {len(rows)}")
-        return as_codes("the encoder's output", table, numbered("z", table.shape[1])).reshape(*classes.shape[:-1], -1)
+        return encoded(encode, classes.reshape(-1, len(space))).reshape(*classes.shape[:-1], -1)
 
     overall = codes(space.sample(VARIANCE_ROWS, rng)).var(axis=0, ddof=1)
     active = overall >= MIN_STD**2

@@ -9,6 +9,7 @@ from disent.errors import DisentError, unknown
 from disent.metrics.base import Metric
 from disent.metrics.beta_vae import beta_vae
 from disent.metrics.dci import dci
+from disent.metrics.downstream import downstream
 from disent.metrics.explicitness import explicitness
 from disent.metrics.factor_vae import factor_vae
 from disent.metrics.infomec import infomec
@@ -19,6 +20,7 @@ from disent.metrics.modularity import modularity
 from disent.metrics.purity_coverage import purity_coverage
 from disent.metrics.r2 import r2
 from disent.metrics.sap import sap
+from disent.metrics.unfairness import unfairness
 
 METRICS: dict[str, Metric] = {
     "beta_vae": beta_vae,
@@ -34,9 +36,14 @@ METRICS: dict[str, Metric] = {
     "infomec": infomec,
     "purity_coverage": purity_coverage,
 }
+ON_REQUEST = {"downstream": downstream, "unfairness": unfairness}  # what codes are good for; never run by default
 
 Choice = str | Callable[..., Any]  # a name, a dotted path, a Metric, or a function of a Sample
 Choices = Choice | Iterable[Choice] | None
+
+
+def built_in() -> dict[str, Metric]:
+    return METRICS | ON_REQUEST
 
 
 def resolve_metrics(metrics: Choices = None) -> list[Metric]:
@@ -45,7 +52,7 @@ def resolve_metrics(metrics: Choices = None) -> list[Metric]:
         metrics = list(METRICS)
     choices = list(metrics) if isinstance(metrics, Iterable) and not isinstance(metrics, str) else [metrics]
     if not choices:
-        raise DisentError(f"no metric was chosen; choose from: {', '.join(METRICS)}")
+        raise DisentError(f"no metric was chosen; choose from: {', '.join(built_in())}")
     chosen = list({found.function: found for found in map(_resolve, choices)}.values())
     for what, used in [
         ("score key", [key for metric in chosen for key in metric.keys]),
@@ -76,14 +83,15 @@ def _resolve(choice: Any) -> Metric:
 
 
 def _look_up(name: str) -> Any:
-    if name in METRICS:
-        return METRICS[name]
+    known = built_in()
+    if name in known:
+        return known[name]
     if "." in name:
         try:
             return resolve_name(name)
         except (ImportError, AttributeError, ValueError) as error:
             raise DisentError(f"cannot import the metric {name!r}: {error}") from error
-    for owner, metric in METRICS.items():
+    for owner, metric in known.items():
         if name in getattr(metric, "keys", ()):
-            raise DisentError(f"{name!r} is a score of the metric {owner!r}; choose from: {', '.join(METRICS)}")
-    raise unknown("metric", name, METRICS)
+            raise DisentError(f"{name!r} is a score of the metric {owner!r}; choose from: {', '.join(known)}")
+    raise unknown("metric", name, known)

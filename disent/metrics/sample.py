@@ -1,5 +1,6 @@
 """Validated codes and factors, with the statistics that metrics share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,6 +12,9 @@ from disent.metrics.solvers.outliers import outlying
 
 MAX_TRAIN, MAX_TEST = 10_000, 5_000  # the published sizes
 MIN_DISTINCT = 30  # with fewer distinct rows, there is nothing to hold out
+
+# (rows, a factor, donor rows) -> the codes that each row would have with its donor's value of that factor
+Intervene = Callable[[np.ndarray, int, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,6 +35,7 @@ class Sample:
     notes: tuple[str, ...] = ()  # what validation guessed or left out
     groups: np.ndarray | None = None  # (n,) numbers of the groups given; none is on both sides of the split
     repeats: np.ndarray | None = None  # (n,) a number that each row shares with its repeats, if many have one
+    intervene: Intervene | None = None  # if an encoder was given; it does not follow other codes or rows
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -41,8 +46,8 @@ class Sample:
     def with_codes(self, codes: np.ndarray) -> "Sample":
         """The same factors and split with other (n, m') codes, unchecked. Names and KL are kept only if m' = m."""
         if codes.shape[1] == len(self.code_names):
-            return replace(self, codes=codes)
-        return replace(self, codes=codes, code_names=numbered("z", codes.shape[1]), kl=None)
+            return replace(self, codes=codes, intervene=None)
+        return replace(self, codes=codes, code_names=numbered("z", codes.shape[1]), kl=None, intervene=None)
 
     def with_rows(self, train: np.ndarray, test: np.ndarray) -> "Sample":
         """The rows `train` followed by the rows `test`, split there. Rows may repeat."""
@@ -50,7 +55,7 @@ class Sample:
         first, rest = np.split(np.arange(len(rows)), [len(train)])
         by_row = {name: getattr(self, name) for name in ("codes", "factors", "values", "groups", "repeats")}
         chosen = {name: array[rows] for name, array in by_row.items() if array is not None}
-        return replace(self, train=first, test=rest, **chosen)
+        return replace(self, train=first, test=rest, intervene=None, **chosen)
 
     def without(self, dropped: np.ndarray) -> "Sample":
         """All but the rows in an (n,) mask."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from disent.errors import DisentError
 from disent.metrics.base import Metric, Progress, Result, Undefined
+from disent.metrics.inputs.encoder import Encode
 from disent.metrics.inputs.validation import Kinds, make_sample
 from disent.metrics.registry import Choices, resolve_metrics
 from disent.metrics.report import Report
@@ -26,14 +27,16 @@ def score(
     code_names: Sequence[str] | None = None,
     exclude: Iterable[str | int] = (),
     kl: Any = None,
+    encode: Encode | None = None,
     progress: Progress | None = None,
 ) -> Report:
     """Score (rows, codes) against (rows, factors), given as arrays, tensors, frames or lists.
 
-    `metrics` holds names, dotted paths or functions; the default is every built-in metric. `kinds` declares factors
+    `metrics` holds names, dotted paths or functions; the default is all of `METRICS`. `kinds` declares factors
     as categorical, ordered, continuous or periodic, and `exclude` leaves some out, by name or column. Held-out rows
     are a seeded third, or those after the first `train_rows`. `groups` labels each row's subject, scene or the like,
     and no group is on both sides of the split. `kl` is each code's posterior KL, if it has one.
+    `encode` maps rows of factors to their codes, for the interventions that `unfairness` needs.
 
     >>> grid = [[x, y] for x in range(5) for y in range(5)]
     >>> report = score(codes=[[-y, 2 * x] for x, y in grid], factors=grid, metrics=["mig", "r2"])
@@ -52,6 +55,7 @@ def score(
         code_names=code_names,
         exclude=exclude,
         kl=kl,
+        encode=encode,
     )
     return run_metrics(sample, chosen, progress=progress, strict=metrics is not None)
 

@@ -11,9 +11,9 @@ from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 from disent.errors import DisentError, check_integer
-from disent.metrics import METRICS, make_sample, resolve_metrics, run_metrics, score_keys
+from disent.metrics import make_sample, resolve_metrics, run_metrics, score_keys
 from disent.metrics.base import Progress
-from disent.metrics.registry import Choices
+from disent.metrics.registry import Choices, built_in
 from disent.pages import write_csv
 from disent.stress.cases import Case, grid, sweeps
 from disent.stress.page import draw_page
@@ -59,7 +59,7 @@ def run(
     jobs = -1 if jobs is None else check_integer("jobs", jobs)
     keys, swept = score_keys(chosen), sweeps(quick)
     # Workers import a built-in metric by name, and so share its compiled code.
-    portable = [metric.name if METRICS.get(metric.name) is metric else metric for metric in chosen]
+    portable = [metric.name if built_in().get(metric.name) is metric else metric for metric in chosen]
     on_curves = [one for sweep in swept.values() for curve in sweep.curves.values() for one in curve.values()]
     cases = list(dict.fromkeys(grid() + on_curves))
     checked = [claim for claim in claims() if claim.metric in portable]

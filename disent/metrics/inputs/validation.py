@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from disent.errors import DisentError, check_integer, unknown
 from disent.factors import KINDS, Kind
 from disent.metrics.caveats import row_notes
 from disent.metrics.inputs.arrays import Column, as_codes, as_kl, as_table, column_names, is_number
+from disent.metrics.inputs.encoder import Encode, intervene
 from disent.metrics.inputs.labels import close_numbers, merge_rounding, similar_text
 from disent.metrics.inputs.limits import MAX_CLASSES, MAX_CODES, MAX_FACTORS, MAX_GUESSED_CLASSES, MIN_ROWS, check_limit
 from disent.metrics.inputs.repeats import find_repeats
@@ -41,9 +43,12 @@ def make_sample(
     code_names: Sequence[str] | None = None,
     exclude: Iterable[str | int] = (),
     kl: Any = None,
+    encode: Encode | None = None,
 ) -> Sample:
     """Check the arguments of `score` and build the sample. Excluded and constant factors are left out of it."""
     seed = check_integer("seed", seed, minimum=0)
+    if encode is not None and not callable(encode):
+        raise DisentError(f"encode must be a function from rows of factors to codes, not a {type(encode).__name__}")
     codes, factors = as_table("codes", codes), as_table("factors", factors)
     _check_shapes(codes, factors)
     groups = None if groups is None else as_groups(groups, len(codes))
@@ -71,6 +76,7 @@ def make_sample(
     notes += [note for factor in kept for note in _respelled(factor, factors, names)]
     values = np.array([factor.values for factor in kept]).T
     classes = np.array([factor.values if factor.classes is None else factor.classes for factor in kept], float).T
+    columns = [names.index(factor.name) for factor in kept]
     sample = Sample(
         codes=as_codes("codes", codes, code_names),
         factors=classes,
@@ -84,6 +90,7 @@ def make_sample(
         test=test,
         kl=None if kl is None else as_kl("kl", kl, len(code_names)),
         groups=groups,
+        intervene=partial(intervene, encode, factors, columns, len(code_names)) if encode else None,
     )
     for array in (sample.codes, sample.factors, sample.values):
         array.flags.writeable = False  # metrics share them

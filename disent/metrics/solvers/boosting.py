@@ -3,6 +3,7 @@
 import numpy as np
 
 from disent.metrics.solvers.columns import ranks
+from disent.metrics.solvers.threads import map_threads
 from disent.metrics.solvers.trees import BINS, DEPTH, SortedCodes, add_trees
 
 STAGES = 100
@@ -73,6 +74,13 @@ class Booster:
         if importance.any():
             shares[self.columns] = importance / importance.sum()
         return shares
+
+
+def predict_classes(codes: np.ndarray, labels: np.ndarray, queries: np.ndarray, seed: int) -> np.ndarray:
+    """Fit each column of (n, d) labels to (n, m) codes, and predict (q, d) labels for (q, m) queries."""
+    rows = np.arange(len(codes) + len(queries))
+    booster = Booster(np.concatenate([codes, queries]), rows[: len(codes)], rows[len(codes) :], seed)
+    return np.array(map_threads(lambda j: booster.classify(labels[:, j])[1], labels.max(axis=0).tolist())).T
 
 
 def _oriented(column: np.ndarray, n: int) -> np.ndarray:

@@ -1,0 +1,38 @@
+"""Downstream accuracy: how well boosted trees name each factor's class, from 10 to 10,000 labelled rows."""
+
+import math
+
+import numpy as np
+
+from disent.metrics.base import UNIT, Result, metric
+from disent.metrics.caveats import binned_note, require_class_rows, unseen_note
+from disent.metrics.sample import Sample
+
+SIZES = {f"downstream_{rows}": rows for rows in (10, 100, 1000, 10_000)}
+EFFICIENCY = "downstream_efficiency"
+
+
+@metric(dict.fromkeys(SIZES, UNIT) | {EFFICIENCY: (0, math.inf)}, source="Locatello et al., 2019", min_rows=20)
+def downstream(sample: Sample) -> Result:
+    from disent.metrics.solvers.boosting import SETTINGS, predict_classes
+
+    train, test = sample.capped_split()
+    require_class_rows(sample, sample.labels.max() + 1, rows=len(train) + len(test))
+    result = Result({}, settings=dict(SETTINGS), notes=binned_note(sample) + unseen_note(sample))
+    for key, size in SIZES.items():
+        if size > len(train):
+            result.reasons[key] = f"there are only {len(train):,} training rows"
+            continue
+        rows = train[:size]
+        predicted = predict_classes(sample.codes[rows], sample.labels[rows], sample.codes[test], sample.seed)
+        result.per_factor[key] = (predicted == sample.labels[test]).mean(axis=0)
+        result.scores[key] = np.mean(result.per_factor[key])
+
+    if reason := result.reasons.get("downstream_10000"):
+        result.reasons[EFFICIENCY] = reason
+    elif not result.scores["downstream_10000"]:
+        result.reasons[EFFICIENCY] = "it divides by downstream_10000, which is 0"
+    else:
+        result.scores[EFFICIENCY] = result.scores["downstream_100"] / result.scores["downstream_10000"]
+        result.notes.append(f"{EFFICIENCY} is near 1 for useless codes too: read it beside downstream_10000.")
+    return result

@@ -78,8 +78,9 @@ class SavedModule(LightningModule, Component):
 
     @classmethod
     def load_from_checkpoint(cls, *args: Any, **kwargs: Any) -> Self:  # type: ignore[override]
+        kwargs.setdefault("weights_only", True)
         try:
-            return super().load_from_checkpoint(*args, **{"weights_only": True} | kwargs)
+            return super().load_from_checkpoint(*args, **kwargs)
         except KeyError as error:
             if error.args != ("pytorch-lightning_version",):
                 raise

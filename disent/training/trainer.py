@@ -46,7 +46,7 @@ def make_trainer(ranks: Ranks, options: Mapping[str, Any], callbacks: Sequence[C
         if key not in valid:
             raise unknown("setting", f"trainer.{key}", [f"trainer.{name}" for name in [*valid, "compile", "threads"]])
     defaults: dict[str, Any] = {"num_sanity_val_steps": 0, "enable_model_summary": False, "inference_mode": False}
-    options = defaults | {"benchmark": not options.get("deterministic")} | dict(options)
+    options = {**defaults, "benchmark": not options.get("deterministic"), **options}
     if (strategy := options.pop("strategy", "auto")) not in _STRATEGIES:
         raise DisentError(
             f"trainer.strategy={strategy} cannot be used in a run, which starts its own processes and saves whole "

@@ -5,9 +5,6 @@ curves    the loss against CPU time at β = 4: the fast recipe, its ablations, t
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -15,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
+from command import train
 from lightning.pytorch import Callback
 from matplotlib.figure import Figure
 
@@ -94,14 +92,7 @@ def published_step() -> float:
 
 
 def row(overrides: list[str], folder: Path) -> str:
-    command = [sys.executable, "-m", "disent", "train", "experiment=fast", *overrides, *ONE_CORE, f"run_dir={folder}"]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-    printed = process.stderr.read().decode()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(printed)
-    seconds = usage.ru_utime + usage.ru_stime
-    gigabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    _, seconds, gigabytes = train("experiment=fast", *overrides, f"run_dir={folder}")
     results, beta = Run(folder).results(), Run(folder).config()["model"].get("beta")
     reconstruction, kl = (results["diagnostics"][key] for key in ("reconstruction", "kl"))
     loss = f"loss {reconstruction + beta * kl:.1f}, " if beta else ""

@@ -3,12 +3,8 @@
 import argparse
 import colorsys
 import json
-import os
 import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
@@ -16,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from command import train
 from PIL import Image, ImageDraw
 
 import disent
@@ -151,18 +148,6 @@ def data_options(name: str, root: Path) -> list[str]:
     return [*reading, "data.factor_names=[shape,scale,orientation,x,y]", "metrics=[mig]", "scoring.audit=false"]
 
 
-def train(options: list[str]) -> str:
-    command = [sys.executable, "-m", "disent", "train", "experiment=pose", "trainer.accelerator=cpu", *options]
-    began = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-    printed = process.stderr.read().decode()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(printed)
-    gigabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    return f"{time.perf_counter() - began:.0f} s ({usage.ru_utime + usage.ru_stime:.0f} s of CPU), {gigabytes:.2f} GB"
-
-
 def fresh(case: Case, rng: np.random.Generator) -> tuple[torch.Tensor, np.ndarray]:
     """100 newly drawn images, and their factors."""
     if isinstance(case.data, str):
@@ -218,7 +203,7 @@ def main() -> None:
             options = [*data_options(name, root), *case.options, *(["steps=400"] if name in OTHERS else []), *args.set]
             for seed in args.seeds or case.seeds:
                 folder = root / f"{name}_seed-{seed}"
-                cost = train([*options, f"seed={seed}", f"run_dir={folder}"])
+                cost = train("experiment=pose", *options, f"seed={seed}", f"run_dir={folder}")
                 mig, text = describe(folder, case)
                 scores.append(mig)
                 print(f"  seed {seed}: {text}, {cost}", flush=True)

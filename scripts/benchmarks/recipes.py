@@ -1,13 +1,11 @@
 """The quick recipes as a user runs them, one seed after another: MIG, wall time and peak memory, beside the targets."""
 
 import argparse
-import os
 import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
+
+from command import train
 
 from disent.runs.folder import Run
 
@@ -18,19 +16,10 @@ RECIPES = {
 
 
 def measure(recipe: str, seed: int, folder: Path) -> float:
-    command = [sys.executable, "-m", "disent", "train", f"experiment={recipe}", f"seed={seed}", f"run_dir={folder}"]
-    began = time.perf_counter()
-    process = subprocess.Popen([*command, "trainer.accelerator=cpu"], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-    printed = process.stderr.read().decode()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(printed)
-    seconds, gigabytes = time.perf_counter() - began, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    cost = train(f"experiment={recipe}", f"seed={seed}", f"run_dir={folder}")
     results = Run(folder).results()
     gaps = ", ".join(f"{name} {gap:.2f}" for name, gap in results["per_factor"]["mig"].items())
-    print(
-        f"  seed {seed}: MIG {results['scores']['mig']:.3f} ({gaps}), {seconds:.0f} s, {gigabytes:.2f} GB", flush=True
-    )
+    print(f"  seed {seed}: MIG {results['scores']['mig']:.3f} ({gaps}), {cost}", flush=True)
     return results["scores"]["mig"]
 
 

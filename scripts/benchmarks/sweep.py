@@ -1,17 +1,9 @@
 """A sweep against the same runs one after another."""
 
 import argparse
-import subprocess
-import sys
 import tempfile
-import time
 
-
-def timed(*overrides: str) -> float:
-    began = time.perf_counter()
-    command = [sys.executable, "-m", "disent", "train", *overrides, "trainer.accelerator=cpu"]
-    subprocess.run(command, check=True, capture_output=True)
-    return time.perf_counter() - began
+from command import train
 
 
 def main() -> None:
@@ -23,8 +15,8 @@ def main() -> None:
     shared, seeds = [f"steps={args.steps}", "val_every=2000"], [str(seed) for seed in range(args.runs)]
     with tempfile.TemporaryDirectory() as folder:
         alone = [*shared, f"trainer.threads={args.threads}"]
-        in_turn = sum(timed(*alone, f"seed={seed}", f"run_dir={folder}/{seed}") for seed in seeds)
-        swept = timed("-m", *shared, f"seed={','.join(seeds)}", f"sweep_dir={folder}/sweep")
+        in_turn = sum(train(*alone, f"seed={seed}", f"run_dir={folder}/{seed}").seconds for seed in seeds)
+        swept = train("-m", *shared, f"seed={','.join(seeds)}", f"sweep_dir={folder}/sweep").seconds
     print(f"{args.runs} runs of {args.steps} steps: {in_turn:.0f} s in turn, {swept:.0f} s as a sweep with its report")
     print(f"The sweep ends {in_turn / swept:.2f}× sooner (target ≥ 1.5 on two cores)")
 

@@ -25,7 +25,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from disent.training.config import settle
 from joblib import cpu_count
 from lightning.pytorch.callbacks import LambdaCallback
 from torch.utils.flop_counter import FlopCounterMode
@@ -35,7 +34,9 @@ from disent.evaluation.evaluator import Evaluator
 from disent.models import BetaVAE, Locatello
 from disent.runs.folder import Run
 from disent.training import composing
-from disent.training.job import Job
+from disent.training.fitting import fit
+from disent.training.job import Job, Objects
+from disent.training.resolving import resolve
 from disent.utils.hardware import keep_memory
 
 WARM_UP = 10
@@ -55,12 +56,13 @@ def apart(function: Callable[..., Any], *args: Any) -> Any:
 def train(overrides: list[str], prepare: Callable[[Job], Any] = lambda job: None) -> list[float]:
     """The time at the end of each step of a real run, with its logging and progress."""
     with composing.session(None):
-        config = composing.compose_one(["trainer.accelerator=cpu", "scoring.audit=false", *overrides])
-    job, times = Job(settle(composing.resolve(config))), []
-    prepare(job)
+        config = resolve(composing.compose_one(["trainer.accelerator=cpu", "scoring.audit=false", *overrides]))
+    times = []
     clock = LambdaCallback(on_train_batch_start=lambda *_: times.append(time.perf_counter()))
+    job = Job(config, objects=Objects(callbacks=[clock]))
+    prepare(job)
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
-        job.train(Run(Path(folder)), clock)
+        fit(job, Run(Path(folder)))
     return times
 
 

@@ -36,7 +36,7 @@ class Templates(nn.Module):
 
     def basis(self, points: Tensor | None = None) -> Tensor:
         """(kinds, 1 + appearance, layers, rows, columns), on the templates' own cells or at the given points."""
-        patterns = self.patterns
+        patterns: Tensor = self.patterns
         if points is not None:
             sampled = F.grid_sample(patterns.flatten(0, 2)[None], points[None], "bilinear", "border", False)
             patterns = sampled.view(*patterns.shape[:3], *points.shape[:2])

@@ -29,6 +29,7 @@ TINY = [
 def tiny(*overrides):
     """The overrides of a very short run, with these in place of the same keys."""
     base = [setting.replace("latents", "kinds") for setting in TINY] if "model=pose_vae" in overrides else TINY
+    base = [*base, "network.latents=5"] if "model=joint_vae" in overrides else base  # its classes take three
     return list({override.partition("=")[0]: override for override in [*base, *overrides]}.values())
 
 

@@ -9,8 +9,9 @@ import torch
 from lightning.pytorch import LightningDataModule
 
 from disent.data.base import send
+from disent.data.pairs import Changed, Sampler, pair_sampler
 from disent.data.torch_dataset import as_dataset
-from disent.errors import check_integer
+from disent.errors import DisentError, check_integer
 from disent.utils.seeding import Stream, generator
 
 VALIDATION_BATCHES = 32
@@ -23,10 +24,20 @@ class DataModule(LightningDataModule):
 
     An epoch is `epoch_batches`: by default as many images as the dataset has, up to 1,000 batches. Validation is on
     32 fixed batches from the same distribution.
+
+    With `pairs`, or for a model that `uses_pairs`, a batch is `(images, partners)`, each half of `batch_size`.
     """
 
     def __init__(
-        self, dataset: Any, batch_size: int = 64, seed: int = 0, labels: bool = True, epoch_batches: int | None = None
+        self,
+        dataset: Any,
+        batch_size: int = 64,
+        seed: int = 0,
+        labels: bool = True,
+        epoch_batches: int | None = None,
+        *,
+        pairs: bool = False,
+        changed: Changed = None,
     ) -> None:
         super().__init__()
         self.dataset = as_dataset(dataset)
@@ -36,6 +47,21 @@ class DataModule(LightningDataModule):
         length = min(whole, _MOST_IN_EPOCH) if epoch_batches is None else epoch_batches
         self.epoch_batches = check_integer("epoch_batches", length)
         self._drawn = 0  # the place in the stream, where no Trainer keeps it
+        self._changed = changed
+        self._own_pairs = self._pairs = self._pair_sampler(changed) if pairs or changed is not None else None
+
+    def _pair_sampler(self, changed: Changed) -> Sampler:
+        if self.batch_size % 2:
+            raise DisentError(f"batch_size counts images, so for pairs it must be even, not {self.batch_size}")
+        return pair_sampler(self.dataset, changed)
+
+    def setup(self, stage: str) -> None:
+        model, self._pairs = self.trainer and self.trainer.lightning_module, self._own_pairs
+        if getattr(model, "uses_pairs", False):
+            changed = getattr(model, "changed", None)
+            if None not in (changed, self._changed) and changed != self._changed:
+                raise DisentError(f"changed is {changed} for the model, but {self._changed} for the DataModule")
+            self._pairs = self._pair_sampler(self._changed if changed is None else changed)
 
     def train_dataloader(self) -> Any:
         return _SizedLoader(self._epoch, self.epoch_batches)
@@ -61,6 +87,8 @@ class DataModule(LightningDataModule):
         trainer = self.trainer
         rank, device = (trainer.global_rank, trainer.strategy.root_device) if trainer else (0, torch.device("cpu"))
         rng = generator(stream, self.seed, number, rank)
+        if self._pairs is not None:
+            return self.dataset.images(self._pairs(self.batch_size // 2, rng), rng, device).chunk(2)
         items = self.dataset.sample(self.batch_size, rng)
         images = self.dataset.images(items, rng, device)
         if not self.labels:

@@ -1,5 +1,6 @@
 """Models as Lightning modules. They know torch and Lightning, and nothing of datasets, metrics or configs."""
 
+from disent.models.ada_gvae import AdaGVAE
 from disent.models.annealed_vae import AnnealedVAE
 from disent.models.autoencoder import Autoencoder
 from disent.models.beta_tcvae import BetaTCVAE
@@ -7,15 +8,20 @@ from disent.models.beta_vae import BetaVAE
 from disent.models.box_vae import BoxVAE
 from disent.models.dip_vae import DIPVAEI, DIPVAEII
 from disent.models.factor_vae import FactorVAE
+from disent.models.factorized_support import FactorizedSupport
+from disent.models.joint_vae import JointVAE
 from disent.models.latents import Categorical, Continuous, Encoding, Gaussian, Latent, Periodic, Posterior, Quantized
 from disent.models.networks import Broadcast, Gated, Locatello, Network, Small
 from disent.models.pose import Pose, PoseVAE
+from disent.models.qlae import QLAE
 from disent.models.vae import VAE
 
 __all__ = [
     "DIPVAEI",
     "DIPVAEII",
+    "QLAE",
     "VAE",
+    "AdaGVAE",
     "AnnealedVAE",
     "Autoencoder",
     "BetaTCVAE",
@@ -26,8 +32,10 @@ __all__ = [
     "Continuous",
     "Encoding",
     "FactorVAE",
+    "FactorizedSupport",
     "Gated",
     "Gaussian",
+    "JointVAE",
     "Latent",
     "Locatello",
     "Network",

@@ -1,6 +1,6 @@
 """The base of every model: an ordinary LightningModule, made of a network, its latents and an objective."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +24,8 @@ class Autoencoder(SavedModule):
 
     least_batch = 1  # objectives that compare the images of a batch need more
     uses_labels = False  # whether a run's batches are (images, factors)
+    uses_pairs = False  # whether they are (images, partners)
+    changed: int | Sequence[int] | None = None  # how many factors differ in a pair; None leaves that to the data
 
     def __init__(
         self,
@@ -57,6 +59,10 @@ class Autoencoder(SavedModule):
         """(n, latents) -> (n, channels, height, width)."""
         return self.network.decoder(z.to(self.dtype))
 
+    def reconstruct(self, q: Any) -> Tensor:
+        """The logits that the loss sees. A discrete latent may train through a relaxed sample in place of `q.z`."""
+        return self.decode_logits(q.z)
+
     def regularizer(self, q: Any) -> Tensor:
         """What is added to the reconstruction loss. `q` is what `posterior` returned."""
         return q.kl
@@ -71,7 +77,7 @@ class Autoencoder(SavedModule):
 
     def batch_loss(self, q: Encoding, images: Tensor) -> Tensor:
         """Its parts stay on the device in `terms`, so that a step never waits for a GPU."""
-        logits = self.decode_logits(q.z)
+        logits = self.reconstruct(q)
         with torch.autocast(images.device.type, enabled=False):  # sums of thousands of terms need float32
             reconstruction = self.likelihood(logits.float(), images.float())
             share, regularizer = self.warmup_share(), self.regularizer(q)

@@ -12,7 +12,7 @@ from lightning.pytorch import Callback
 from lightning.pytorch.loggers import Logger
 
 from disent.callbacks import Scores
-from disent.data import Dataset, TorchDataset
+from disent.data import DataModule, Dataset, TorchDataset
 from disent.data.torch_dataset import build_dataset
 from disent.errors import DisentError
 from disent.models import Autoencoder
@@ -88,6 +88,8 @@ class Job:
             )
         if model.uses_labels and not dataset.factor_names:
             raise DisentError(f"{name} trains with labels, and this data has no factors")
+        if model.uses_pairs:
+            DataModule(dataset, self.config.batch_size, pairs=True, changed=model.changed)
         if not model.automatic_optimization:
             raise DisentError(f"a run needs one optimiser that Lightning steps: give {name} a side_loss instead")
         if type(model).configure_optimizers is Autoencoder.configure_optimizers:

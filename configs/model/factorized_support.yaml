@@ -1,0 +1,6 @@
+name: factorized_support
+_target_: disent.models.FactorizedSupport
+likelihood: bernoulli  # or gaussian
+beta: 4
+gamma: 1
+latent_pairs: 25  # drawn at each step

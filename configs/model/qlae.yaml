@@ -1,0 +1,6 @@
+name: qlae
+_target_: disent.models.QLAE
+likelihood: bernoulli  # or gaussian
+values: 10  # of each latent
+weight: 0.001  # as published for dSprites; 0.01 for other data
+weight_decay: 0.1  # as in AdamW, with any optimiser

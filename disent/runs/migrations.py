@@ -5,6 +5,8 @@ from typing import Any
 
 # What every run of format 1 trained with.
 ADAM = {"name": "adam", "_target_": "torch.optim.Adam", "betas": [0.9, 0.999], "eps": 1e-8, "weight_decay": 0}
+_STORED = ("file", "folder")
+_STORED_DEFAULTS = {"group_column": None}  # without them, an old run and a new one would differ in their settings
 
 
 def migrate_config(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -12,6 +14,8 @@ def migrate_config(config: Mapping[str, Any]) -> dict[str, Any]:
     added: dict[str, Any] = {"optimizer": dict(ADAM), "logger": {}, "callbacks": {}, "chdir": False}
     if isinstance(scoring := config.get("scoring"), Mapping):
         added["scoring"] = {**scoring, "batch_size": 128}
+    if isinstance(data := config.get("data"), Mapping) and data.get("name") in _STORED:
+        added["data"] = {**data, **_STORED_DEFAULTS}
     return {**config, **added}
 
 

@@ -8,6 +8,7 @@ from disent.auditing import findings
 from disent.auditing.findings import Effect, Finding, listed
 from disent.auditing.resampling import DRIFTING, Estimate, shuffled
 from disent.metrics import Sample, Undefined, caveats
+from disent.metrics.held_out import held_out_part
 from disent.metrics.mcc import mcc
 from disent.metrics.solvers.structure import PURE_SHARE, Structure
 
@@ -176,6 +177,7 @@ def diagnose(sample: Sample, estimates: Mapping[str, Estimate]) -> tuple[list[Fi
     """The findings, most important first and each named as its check, and notes on the limits of the audit."""
     results, notes, near_perfect = {}, [], False
     try:
+        sample = held_out_part(sample) if sample.held_out else sample
         structure = Structure(sample)
     except Undefined as reason:
         notes.append(f"The audit did not look for dependence, mixing or missing factors: {reason}.")

@@ -30,6 +30,7 @@ def audit(
     exclude: Iterable[str | int] = (),
     kl: Any = None,
     encode: Encode | None = None,
+    held_out: bool = False,
     progress: Progress | None = None,
     report: Report | None = None,
     perfect: bool = False,
@@ -51,7 +52,7 @@ def audit(
         metrics = [about["metric"] for about in report.about.values()]
     chosen = resolve_metrics(metrics)
     columns: dict[str, Any] = {"factor_names": factor_names, "code_names": code_names, "exclude": exclude, "kl": kl}
-    rows: dict[str, Any] = {"seed": seed, "train_rows": train_rows, "groups": groups}
+    rows: dict[str, Any] = {"seed": seed, "train_rows": train_rows, "groups": groups, "held_out": held_out}
     sample = make_sample(codes=codes, factors=factors, kinds=kinds, encode=encode, **rows, **columns)
     return audit_sample(sample, chosen, report=report, perfect=perfect, progress=progress, strict=metrics is not None)
 
@@ -106,6 +107,7 @@ def _check_report(report: Report, sample: Sample, chosen: list[Metric]) -> None:
         ("rows", settings["rows"], len(sample)),
         ("training rows", settings["train_rows"], len(sample.train)),
         ("groups", settings.get("groups"), None if sample.groups is None else int(sample.groups.max()) + 1),
+        ("held_out", settings["split"] == "held out", sample.held_out),
         ("seed", settings["seed"], sample.seed),
     ]:
         if theirs != ours:

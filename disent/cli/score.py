@@ -49,6 +49,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--exclude", **listed, help="factors to leave out")
     group.add_argument("--seed", type=int, help="for the split and the draws (default: the file's, or 0)")
     group.add_argument("--train-rows", type=int, metavar="N", help="train on the first N rows, not a random two thirds")
+    group.add_argument(
+        "--held-out", action=argparse.BooleanOptionalAction, help="the model never saw the like of the other rows"
+    )
 
     group = parser.add_argument_group("output")
     group.add_argument("--json", action="store_true", help="print one JSON object instead of a table")
@@ -83,7 +86,8 @@ def _read_sample(args: argparse.Namespace) -> Sample:
     from disent.cli.pairing import read_arguments  # imports pandas, which --help does not need
 
     given, notes = read_arguments(args)
-    given.update({name: value for name in ("seed", "train_rows") if (value := getattr(args, name)) is not None})
+    flags = ("seed", "train_rows", "held_out")
+    given.update({name: value for name in flags if (value := getattr(args, name)) is not None})
     names = column_names("factors", as_table("factors", given["factors"]), given.get("factor_names"), "f")
     if args.kinds:
         given["kinds"] = _kinds(args.kinds, names, given.get("kinds"))

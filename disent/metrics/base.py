@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pkgutil import resolve_name
 from typing import Any
@@ -42,6 +42,7 @@ class Metric:
     source: str = ""
     higher_is_better: bool = True
     min_rows: int = 0
+    predictive: tuple[str, ...] = ()  # the keys that are fitted on the training rows and measured on the test rows
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -60,7 +61,12 @@ class Metric:
 
 
 def metric(
-    ranges: Mapping[str, Range], *, source: str = "", higher_is_better: bool = True, min_rows: int = 0
+    ranges: Mapping[str, Range],
+    *,
+    source: str = "",
+    higher_is_better: bool = True,
+    min_rows: int = 0,
+    predictive: Sequence[str] = (),
 ) -> Callable[[Callable[[Sample], Result | float]], Metric]:
     """Declare a function's score keys and their ranges. The metric takes the function's name.
 
@@ -70,4 +76,5 @@ def metric(
     >>> active.name, active.keys
     ('active', ('active_codes',))
     """
-    return lambda function: Metric(function.__name__, function, dict(ranges), source, higher_is_better, min_rows)
+    facts = dict(ranges), source, higher_is_better, min_rows, tuple(key for key in ranges if key in predictive)
+    return lambda function: Metric(function.__name__, function, *facts)

@@ -11,7 +11,7 @@ from disent.metrics.solvers.groups import BATCH, MIN_ROWS, SETTINGS, Groups, dra
 from disent.metrics.solvers.logistic import fit_logistic
 
 
-@metric({"beta_vae_score": UNIT}, source="Higgins et al., 2017", min_rows=MIN_ROWS)
+@metric({"beta_vae_score": UNIT}, source="Higgins et al., 2017", min_rows=MIN_ROWS, predictive=["beta_vae_score"])
 def beta_vae(sample: Sample) -> Result:
     require_moderate_scale(sample)
     codes = np.ascontiguousarray(sample.codes)

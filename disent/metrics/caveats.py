@@ -68,13 +68,13 @@ def describe_outliers(sample: Sample) -> str | None:
     return f"{subject}, counting from 0{worst[1]}"
 
 
-def require_varied(sample: Sample, factors: np.ndarray) -> None:
-    """Raise unless each column of (n, d) `factors` varies on both sides of the split."""
-    for part, rows in [("training", sample.train), ("test", sample.test)]:
+def require_varied(sample: Sample, factors: np.ndarray, in_test: bool = True) -> None:
+    """Raise unless each column of (n, d) `factors` varies in the training rows, and `in_test`."""
+    parts = ("seen", "held-out") if sample.held_out else ("training", "test")
+    for part, rows in zip(parts, [sample.train, sample.test] if in_test else [sample.train], strict=False):
         if (constant := ~varies(factors[rows])).any():
-            raise Undefined(
-                f"the {part} rows hold a single value of {sample.names(constant)}; are the rows sorted, or too few?"
-            )
+            doubt = "" if sample.held_out else "; are the rows sorted, or too few?"
+            raise Undefined(f"the {part} rows hold a single value of {sample.names(constant)}{doubt}")
 
 
 def unordered_factors(sample: Sample) -> np.ndarray:
@@ -106,6 +106,8 @@ def unseen_note(sample: Sample) -> list[str]:
     many = (np.array(unseen) > 0.01) & sample.discrete
     if not many.any():
         return []
+    if sample.held_out:
+        return [f"Some classes of {sample.names(many)} are held out whole, and a classifier cannot predict those."]
     return [f"Some classes of {sample.names(many)} are in the test rows only; are the rows sorted, or too few?"]
 
 

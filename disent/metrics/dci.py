@@ -13,11 +13,12 @@ from disent.metrics.solvers.threads import map_threads
     {"dci_disentanglement": UNIT, "dci_completeness": UNIT, "dci_informativeness": AT_MOST_ONE},
     source="Eastwood and Williams, 2018",
     min_rows=20,
+    predictive=["dci_informativeness"],
 )
 def dci(sample: Sample) -> Result:
     from disent.metrics.solvers.boosting import SETTINGS, Booster
 
-    require_varied(sample, sample.factors)
+    require_varied(sample, sample.factors, in_test=not sample.held_out)
     trees = np.where(sample.discrete, sample.labels.max(axis=0) + 1, 1)
     require_class_rows(sample, trees.max())
     train, test = sample.train, sample.test
@@ -29,7 +30,7 @@ def dci(sample: Sample) -> Result:
             return importance, np.mean(predicted == sample.labels[test, factor])
         target = standardize(sample.factors[:, [factor]], train)[:, 0]
         importance, predicted = booster.regress(target[train])
-        return importance, float(r_squared(target[test], predicted))
+        return importance, float(r_squared(target[test], predicted, sample.held_out))
 
     columns, informativeness = map(np.array, zip(*map_threads(fit, trees.tolist()), strict=True))
     result = reduce_importance(columns.T)

@@ -9,7 +9,7 @@ from disent.metrics.solvers.columns import standardize
 from disent.metrics.solvers.logistic import ITERATIONS, fit_logistic
 
 
-@metric({"explicitness": UNIT}, source="Ridgeway and Mozer, 2018", min_rows=20)
+@metric({"explicitness": UNIT}, source="Ridgeway and Mozer, 2018", min_rows=20, predictive=["explicitness"])
 def explicitness(sample: Sample) -> Result:
     from sklearn.metrics import roc_auc_score
 

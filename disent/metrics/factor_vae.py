@@ -12,7 +12,7 @@ from disent.metrics.solvers.groups import MIN_ROWS, SETTINGS, Groups, draws, vot
 MIN_STD = 0.05
 
 
-@metric({"factor_vae_score": UNIT}, source="Kim and Mnih, 2018", min_rows=MIN_ROWS)
+@metric({"factor_vae_score": UNIT}, source="Kim and Mnih, 2018", min_rows=MIN_ROWS, predictive=["factor_vae_score"])
 def factor_vae(sample: Sample) -> Result:
     parts = [list(draws(sample, part)) for part in (0, 1)]
     active = np.flatnonzero(sample.spread >= MIN_STD)

@@ -8,9 +8,9 @@ from disent.metrics.sample import Sample
 from disent.metrics.solvers.columns import r_squared, standardize
 
 
-@metric({"r2": AT_MOST_ONE}, source="ordinary least squares")
+@metric({"r2": AT_MOST_ONE}, source="ordinary least squares", predictive=["r2"])
 def r2(sample: Sample) -> Result:
-    require_varied(sample, sample.values)
+    require_varied(sample, sample.values, in_test=not sample.held_out)
     # Centring both sides on the training rows fits the intercept.
     codes, factors = standardize(sample.codes, sample.train), standardize(sample.values, sample.train)
     m = codes.shape[1]
@@ -19,7 +19,7 @@ def r2(sample: Sample) -> Result:
     for rows in np.array_split(sample.train, len(sample.train) // max(4096, 4 * m) + 1):
         triangle = np.asarray(np.linalg.qr(np.block([[triangle], [codes[rows], factors[rows]]]), mode="r"))
     weights = np.linalg.lstsq(triangle[:, :m], triangle[:, m:], rcond=1e-10)[0]
-    values = r_squared(factors[sample.test], (codes @ weights)[sample.test])
+    values = r_squared(factors[sample.test], (codes @ weights)[sample.test], sample.held_out)
     return Result(
         {"r2": values.mean()}, per_factor={"r2": values}, settings={"intercept": True}, notes=unordered_note(sample)
     )

@@ -36,6 +36,7 @@ class Sample:
     groups: np.ndarray | None = None  # (n,) numbers of the groups given; none is on both sides of the split
     repeats: np.ndarray | None = None  # (n,) a number that each row shares with its repeats, if many have one
     intervene: Intervene | None = None  # if an encoder was given; it does not follow other codes or rows
+    held_out: bool = False  # the model saw rows like the training ones, and none like the test rows
 
     def __len__(self) -> int:
         return len(self.codes)

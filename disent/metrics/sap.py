@@ -20,7 +20,12 @@ from disent.metrics.solvers.columns import correlation, top_gap
 C = 0.01
 
 
-@metric({"sap": UNIT, "sap_continuous": UNIT}, source="Kumar, Sattigeri and Balakrishnan, 2018", min_rows=20)
+@metric(
+    {"sap": UNIT, "sap_continuous": UNIT},
+    source="Kumar, Sattigeri and Balakrishnan, 2018",
+    min_rows=20,
+    predictive=["sap"],
+)
 def sap(sample: Sample) -> Result:
     if len(sample.code_names) < 2:
         raise Undefined(ONE_CODE)

@@ -7,6 +7,7 @@ import numpy as np
 
 from disent.errors import DisentError
 from disent.metrics.base import Metric, Progress, Result, Undefined
+from disent.metrics.held_out import combine, held_out_part, protocol_notes
 from disent.metrics.inputs.encoder import Encode
 from disent.metrics.inputs.validation import Kinds, make_sample
 from disent.metrics.registry import Choices, resolve_metrics
@@ -28,6 +29,7 @@ def score(
     exclude: Iterable[str | int] = (),
     kl: Any = None,
     encode: Encode | None = None,
+    held_out: bool = False,
     progress: Progress | None = None,
 ) -> Report:
     """Score (rows, codes) against (rows, factors), given as arrays, tensors, frames or lists.
@@ -35,7 +37,8 @@ def score(
     `metrics` holds names, dotted paths or functions; the default is all of `METRICS`. `kinds` declares factors
     as categorical, ordered, continuous or periodic, and `exclude` leaves some out, by name or column. Held-out rows
     are a seeded third, or those after the first `train_rows`. `groups` labels each row's subject, scene or the like,
-    and no group is on both sides of the split. `kl` is each code's posterior KL, if it has one.
+    and no group is on both sides of the split. `kl` is each code's posterior KL, if it has one. `held_out` says
+    that the model never saw the like of the rows after `train_rows`, and scores how it generalises to them.
     `encode` maps rows of factors to their codes, for the interventions that `unfairness` needs.
 
     >>> grid = [[x, y] for x in range(5) for y in range(5)]
@@ -56,6 +59,7 @@ def score(
         exclude=exclude,
         kl=kl,
         encode=encode,
+        held_out=held_out,
     )
     return run_metrics(sample, chosen, progress=progress, strict=metrics is not None)
 
@@ -79,6 +83,9 @@ def run_metrics(
     if sample.groups is not None:
         settings["groups"] = len(np.unique(sample.groups))
     report = Report(list(sample.code_names), list(sample.factor_names), notes=list(sample.notes), settings=settings)
+    if sample.held_out:
+        report.settings["split"] = "held out"
+        report.notes[:0] = protocol_notes(sample, chosen)
     if len(sample.code_names) >= len(sample.train):
         report.notes.append(
             f"There are {len(sample.code_names)} codes and only {len(sample.train)} training rows: fits are not "
@@ -89,7 +96,7 @@ def run_metrics(
     for done, metric in enumerate(chosen):
         if progress:
             progress(metric.name, done / len(chosen))
-        report._add(metric, _run(metric, sample))
+        report._add(metric, (_run_held_out if sample.held_out else _run)(metric, sample))
     if progress:
         progress(chosen[-1].name, 1.0)
     return report
@@ -102,6 +109,17 @@ def _run(metric: Metric, sample: Sample) -> Result:
         return metric(sample)
     except Undefined as reason:
         return Result({}, reasons=dict.fromkeys(metric.keys, str(reason)))
+
+
+def _run_held_out(metric: Metric, sample: Sample) -> Result:
+    predicted = _run(metric, sample) if metric.predictive else Result({})
+    if metric.predictive == metric.keys:
+        return predicted
+    try:
+        described = _run(metric, held_out_part(sample))
+    except Undefined as reason:
+        described = Result({}, reasons=dict.fromkeys(metric.keys, str(reason)))
+    return combine(metric, predicted, described, sample)
 
 
 def _too_few_rows(metric: Metric, sample: Sample) -> str:

@@ -51,7 +51,8 @@ def read_input(role: str, path: Path, key: str | None, beside: Sequence[str], al
     data, (group, slash, name) = arrays[found[0]].read(), found[0].rpartition("/")
     frame = pd.DataFrame(data.ravel() if data.dtype.names else as_table(arrays[found[0]].what, data), copy=False)
     near = {other.removeprefix(group + slash): array for other, array in arrays.items() if other.startswith(group)}
-    stored: dict[str, Any] = {x: _scalar(near[x]) for x in ("seed", "train_rows") if x in near and role == "codes"}
+    scalars = ("seed", "train_rows", "held_out") if role == "codes" else ()
+    stored: dict[str, Any] = {x: _scalar(near[x]) for x in scalars if x in near}
     for extra in ("code_names", "kl") if role == "codes" else ("factor_names", "kinds"):
         if extra in near and (name == role or not key):
             if len(values := near[extra].read().ravel().tolist()) != frame.shape[1]:

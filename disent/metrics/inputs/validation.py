@@ -44,6 +44,7 @@ def make_sample(
     exclude: Iterable[str | int] = (),
     kl: Any = None,
     encode: Encode | None = None,
+    held_out: bool = False,
 ) -> Sample:
     """Check the arguments of `score` and build the sample. Excluded and constant factors are left out of it."""
     seed = check_integer("seed", seed, minimum=0)
@@ -51,6 +52,8 @@ def make_sample(
         raise DisentError(f"encode must be a function from rows of factors to codes, not a {type(encode).__name__}")
     codes, factors = as_table("codes", codes), as_table("factors", factors)
     _check_shapes(codes, factors)
+    if held_out and train_rows is None:
+        raise DisentError("scoring held-out rows needs train_rows: the seen rows come first, and that is their number")
     groups = None if groups is None else as_groups(groups, len(codes))
     train, test = split(len(codes), seed, train_rows, groups)
     code_names = column_names("codes", codes, code_names, "z")
@@ -91,6 +94,7 @@ def make_sample(
         kl=None if kl is None else as_kl("kl", kl, len(code_names)),
         groups=groups,
         intervene=partial(intervene, encode, factors, columns, len(code_names)) if encode else None,
+        held_out=bool(held_out),
     )
     for array in (sample.codes, sample.factors, sample.values):
         array.flags.writeable = False  # metrics share them

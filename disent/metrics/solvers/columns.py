@@ -69,7 +69,12 @@ def top_gap(matrix: np.ndarray) -> np.ndarray:
     return np.asarray(first - second)
 
 
-def r_squared(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """The coefficient of determination of each column, unclipped; NaN where the truth is constant."""
+def r_squared(truth: np.ndarray, predicted: np.ndarray, unit_variance: bool = False) -> np.ndarray:
+    """The coefficient of determination of each column, unclipped; NaN where the truth is constant.
+
+    Held-out rows may hardly vary, so with `unit_variance` errors are set against the rows that standardised `truth`.
+    """
+    if unit_variance:
+        return np.asarray(1 - ((truth - predicted) ** 2).mean(axis=0))
     explained = 1 - divide(((truth - predicted) ** 2).mean(axis=0), truth.var(axis=0))
     return np.where(varies(truth), explained, np.nan)

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from disent.metrics.base import Undefined
-from disent.metrics.caveats import ONE_FACTOR, binned_note, scale_note
+from disent.metrics.caveats import ONE_FACTOR, binned_note, require_varied, scale_note
 from disent.metrics.sample import Sample
 from disent.metrics.solvers.columns import entropy
 
@@ -52,6 +52,8 @@ def draws(sample: Sample, part: int) -> Iterator[tuple[Groups, int, np.random.Ge
     d = len(sample.factor_names)
     if d < 2:
         raise Undefined(ONE_FACTOR)
+    if sample.held_out:  # a factor with one value there would look fixed in every vote
+        require_varied(sample, sample.labels)
     for factor in range(d):
         # The same stream for every factor, so that the order of the columns does not change the draws.
         rng = np.random.default_rng([sample.seed, part])

@@ -26,7 +26,7 @@ scoring:
   train_rows: 10000
   test_rows: 5000
   seed: 0  # apart from the run's, so that all runs are scored on the same images
-  distribution: training  # or independent
+  distribution: training  # independent, or held_out
   exclude: []  # factors to leave out
   audit: true  # once, at the end
   batch_size: 128  # images encoded at once

@@ -15,4 +15,5 @@ pixel_range: null  # [black, white]; by default inferred
 background: 0.0  # the grey behind transparent pixels, from 0 to 1
 cache_dir: null  # by default $DISENT_CACHE, or else ~/.cache/disent
 correlate: []
-hold_out: []
+hold_out: []  # such as [{shape: heart, x: {min: 0.5}}]
+test_share: null  # of the images, kept from training; score them with scoring.distribution=held_out

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from disent.board.validations import data_url
 from disent.data import Dataset, GridDataset
-from disent.data.files.custom import StoredDataset
+from disent.data.files.stored import StoredDataset
 from disent.errors import DisentError, check_integer, check_number
 from disent.evaluation import encoders
 from disent.evaluation.evaluator import main_factor

@@ -1,4 +1,8 @@
-"""Score a checkpoint on the images that its run was scored on. Without options, this repeats the logged scores."""
+"""Score a checkpoint. Without options, this repeats the scores that its run logged.
+
+disent evaluate runs/x --distribution held_out    fit on what training saw, and test on what it did not
+disent evaluate runs/x data=noisy_dsprites        on other images of the same size
+"""
 
 import argparse
 import io
@@ -8,17 +12,25 @@ from typing import TYPE_CHECKING, Any
 from disent.cli.options import add_run, open_run
 from disent.errors import DisentError
 from disent.utils.files import make_folder, to_json, write_bytes
+from disent.utils.text import printable
 
 if TYPE_CHECKING:
     from disent.auditing import Audit
     from disent.metrics import Report
 
+_SCORED_ON = {
+    "training": "the training distribution",
+    "independent": "the independent distribution",
+    "held_out": "held-out images",
+}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run(parser)
+    parser.add_argument("data", nargs="*", metavar="data.KEY=VALUE", help="data=NAME, or changes to the run's data")
     parser.add_argument("--exact", action="store_true", help="true interventions for the two vote scores (slow)")
     parser.add_argument("--metrics", type=lambda names: names.split(","), metavar="A,B", help="instead of the run's")
-    parser.add_argument("--distribution", choices=["training", "independent"], help="instead of the run's")
+    parser.add_argument("--distribution", choices=list(_SCORED_ON), help="instead of the run's")
     parser.add_argument("--batch-size", type=int, metavar="N", help="images encoded at once, instead of the run's")
     parser.add_argument("--export", type=Path, metavar="FILE.npz", help="write codes and factors for `disent score`")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
@@ -33,7 +45,7 @@ def run(args: argparse.Namespace) -> None:
     if args.export and (args.export.suffix != ".npz" or args.export.exists()):
         raise DisentError(f"--export needs the name of a new .npz file, and {args.export} is not one")
     scoring = {key: value for key in ("distribution", "batch_size") if (value := getattr(args, key)) is not None}
-    model, evaluator = open_run(args, args.metrics, **scoring)
+    model, evaluator = open_run(args, args.metrics, args.data, **scoring)
     with progress_bar() as progress:
         progress("encoding", 0)
         pool = evaluator.encode(model)
@@ -46,13 +58,17 @@ def run(args: argparse.Namespace) -> None:
 
     diagnostics = evaluator.diagnose(model, pool)
     if args.json:
-        print(to_json((checked or report).to_dict() | {"step": model.step, "diagnostics": diagnostics}))
+        added = {"step": model.step, "diagnostics": diagnostics} | ({"data": args.data} if args.data else {})
+        print(to_json((checked or report).to_dict() | added))
         return
     print(describe(model.step, diagnostics))
     if not report.scores:
+        for note in (*evaluator.notes, *pool.notes):
+            print(note)
         print("No scores: this data has no factors." if evaluator.skipped else "No scores: choose some with --metrics.")
         return
-    print(f"Scored on the {evaluator.distribution} distribution.")
+    other = f", with {printable(' '.join(args.data))}" if args.data else ""
+    print(f"Scored on {_SCORED_ON[evaluator.distribution]}{other}.")
     if checked:
         print_audit(checked)
     else:
@@ -77,7 +93,9 @@ def _export(path: Path, inputs: dict[str, Any]) -> None:
 
     from disent.readers.inputs import FORMAT
 
-    arrays = {key: value for key, value in inputs.items() if value is not None and key != "exclude"}
+    arrays = {
+        key: value for key, value in inputs.items() if value is not None and value is not False and key != "exclude"
+    }
     kept = [column for column, name in enumerate(inputs["factor_names"]) if name not in inputs["exclude"]]
     for key in {"factors", "factor_names", "kinds"} & set(arrays):
         arrays[key] = np.asarray(arrays[key])[..., kept]

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,9 +31,9 @@ def add_run(parser: argparse.ArgumentParser) -> None:
 
 
 def open_run(
-    args: argparse.Namespace, metrics: list[str] | None = None, **scoring: Any
+    args: argparse.Namespace, metrics: list[str] | None = None, data: Sequence[str] = (), **scoring: Any
 ) -> "tuple[Autoencoder, Evaluator]":
-    """The model that `add_run`'s arguments name, and the evaluator that its run used."""
+    """The model that `add_run`'s arguments name, and the evaluator that its run used. `data` holds overrides."""
     import torch
 
     from disent.evaluation.subject import from_checkpoint
@@ -41,8 +42,17 @@ def open_run(
 
     device, checkpoint = choose_device(args.accelerator), checkpoints.read(args.run)
     config = checkpoint["config"]
-    find_own_modules(args.config_dir or config.get("config_dir"))
-    model, evaluator = from_checkpoint(checkpoint, None, metrics, **scoring)
+    find_own_modules(config_dir := args.config_dir or config.get("config_dir"))
+    dataset = _other_dataset(config, data, config_dir) if data else None
+    model, evaluator = from_checkpoint(checkpoint, dataset, metrics, **scoring)
     torch.set_num_threads(config["trainer"]["threads"])  # sums round as they did in training
     keep_memory()
     return model.to(device), evaluator
+
+
+def _other_dataset(config: dict[str, Any], overrides: Sequence[str], config_dir: Path | str | None) -> Any:
+    from disent.data.torch_dataset import build_dataset
+    from disent.training.other_data import other_data
+
+    folder = Path(config_dir) if config_dir and Path(config_dir).is_dir() else None
+    return build_dataset(other_data(config.get("data", {}), overrides, folder))

@@ -48,9 +48,11 @@ def _in_short(finding: Mapping[str, Any]) -> str:
 
 def describe(step: int, diagnostics: Mapping[str, Any]) -> str:
     rate = "" if plain(diagnostics["kl"]) is None else f"KL {diagnostics['kl']:.1f} nats, "
+    seen = diagnostics.get("reconstruction_seen")
+    gap = "" if seen is None else f" on held-out images, and {seen:.1f} on seen ones"
     return (
         f"Step {step:,}: {diagnostics['active']} of {len(diagnostics['kl_per_latent'])} latents active, "
-        f"{rate}reconstruction {diagnostics['reconstruction']:.1f}."
+        f"{rate}reconstruction {diagnostics['reconstruction']:.1f}{gap}."
     )
 
 

@@ -44,6 +44,13 @@ class Dataset(torch.utils.data.Dataset, Component, ABC):
             raise DisentError("scoring.distribution=independent needs a dataset with a full grid of factors")
         return self.sample(rows, rng)
 
+    def held_out(self, rows: int, rng: np.random.Generator) -> np.ndarray:
+        """Up to `rows` different items that `sample` never draws, in random order."""
+        raise DisentError(
+            "scoring.distribution=held_out needs images that training never sees: set data.hold_out, or for a file "
+            "or folder data.test_share"
+        )
+
     def examples(self, rows: int) -> np.ndarray:
         """Items for pictures, the same in every run. Traversals start from the first."""
         return self.sample(rows, np.random.default_rng(0))
@@ -118,6 +125,10 @@ class GridDataset(Dataset):
 
     def pool(self, rows: int, rng: np.random.Generator, independent: bool = False) -> np.ndarray:
         return self.space.sample(rows, rng) if independent else self.sample(rows, rng)
+
+    def held_out(self, rows: int, rng: np.random.Generator) -> np.ndarray:
+        regions = self.distribution.regions
+        return regions.distinct(rows, rng) if regions else super().held_out(rows, rng)
 
     def examples(self, rows: int) -> np.ndarray:
         # From the whole grid, so that runs with different distributions show the same images.

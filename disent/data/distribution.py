@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from disent.errors import DisentError, check_integer, check_number
+from disent.data.regions import Regions
+from disent.errors import DisentError, check_number
 from disent.factors import FactorSpace
 
 _LEAST_KEPT = 0.01  # below this share of the draws, rejection would dominate a training step
@@ -31,17 +32,15 @@ class Distribution:
     ) -> None:
         self.space = space
         self.mixing = _mixing(space, correlate) if correlate else None
-        if not isinstance(hold_out, list | tuple):
-            raise DisentError(f"hold_out must be a list of regions such as [{{x: [0, 7], y: [0, 7]}}], not {hold_out}")
-        self._regions = [_region(space, region) for region in hold_out]
-        self.independent = self.mixing is None and not self._regions
-        self._kept = self.allows(self._draw(20_000, np.random.default_rng(0))).mean() if self._regions else 1.0
+        self.regions = Regions(space, hold_out)
+        self.independent = self.mixing is None and not self.regions
+        self._kept = self.allows(self._draw(20_000, np.random.default_rng(0))).mean() if self.regions else 1.0
         if self._kept < _LEAST_KEPT:
             raise DisentError(f"hold_out leaves {self._kept:.1%} of the draws; at least {_LEAST_KEPT:.0%} must remain")
 
     def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
         """(rows, factors) classes."""
-        if not self._regions:
+        if not self.regions:
             return self._draw(rows, rng)
         kept = np.empty((0, len(self.space)), dtype=np.int64)
         while len(kept) < rows:
@@ -61,8 +60,7 @@ class Distribution:
 
     def allows(self, classes: np.ndarray) -> np.ndarray:
         """(n, factors) classes -> (n,) whether each lies outside every held-out region."""
-        inside = [((classes >= first) & (classes <= last)).all(axis=1) for first, last in self._regions]
-        return ~np.any([np.zeros(len(classes), dtype=bool), *inside], axis=0)
+        return np.asarray(~self.regions.holding(classes).any(axis=1))
 
 
 def _mixing(space: FactorSpace, pairs: Sequence[Any]) -> np.ndarray:
@@ -79,17 +77,3 @@ def _mixing(space: FactorSpace, pairs: Sequence[Any]) -> np.ndarray:
     if values[0] < -1e-9:
         raise DisentError(f"no distribution has the correlations {pairs} with all other pairs at 0: weaken or add some")
     return (vectors * np.sqrt(values.clip(0))) @ vectors.T
-
-
-def _region(space: FactorSpace, region: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray]:
-    """The first and the last class of the region along every factor."""
-    if not isinstance(region, Mapping):
-        raise DisentError(f"a held-out region maps factors to classes, such as {{x: [0, 7], shape: 2}}, not {region}")
-    first, last = np.zeros(len(space), dtype=np.int64), np.array(space.sizes) - 1
-    for name, span in region.items():
-        column = space.column(name)
-        ends = [check_integer(f"a held-out class of {name}", end, 0) for end in np.ravel(span).tolist()]
-        if len(ends) not in (1, 2) or not ends[0] <= ends[-1] <= last[column]:
-            raise DisentError(f"hold out a class of {name} or [first, last], from 0 to {last[column]}, not {span}")
-        first[column], last[column] = ends[0], ends[-1]
-    return first, last

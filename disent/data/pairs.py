@@ -7,7 +7,7 @@ import numpy as np
 
 from disent.data.base import Dataset, GridDataset
 from disent.data.distribution import Distribution
-from disent.data.files.custom import StoredDataset
+from disent.data.files.stored import StoredDataset
 from disent.data.torch_dataset import TorchDataset
 from disent.errors import DisentError, check_integer
 from disent.factors import FactorSpace

@@ -48,6 +48,18 @@ def decode(model: Any, codes: Any, shape: tuple[int, int, int]) -> Tensor:
     return images.reshape(-1, *shape).float().clamp(0, 1).cpu()
 
 
+def image_shape(model: Any, shape: Sequence[int]) -> tuple[int, int, int]:
+    """What the model takes, for data of this shape. Grey and RGB can stand in for each other."""
+    channels, height, width = model.network.shape if isinstance(model, Autoencoder) else shape
+    if (height, width) != tuple(shape[1:]) or (channels != shape[0] and {channels, shape[0]} != {1, 3}):
+        raise DisentError(f"the model takes images of shape {model.network.shape}, but the data has {tuple(shape)}")
+    return channels, height, width
+
+
+def with_channels(images: Tensor, channels: int) -> Tensor:
+    return images if images.shape[1] == channels else images.mean(1, keepdim=True).repeat(1, channels, 1, 1)
+
+
 def overrides_encode(model: Any) -> bool:
     return isinstance(model, Autoencoder) and getattr(model.encode, "__func__", None) is not Autoencoder.encode
 

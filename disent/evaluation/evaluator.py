@@ -18,10 +18,11 @@ from disent.evaluation.pool import Pool
 from disent.metrics import Report, make_sample, resolve_metrics, run_metrics
 from disent.metrics.base import Progress
 from disent.metrics.interventions import vote_scores
+from disent.metrics.solvers.columns import divide
 from disent.models import Autoencoder, Continuous, Encoding
 
 TRAINING_METRICS = ("beta_vae", "factor_vae", "mig", "dci", "mcc", "r2", "purity_coverage")
-_DISTRIBUTIONS = ("training", "independent")
+_DISTRIBUTIONS = ("training", "independent", "held_out")
 _VOTE_SCORES = ("beta_vae_score", "factor_vae_score")
 _UNORDERED = ("categorical", "periodic")
 _BLOCK = 128
@@ -35,7 +36,10 @@ def main_factor(shares: Sequence[float], factors: Sequence[str]) -> str | None:
 
 
 class Evaluator:
-    """Its images depend on the dataset and on `seed` alone, so scores differ only where models do."""
+    """Its images depend on the dataset and on `seed` alone, so scores differ only where models do.
+
+    With `distribution="held_out"` the first `train_rows` of them are like training's, and the rest were kept from it.
+    """
 
     def __init__(
         self,
@@ -58,17 +62,22 @@ class Evaluator:
         chosen = resolve_metrics(metrics) if metrics else []
         self.metrics, self.skipped = (chosen, []) if dataset.factor_names else ([], chosen)
         rows = check_integer("scoring.train_rows", train_rows, 2) + check_integer("scoring.test_rows", test_rows, 2)
-        self.items = dataset.pool(rows, np.random.default_rng(seed), independent=distribution == "independent")
-        self.train_rows = train_rows * len(self.items) // rows  # a small dataset keeps the proportion
+        rng, self.held_out = np.random.default_rng(seed), distribution == "held_out"
+        self.notes: list[str] = []  # for every report
+        if self.held_out:
+            seen = dataset.pool(train_rows, rng)
+            self.items, self.train_rows = np.concatenate([seen, dataset.held_out(test_rows, rng)]), len(seen)
+            if min(len(seen), unseen := len(self.items) - len(seen)) < 2:
+                raise DisentError(f"scoring needs 2 or more seen and held-out images, not {len(seen)} and {unseen}")
+        else:
+            self.items = dataset.pool(rows, rng, independent=distribution == "independent")
+            self.train_rows = train_rows * len(self.items) // rows  # a small dataset keeps the proportion
         if self.metrics:  # refuse now, not after training
             make_sample(**self.inputs(Pool([Continuous("z0")], Encoding(torch.zeros(len(self.items), 1)))))
 
     def encode(self, model: Any) -> Pool:
         """`model` has an `encode`, or is a function of images."""
-        if isinstance(model, Autoencoder) and model.network.shape != tuple(self.dataset.shape):
-            raise DisentError(
-                f"the model takes images of shape {model.network.shape}, but the data has {tuple(self.dataset.shape)}"
-            )
+        channels, seen_rows = encoders.image_shape(model, self.dataset.shape)[0], self.train_rows * self.held_out
 
         def through(function: Callable[[Any, Tensor], Encoding]) -> Encoding:
             with frozen(model):
@@ -77,10 +86,13 @@ class Evaluator:
             return encoding
 
         encoding = through(encoders.infer)
-        pool = Pool(encoders.latent_space(model, encoding), encoding)
+        pool = Pool(encoders.latent_space(model, encoding), encoding, seen_rows=seen_rows)
+        if channels != self.dataset.shape[0]:
+            how = "the mean of the data's three channels" if channels == 1 else "the data's one channel three times"
+            pool.notes = [f"The model takes {'grey' if channels == 1 else 'RGB'} images, so it was given {how}."]
         if encoders.overrides_encode(model):
             own = through(encoders.encode)
-            pool.overridden = Pool(encoders.latent_space(None, own), own)
+            pool.overridden = Pool(encoders.latent_space(None, own), own, seen_rows=seen_rows)
         return pool
 
     def inputs(self, pool: Pool) -> dict[str, Any]:
@@ -95,6 +107,7 @@ class Evaluator:
             "kl": None if np.isnan(pool.kl).any() else pool.kl,
             "seed": self.seed,
             "train_rows": self.train_rows,
+            "held_out": self.held_out,
         }
 
     def score(self, pool: Pool, progress: Progress | None = None) -> Report:
@@ -102,6 +115,7 @@ class Evaluator:
             return Report([], [])
         report = run_metrics(make_sample(**self.inputs(pool.scored)), self.metrics, progress=progress)
         report.settings["distribution"] = self.distribution
+        report.notes[:0] = [*self.notes, *pool.notes]
         if odd := [f"{one.name} ({one.kind})" for one in pool.scored.latents if one.kind in _UNORDERED]:
             report.notes.append(f"Scores that fit a line, such as mcc and r2, read {', '.join(odd)} as plain numbers.")
         return report
@@ -110,25 +124,26 @@ class Evaluator:
         return audit(**self.inputs(pool.scored), metrics=self.metrics, report=report, perfect=True, progress=progress)
 
     def information(self, pool: Pool) -> dict[str, Any] | None:
-        """The heat map: (`latents`, `factors`) `shares`, each a mutual information over the factor's entropy."""
+        """The heat map: (`latents`, `factors`) `shares`, each a mutual information over the factor's entropy.
+
+        It names the latents, so it leaves out held-out rows, in which a factor may not even vary.
+        """
         if not self.metrics:
             return None
         sample = make_sample(**self.inputs(pool))
-        shares = sample.mutual_information / sample.entropies
+        sample = sample.with_rows(sample.train, sample.test[:0]) if self.held_out else sample
+        shares = divide(sample.mutual_information, sample.entropies)
         return {"latents": sample.code_names, "factors": sample.factor_names, "shares": shares}
 
     def diagnose(self, model: Autoencoder, pool: Pool) -> dict[str, Any]:
         """What needs no labels. `reconstruction` is the distortion and `kl` the rate, in nats an image."""
-        items, total = self.items[:_RECONSTRUCTED_ROWS], 0.0
-        with frozen(model):
-            for images in self._images(items, model):
-                logits = model.decode_logits(encoders.infer(model, images).z)
-                total += model.likelihood(logits.float(), images).item() * len(images)
+        seen, tested = np.split(self.items, [pool.seen_rows])
         return {
-            "reconstruction": total / len(items),
+            "reconstruction": self._reconstruction(model, tested),
+            **({"reconstruction_seen": self._reconstruction(model, seen)} if self.held_out else {}),
             "kl": math.nan if np.isnan(pool.kl).all() else float(np.nansum(pool.kl)),
             "active": int(pool.active.sum()),
-            "total_correlation": pool.encoding.gaussian_total_correlation().item(),
+            "total_correlation": pool.tested.gaussian_total_correlation().item(),
             "kl_per_latent": pool.kl.tolist(),
         }
 
@@ -136,6 +151,8 @@ class Evaluator:
         """The two vote scores by true interventions on the whole grid, rather than by regrouping the pool."""
         if not isinstance(self.dataset, GridDataset):
             raise DisentError("true interventions need a dataset with an image for every combination of factors")
+        if self.held_out:
+            raise DisentError("true interventions range over the whole grid, so they cannot keep to held-out rows")
         wanted = [key for metric in self.metrics for key in metric.keys if key in _VOTE_SCORES]
         if not wanted:
             raise DisentError("true interventions are for the metrics beta_vae and factor_vae, and neither is chosen")
@@ -157,11 +174,20 @@ class Evaluator:
             scores = vote_scores(encode, space, seed=self.seed, progress=progress)
         return {key: scores[key] for key in wanted}
 
+    def _reconstruction(self, model: Autoencoder, items: np.ndarray) -> float:
+        items, total = items[:_RECONSTRUCTED_ROWS], 0.0
+        with frozen(model):
+            for images in self._images(items, model):
+                logits = model.decode_logits(encoders.infer(model, images).z)
+                total += model.likelihood(logits.float(), images).item() * len(images)
+        return total / len(items)
+
     def _images(self, items: np.ndarray, model: Any, rng: np.random.Generator | None = None) -> Iterator[Tensor]:
         """Drawn in fixed blocks whatever the batch size, so that noisy images do not depend on it."""
         rng, device = rng or np.random.default_rng(self.seed), encoders.parameter_of(model).device
         blocks = [items[start : start + _BLOCK] for start in range(0, len(items), _BLOCK)]
-        together = max(1, self.batch_size // _BLOCK)
+        together, channels = max(1, self.batch_size // _BLOCK), encoders.image_shape(model, self.dataset.shape)[0]
         for start in range(0, len(blocks), together):
             drawn = [self.dataset.images(block, rng, device) for block in blocks[start : start + together]]
-            yield from (torch.cat(drawn) if together > 1 else drawn[0]).split(self.batch_size)
+            images = torch.cat(drawn) if together > 1 else drawn[0]
+            yield from encoders.with_channels(images, channels).split(self.batch_size)

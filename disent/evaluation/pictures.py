@@ -75,41 +75,48 @@ def draw_pictures(
     columns, seen, device = view.columns(pool), pool.encoding.z.numpy().T, encoders.parameter_of(model).device
     lead = brief({"scores": evaluator.score(pool).scores if scores is None else scores})
     title = (title or type(model).__name__) + ("" if step is None else f", step {step:,}")
-    caption = Caption(title, lead.replace("  ", " · "))
+    where = "" if evaluator.distribution == "training" or not lead else f" ({evaluator.distribution.replace('_', ' ')})"
+    caption, shape = Caption(title, lead.replace("  ", " · ") + where), encoders.image_shape(model, dataset.shape)
 
     maps, factors = {}, [""] * len(pool.latents)
     if found := evaluator.information(pool):
         factors = [f"~ {name}" if (name := main_factor(row, found["factors"])) else "" for row in found["shares"]]
-        heading = "Mutual information / the factor's entropy"
+        heading = "Mutual information / the factor's entropy" + ", on seen rows" * evaluator.held_out
         maps["heat_map.png"] = heat_map(found["shares"], found["latents"], found["factors"], heading)
     labels = [_label(pool, column, factors[column]) for column in columns]
 
     def decode(codes: np.ndarray) -> np.ndarray:
-        return encoders.decode(model, codes, dataset.shape).numpy()
+        return encoders.decode(model, codes, shape).numpy()
 
-    def encode(image: Any, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        images = examples_and(image, dataset, rng, device)
+    def encode(images: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
+        images = encoders.with_channels(images, shape[0])
         return images.clamp(0, 1).cpu().numpy(), encoders.infer(model, images).codes.cpu().numpy()
 
     with encoders.frozen(model):
-        images, codes = encode(view.image, rng)
+        images, codes = encode(examples_and(view.image, dataset, rng, device))
         rows, walks = (
             [decode(varied(codes[-1], c, pool.latents[c].traverse(seen[c], frames))) for c in columns]
             for frames in (COLUMNS, _FRAMES)
         )
         drawn = [latent.sample(values, 3 * EXAMPLES, rng) for latent, values in zip(pool.latents, seen, strict=True)]
         samples = np.split(decode(np.stack(drawn, axis=1)), 3)
-        pairs = [images[:EXAMPLES], decode(codes[:EXAMPLES])]
+        shown = {"image": (images[:EXAMPLES], codes[:EXAMPLES])}
+        if evaluator.held_out:
+            sides = zip(["seen", "held out"], np.split(evaluator.items, [evaluator.train_rows]), strict=True)
+            own = {} if view.starts_from_example else {"image": (images[:1], codes[:1])}
+            shown = own | {name: encode(dataset.images(items[:EXAMPLES], rng, device)) for name, items in sides}
+        pairs = [row for originals, their_codes in shown.values() for row in (originals, decode(their_codes))]
+        names = [Label([line]) for name in shown for line in (name, "decoded")]
         stretched = [walk[np.arange(_FRAMES) * len(walk) // _FRAMES] for walk in walks]  # a few classes take as long
         folded = caption._replace(footnote=_inactive(pool, columns) if view.latents is None else "")
         pictures: dict[str, Any] = {
             "grid.png": grid(rows, labels, folded),
             "animation.gif": animation(stretched, labels, folded),
-            "reconstructions.png": grid(pairs, [Label(["image"]), Label(["decoded"])], Caption(title)),
+            "reconstructions.png": grid(pairs, names, Caption(title)),
             "samples.png": grid(samples, [], Caption(title, "Decoded from the prior")),
         }
         if view.to is not None:
-            others, their_codes = encode(view.to, np.random.default_rng(0))
+            others, their_codes = encode(examples_and(view.to, dataset, np.random.default_rng(0), device))
             pair = Pair(np.stack([images[-1], others[-1]]), np.stack([codes[-1], their_codes[-1]]), decode)
             named = caption._replace(footnote=f"A is {image_name(view.image)}, and B is {image_name(view.to)}.")
             maps["interpolation.png"] = pair.interpolation(pool, columns, labels, named)

@@ -1,12 +1,13 @@
 """A model's codes for the images that every metric and picture shares."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from disent.metrics.udr import MIN_KL
-from disent.models import Encoding, Latent
+from disent.models import Encoding, Latent, Posterior
 
 
 @dataclass
@@ -14,6 +15,8 @@ class Pool:
     latents: list[Latent]
     encoding: Encoding  # on the CPU
     overridden: "Pool | None" = None  # what a subclass's own `encode` returned
+    seen_rows: int = 0  # if the rest are held out, how many come first
+    notes: Sequence[str] = ()
 
     @property
     def codes(self) -> np.ndarray:
@@ -25,9 +28,17 @@ class Pool:
         return self.overridden or self
 
     @cached_property
+    def tested(self) -> Encoding:
+        """Of the held-out rows, or else of all."""
+        q, rows = self.encoding, slice(self.seen_rows, None)
+        if type(q) is Posterior:
+            return Posterior(q.mean[rows], q.log_var[rows])
+        return Encoding(q.codes[rows], q.z[rows], q.kl_terms[rows] if q.has_kl else None)
+
+    @cached_property
     def kl(self) -> np.ndarray:
         """(latents,) nats, or NaN for a latent that has no KL."""
-        means = self.encoding.kl_terms.mean(0).clamp(min=0).numpy()
+        means = self.tested.kl_terms.mean(0).clamp(min=0).numpy()
         return np.where([latent.has_kl and self.encoding.has_kl for latent in self.latents], means, np.nan)
 
     @cached_property

@@ -13,7 +13,7 @@ from disent.runs import checkpoints
 from disent.runs.config import Config
 from disent.runs.folder import Run
 from disent.runs.trained import TrainedRun
-from disent.utils.components import keywords
+from disent.utils.components import arguments, keywords, to_spec
 from disent.utils.terminal import say
 
 
@@ -23,10 +23,8 @@ def prepare(subject: Any, data: Any, metrics: Sequence[Any] | None, **scoring: A
     if wrong := [key for key in scoring if key not in valid]:
         raise unknown("scoring option", wrong[0], valid)
     if isinstance(subject, TrainedRun):
-        options = Config.parse(subject.config()).scoring.options() | scoring
-        return subject.model, Evaluator(
-            subject.dataset if data is None else data, metrics or subject.metrics, **options
-        )
+        config, dataset = Config.parse(subject.config()), subject.dataset if data is None else data
+        return subject.model, _of_a_run(config, dataset, metrics or subject.metrics, scoring)
     if isinstance(subject, Run | str | os.PathLike):
         checkpoint = checkpoints.read(subject.folder if isinstance(subject, Run) else subject)
         return from_checkpoint(checkpoint, data, metrics, **scoring)
@@ -44,7 +42,17 @@ def from_checkpoint(
         data = build_dataset(config.data)
         if data.fingerprint() != config.data.get("fingerprint"):
             say("warning: the data's images or factors have changed since the run, so its scores will not repeat")
-    return model, Evaluator(data, metrics or config.metrics, **(config.scoring.options() | scoring))
+    return model, _of_a_run(config, data, metrics or config.metrics, scoring)
+
+
+def _of_a_run(config: Config, data: Any, metrics: Sequence[Any], scoring: dict[str, Any]) -> Evaluator:
+    evaluator = Evaluator(data, metrics, **(config.scoring.options() | scoring))
+    if evaluator.held_out:
+        given = to_spec(dict, arguments(evaluator.dataset))
+        for key in ("hold_out", "test_share"):
+            if given.get(key) and given[key] != config.data.get(key):
+                evaluator.notes.append(f"The run had another data.{key}, so it may have seen the held-out rows.")
+    return evaluator
 
 
 def _without_a_run(data: Any, metrics: Sequence[Any] | None, scoring: dict[str, Any]) -> Evaluator:

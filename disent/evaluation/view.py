@@ -44,6 +44,10 @@ class View:
                 )
 
     @property
+    def starts_from_example(self) -> bool:
+        return not _is_picture(self.image)
+
+    @property
     def chosen(self) -> list[str]:
         """The latents that were asked for one by one."""
         several = isinstance(self.latents, Iterable) and not isinstance(self.latents, str)

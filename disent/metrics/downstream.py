@@ -12,7 +12,12 @@ SIZES = {f"downstream_{rows}": rows for rows in (10, 100, 1000, 10_000)}
 EFFICIENCY = "downstream_efficiency"
 
 
-@metric(dict.fromkeys(SIZES, UNIT) | {EFFICIENCY: (0, math.inf)}, source="Locatello et al., 2019", min_rows=20)
+@metric(
+    dict.fromkeys(SIZES, UNIT) | {EFFICIENCY: (0, math.inf)},
+    source="Locatello et al., 2019",
+    min_rows=20,
+    predictive=[*SIZES, EFFICIENCY],
+)
 def downstream(sample: Sample) -> Result:
     from disent.metrics.solvers.boosting import SETTINGS, predict_classes
 

@@ -15,7 +15,13 @@ NO_INTERVENTIONS = (
 )
 
 
-@metric({"unfairness": UNIT}, source="Locatello et al., 2019", higher_is_better=False, min_rows=20)
+@metric(
+    {"unfairness": UNIT},
+    source="Locatello et al., 2019",
+    higher_is_better=False,
+    min_rows=20,
+    predictive=["unfairness"],
+)
 def unfairness(sample: Sample) -> Result:
     from disent.metrics.solvers.boosting import SETTINGS, predict_classes
 

@@ -6,7 +6,7 @@ from typing import Any
 # What every run of format 1 trained with.
 ADAM = {"name": "adam", "_target_": "torch.optim.Adam", "betas": [0.9, 0.999], "eps": 1e-8, "weight_decay": 0}
 _STORED = ("file", "folder")
-_STORED_DEFAULTS = {"group_column": None}  # without them, an old run and a new one would differ in their settings
+_STORED_DEFAULTS = {"group_column": None, "test_share": None}  # or old and new runs would differ in their settings
 
 
 def migrate_config(config: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,23 +1,17 @@
 """The user's own images, with or without factors: from an array file or from a folder."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from disent.data.base import Dataset
-from disent.data.distribution import Distribution
 from disent.data.files.array_file import ArrayFile
-from disent.data.files.cache import CachedImages, as_path, cached
-from disent.data.files.grid import distinct_points, find_grid
+from disent.data.files.cache import as_path, cached
 from disent.data.files.image_files import convert_folder, find_images
 from disent.data.files.labels import (
-    Labels,
     array_table,
     as_list,
     check_labels,
@@ -28,84 +22,13 @@ from disent.data.files.labels import (
 )
 from disent.data.files.matching import match_table
 from disent.data.files.pixels import Conversion
+from disent.data.files.stored import StoredDataset
 from disent.errors import DisentError
-from disent.factors import FactorSpace
 from disent.metrics.inputs.splitting import as_groups
 from disent.utils.terminal import pasteable, say
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-
-class StoredDataset(Dataset):
-    """Items are row numbers. `correlate` and `hold_out` apply if the factors form a full grid."""
-
-    _cached: CachedImages
-
-    def __init__(
-        self, labels: Labels | None, correlate: Sequence[Any] = (), hold_out: Sequence[Mapping[str, Any]] = ()
-    ) -> None:
-        self._labels = labels
-        self._distribution: Distribution | None = None
-        self._no_grid = "these images have no factors"
-        if labels is not None:
-            self.factor_names, self.kinds = list(labels.names), list(labels.kinds)
-            try:
-                space, self._rows = find_grid(*labels)
-            except DisentError as error:
-                self._no_grid = str(error)
-            else:
-                self._distribution = Distribution(space, correlate, hold_out)
-        if (correlate or hold_out) and self._distribution is None:
-            raise DisentError(f"correlate and hold_out need a full grid of factors, but {self._no_grid}")
-
-    @property
-    def grid(self) -> tuple[FactorSpace, np.ndarray] | None:
-        """If the factors form a full grid: that, and the row that holds each of its points."""
-        return None if self._distribution is None else (self._distribution.space, self._rows)
-
-    @property
-    def distribution(self) -> Distribution | None:
-        """Of the training images, over `grid`."""
-        return self._distribution
-
-    def __len__(self) -> int:
-        return len(self._cached)
-
-    def training_rows(self) -> np.ndarray:
-        """The rows that training may see."""
-        if self._distribution is None:
-            return np.arange(len(self))
-        return self._rows[self._distribution.allows(self._distribution.space.classes(np.arange(len(self))))]
-
-    def _items_at(self, index: int, rng: np.random.Generator) -> np.ndarray:
-        every_row = self._distribution is None or self._distribution.independent
-        return np.array([index]) if every_row else self.sample(1, rng)
-
-    def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
-        if self._distribution is None:
-            return rng.integers(len(self), size=rows)
-        return self._rows[self._distribution.space.index(self._distribution.sample(rows, rng))]
-
-    def images(self, items: np.ndarray, rng: np.random.Generator, device: torch.device) -> Tensor:
-        return self._cached.images(items, device)
-
-    def factors(self, items: np.ndarray) -> np.ndarray:
-        return super().factors(items) if self._labels is None else self._labels.values[items]
-
-    def pool(self, rows: int, rng: np.random.Generator, independent: bool = False) -> np.ndarray:
-        if self._distribution is not None:
-            return self._rows[distinct_points(self._distribution, rows, rng, independent)]
-        if independent:
-            raise DisentError(f"scoring.distribution=independent needs a full grid of factors, but {self._no_grid}")
-        return rng.choice(len(self), min(rows, len(self)), replace=False)
-
-    def fingerprint(self) -> str:
-        groups = b"" if self.groups is None else self.groups.astype("<i8").tobytes()
-        return self._cached.fingerprint(self.factors(np.arange(len(self))).astype("<f8").tobytes() + groups)
-
-    def examples(self, rows: int) -> np.ndarray:
-        return np.resize(np.random.default_rng(0).permutation(len(self)), rows)
 
 
 class ImageFile(StoredDataset):
@@ -153,6 +76,7 @@ class ImageFile(StoredDataset):
             self.groups, table = take_groups(table, source, group_column, factor_columns, file, rows)
         _check_needed(table, factor_names=factor_names, factor_columns=factor_columns, kinds=kinds)
         super().__init__(None if table is None else check_labels(table, source, factor_columns, kinds), **options)
+        self._divide(rows)
         self._cached = file.cache(images, conversion, cache_dir)
         self.shape = self._cached.shape
 
@@ -200,6 +124,7 @@ class ImageFolder(StoredDataset):
         elif tables := sorted(folder.glob("*.[ct]sv")):
             say(f"If {tables[0].name} holds factors, set data.factors_path={pasteable(tables[0])}")
         super().__init__(labels, **options)
+        self._divide(len(names))
         files = [folder / name for name in names]
         self._cached = cached(folder, files, settings, partial(convert_folder, folder, files, conversion), cache_dir)
         self.shape = self._cached.shape

@@ -12,18 +12,21 @@ from disent.factors import Factor, FactorSpace, Kind
 _DRAWS = 5000  # at a time; with most of the grid held out, each costs a hundred
 
 
+def ranked(labels: np.ndarray, names: Sequence[str], kinds: Sequence[Kind]) -> tuple[FactorSpace, np.ndarray]:
+    """(n, factors) values -> the grid that they span, and their classes. A class is a value's rank."""
+    classes = np.stack([np.unique(column, return_inverse=True)[1] for column in labels.T], axis=1)
+    return FactorSpace(*map(Factor, names, (classes.max(axis=0) + 1).tolist(), kinds)), classes
+
+
 def find_grid(labels: np.ndarray, names: Sequence[str], kinds: Sequence[Kind]) -> tuple[FactorSpace, np.ndarray]:
-    """(n, factors) values -> their grid, and the row that holds each of its points. A class is a value's rank."""
-    levels = [np.unique(column) for column in labels.T]
-    sizes = [len(level) for level in levels]
-    if math.prod(sizes) == len(labels):
-        space = FactorSpace(*map(Factor, names, sizes, kinds))
-        classes = np.stack([level.searchsorted(column) for level, column in zip(levels, labels.T, strict=True)])
+    """(n, factors) values -> their grid, and the row that holds each of its points."""
+    space, classes = ranked(labels, names, kinds)
+    if space.count == len(labels):
         rows = np.full(len(labels), -1)
-        rows[space.index(classes.T)] = np.arange(len(labels))
+        rows[space.index(classes)] = np.arange(len(labels))
         if rows.min() == 0:
             return space, rows
-    grid = " × ".join(f"{name} {size:,}" for name, size in zip(names, sizes, strict=True))
+    grid = " × ".join(f"{name} {size:,}" for name, size in zip(names, space.sizes, strict=True))
     raise DisentError(f"the {len(labels):,} images are not one for each combination of {grid}")
 
 

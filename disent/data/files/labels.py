@@ -1,6 +1,6 @@
 """The factors that come with a user's images: from a table or an array to checked numbers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 from unicodedata import normalize
@@ -10,7 +10,7 @@ import numpy as np
 from disent.data.files.array_file import ArrayFile
 from disent.errors import DisentError, unknown
 from disent.factors import Kind
-from disent.metrics.inputs.arrays import as_table, column_names
+from disent.metrics.inputs.arrays import as_table, column_names, is_number
 from disent.metrics.inputs.splitting import as_groups
 from disent.metrics.inputs.validation import make_sample
 from disent.readers.formats import ARCHIVES, file_format
@@ -31,6 +31,10 @@ class Labels(NamedTuple):
     values: np.ndarray  # (images, factors); text labels are numbered in sorted order
     names: Sequence[str]
     kinds: Sequence[Kind]
+    text: Mapping[str, Sequence[str]]  # for a factor of text, the label of each class
+
+    def column(self, name: str) -> np.ndarray:
+        return self.values[:, self.names.index(name)]
 
 
 def check_labels(table: "DataFrame", source: Path, columns: Any, kinds: Any) -> Labels:
@@ -48,7 +52,13 @@ def check_labels(table: "DataFrame", source: Path, columns: Any, kinds: Any) -> 
         raise DisentError(f"{source}: {error}. See data.factor_columns and data.kinds") from error
     for note in sample.notes:
         say(note.replace("Declare the kinds", "Set data.kinds"))
-    return Labels(sample.values, sample.factor_names, sample.kinds)
+    text = {}
+    for name, column in table.items():
+        if str(name) in sample.factor_names and column.dtype.kind == "O":
+            rows = np.unique(sample.values[:, sample.factor_names.index(str(name))], return_index=True)[1]
+            if not all(map(is_number, spelt := [str(label).strip() for label in column.iloc[rows]])):
+                text[str(name)] = spelt
+    return Labels(sample.values, sample.factor_names, sample.kinds, text)
 
 
 def take_groups(

@@ -1,0 +1,74 @@
+"""Which of a user's images training never sees: those with certain labels, and a test share."""
+
+import math
+from collections.abc import Mapping
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from disent.data.files.grid import ranked
+from disent.data.files.labels import Labels
+from disent.data.regions import Regions, check_regions
+from disent.errors import DisentError, check_number, unknown
+
+
+def as_classes(hold_out: Any, labels: Labels) -> list[dict[str, Any]]:
+    """Regions in which text labels, and values given as {min: a, max: b}, have become classes."""
+    regions = []
+    for region in check_regions(hold_out):
+        spans = [_spans(name, span, labels) for name, span in region.items()]
+        regions += [dict(zip(region, chosen, strict=True)) for chosen in product(*spans)]
+    return regions
+
+
+def rows_in(regions: list[dict[str, Any]], labels: Labels) -> np.ndarray:
+    """(images,) mask. A region with no image is a mistake."""
+    space, classes = ranked(labels.values, labels.names, labels.kinds)
+    inside = Regions(space, regions).holding(classes)
+    if not inside.any():
+        raise DisentError("no image has the labels that hold_out names")
+    return np.asarray(inside.any(axis=1))
+
+
+def rows_in_share(share: float, rows: int, groups: np.ndarray | None) -> np.ndarray:
+    """(images,) mask of whole groups. It does not depend on a run's seed, so all runs are tested on the same images."""
+    groups = np.arange(rows) if groups is None else groups
+    order = np.random.default_rng(1).permutation(groups.max() + 1)
+    taken = np.abs(np.cumsum(np.bincount(groups)[order]) - share * rows).argmin() + 1
+    return np.isin(groups, order[:taken])
+
+
+def describe(regions: list[dict[str, Any]], labels: Labels) -> str:
+    """In the user's own values, since a class is a rank and is easily taken for one."""
+
+    def spell(name: str, span: Any) -> str:
+        levels = labels.text.get(name) or [f"{value:g}" for value in np.unique(labels.column(name))]
+        return f"{name} {' to '.join(dict.fromkeys(levels[end] for end in np.ravel(span)))}"
+
+    return "; ".join(" with ".join(spell(*pair) for pair in region.items()) for region in regions)
+
+
+def _spans(name: str, span: Any, labels: Labels) -> list[Any]:
+    if name not in labels.names:
+        raise unknown("factor", name, labels.names)
+    if isinstance(span, Mapping):
+        if name in labels.text or not span or set(span) - {"min", "max"}:
+            raise DisentError(f"a range of values takes min, max or both, and a factor of numbers, not {name}: {span}")
+        ends = {key: check_number(f"the {key} of {name}", value, -math.inf) for key, value in span.items()}
+        levels = np.unique(labels.column(name))
+        # A float32 label may lie a rounding error outside the decimal that it was written from.
+        slack = np.where(levels == levels.round(), 0, 1e-7 * np.abs(levels))
+        inside = (levels + slack >= ends.get("min", -math.inf)) & (levels - slack <= ends.get("max", math.inf))
+        if not inside.any():
+            raise DisentError(f"no image has {name} in {span}: it runs from {levels[0]:g} to {levels[-1]:g}")
+        return [np.flatnonzero(inside)[[0, -1]].tolist()]
+    words = [span] if isinstance(span, str) else span if isinstance(span, list | tuple) else []
+    if name not in labels.text or not any(isinstance(word, str) for word in words):
+        if any(isinstance(end, float) for end in np.ravel(span).tolist()):
+            raise DisentError(f"{span} is no class of {name}: give values as {{{name}: {{min: 0.5, max: 1}}}}")
+        return [span]
+    for word in words:
+        if str(word) not in labels.text[name]:
+            raise unknown(f"label of {name}", word, labels.text[name])
+    return [labels.text[name].index(str(word)) for word in words]

@@ -17,9 +17,11 @@ STYLES = {"holds": "green", "fails": "red", "unclear": "dim"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--quick", action="store_true", help="2 seeds, not 4, and fewer points on each curve")
+    parser.add_argument(
+        "--quick", action="store_true", help="2 seeds, not 4, fewer points on each curve and a smaller grid"
+    )
     parser.add_argument("--out", type=Path, default=Path("stress"), metavar="DIR", help="default: stress")
-    parser.add_argument("--metrics", metavar="A,B", help="names, or dotted paths to functions (default: all)")
+    parser.add_argument("--metrics", metavar="A,B", help="names, or dotted paths to functions (default: as for score)")
     parser.add_argument("--seeds", type=int, metavar="N", help="how many draws of each case")
     parser.add_argument("--jobs", type=int, metavar="N", help="worker processes (default: one for each core)")
 

@@ -12,6 +12,8 @@ from disent.stress.distributions import DISTRIBUTIONS
 from disent.stress.encoders import ENCODERS, Encoder
 
 ROWS, FACTORS = 1000, 5
+_TIED_FACTORS = ("discrete", "imbalanced", "grouped")
+_DISCRETE_CODES = ("one_hot", "quantized", "sparse", "memorized")
 Settings = tuple[tuple[str, Any], ...]
 
 
@@ -76,8 +78,16 @@ class Sweep:
     logarithmic: bool = False
 
 
-def grid() -> list[Case]:
-    return [case(distribution, encoder) for distribution in DISTRIBUTIONS for encoder in ENCODERS]
+def grid(quick: bool = False) -> list[Case]:
+    """Every distribution with every encoder. The quick grid pairs the discrete ones only with each other."""
+    return [
+        case(distribution, encoder)
+        for distribution in DISTRIBUTIONS
+        for encoder in ENCODERS
+        if not quick
+        or encoder in ("scaled", "mixed")
+        or (distribution in _TIED_FACTORS) == (encoder in _DISCRETE_CODES)
+    ]
 
 
 def sweeps(quick: bool) -> dict[str, Sweep]:

@@ -37,7 +37,7 @@ def draw_page(
         clean_score=CLEAN_SCORE,
         properties=_grouped(properties, "score"),
         grids={name: _grouped(part, "score") for name, part in grid.groupby("distribution", sort=False)},
-        encoders={name: ENCODERS[name] for name in grid["encoder"].unique()},
+        encoders=ENCODERS,
         sweeps=[(sweep, embed(_draw_sweep(sweep, scores))) for sweep in sweeps.values()],
         published=list(_grouped(published, ["failure", "score"]).values()),
     )

@@ -57,11 +57,11 @@ def run(
         raise DisentError(f"the suite takes 1 as perfect and 0 as useless, but lower is better for {backwards[0]!r}")
     seeds = check_integer("seeds", (QUICK_SEEDS if quick else SEEDS) if seeds is None else seeds)
     jobs = -1 if jobs is None else check_integer("jobs", jobs)
-    keys, swept = score_keys(chosen), sweeps(quick)
+    keys, cells, swept = score_keys(chosen), grid(quick), sweeps(quick)
     # Workers import a built-in metric by name, and so share its compiled code.
     portable = [metric.name if built_in().get(metric.name) is metric else metric for metric in chosen]
     on_curves = [one for sweep in swept.values() for curve in sweep.curves.values() for one in curve.values()]
-    cases = list(dict.fromkeys(grid() + on_curves))
+    cases = list(dict.fromkeys(cells + on_curves))
     checked = [claim for claim in claims() if claim.metric in portable]
 
     tasks = [(one.encoder, delayed(_score)(one, seed, portable)) for one in cases for seed in range(seeds)]
@@ -79,7 +79,8 @@ def run(
         ],
         columns=["distribution", "encoder", "settings", "rows", "factors", "seed", "score", "value"],
     )
-    verdicts = judge_properties(scores, swept), judge_grid(scores), _compare(checked, outcomes[len(cases) * seeds :])
+    published = _compare(checked, outcomes[len(cases) * seeds :])
+    verdicts = judge_properties(scores, swept), judge_grid(scores, cells), published
     return Results(runs, *verdicts, lambda: draw_page(scores, swept, *verdicts))
 
 

@@ -7,7 +7,7 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 
-from disent.stress.cases import FACTORS, Case, Sweep, case, grid
+from disent.stress.cases import FACTORS, Case, Sweep, case
 from disent.stress.encoders import ENCODERS
 
 TOLERANCE = 0.1
@@ -66,10 +66,10 @@ def judge_properties(scores: Mapping[str, Values], sweeps: Mapping[str, Sweep]) 
     return pd.DataFrame(rows, columns=["score", "property", "departure", "verdict", "where"])
 
 
-def judge_grid(scores: Mapping[str, Values]) -> pd.DataFrame:
+def judge_grid(scores: Mapping[str, Values], cells: list[Case]) -> pd.DataFrame:
     """For each score, distribution and encoder: the mean over seeds, against the range that the encoder deserves."""
     rows = []
-    for cell in grid():
+    for cell in cells:
         encoder = ENCODERS[cell.encoder]
         for key, values in scores.items():
             mean = _mean_and_error(values[cell])[0]

@@ -8,7 +8,7 @@ from disent import DisentError, stress
 from disent.cli import main
 from disent.metrics import metric
 from disent.stress import published
-from disent.stress.cases import case, sweeps
+from disent.stress.cases import case, grid, sweeps
 from disent.stress.validity import judge_properties
 
 
@@ -41,7 +41,8 @@ def test_a_constant_metric_is_steady_and_blind(results):
 
 def test_the_grid_marks_r2s_known_errors(results):
     cells = verdicts(results.grid, "r2", ["distribution", "encoder"])
-    assert len(cells) == len(stress.DISTRIBUTIONS) * len(stress.ENCODERS)
+    assert [set(names) for names in zip(*cells, strict=True)] == [set(stress.DISTRIBUTIONS), set(stress.ENCODERS)]
+    assert len(cells) < len(grid()) == len(stress.DISTRIBUTIONS) * len(stress.ENCODERS)
     assert cells["independent", "scaled"] == cells["independent", "gaussian_noise"] == "sound"
     assert cells["independent", "mixed"] == "false positive"
     assert cells["independent", "warped"] == "false negative"

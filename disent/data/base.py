@@ -51,6 +51,10 @@ class Dataset(torch.utils.data.Dataset, Component, ABC):
             "or folder data.test_share"
         )
 
+    def items_of(self, factors: np.ndarray) -> np.ndarray | None:
+        """The inverse of `factors`, or None unless every combination has an image."""
+        return None
+
     def examples(self, rows: int) -> np.ndarray:
         """Items for pictures, the same in every run. Traversals start from the first."""
         return self.sample(rows, np.random.default_rng(0))
@@ -122,6 +126,11 @@ class GridDataset(Dataset):
 
     def factors(self, items: np.ndarray) -> np.ndarray:
         return items[:, self._varying]
+
+    def items_of(self, factors: np.ndarray) -> np.ndarray:
+        items = np.zeros((len(factors), len(self.space)), np.int64)
+        items[:, self._varying] = factors
+        return items
 
     def pool(self, rows: int, rng: np.random.Generator, independent: bool = False) -> np.ndarray:
         return self.space.sample(rows, rng) if independent else self.sample(rows, rng)

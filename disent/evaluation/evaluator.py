@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from disent.metrics import Report, make_sample, resolve_metrics, run_metrics
 from disent.metrics.base import Progress
 from disent.metrics.interventions import vote_scores
 from disent.metrics.solvers.columns import divide
+from disent.metrics.unfairness import unfairness
 from disent.models import Autoencoder, Continuous, Encoding
 
 TRAINING_METRICS = ("beta_vae", "factor_vae", "mig", "dci", "mcc", "r2", "purity_coverage")
@@ -93,6 +95,8 @@ class Evaluator:
         if encoders.overrides_encode(model):
             own = through(encoders.encode)
             pool.overridden = Pool(encoders.latent_space(None, own), own, seen_rows=seen_rows)
+        if unfairness in self.metrics and self.dataset.items_of(self.dataset.factors(self.items[:1])) is not None:
+            pool.encode = partial(self._encode_factors, model)
         return pool
 
     def inputs(self, pool: Pool) -> dict[str, Any]:
@@ -113,7 +117,8 @@ class Evaluator:
     def score(self, pool: Pool, progress: Progress | None = None) -> Report:
         if not self.metrics:
             return Report([], [])
-        report = run_metrics(make_sample(**self.inputs(pool.scored)), self.metrics, progress=progress)
+        sample = make_sample(**self.inputs(pool.scored), encode=pool.encode)
+        report = run_metrics(sample, self.metrics, progress=progress)
         report.settings["distribution"] = self.distribution
         report.notes[:0] = [*self.notes, *pool.notes]
         if odd := [f"{one.name} ({one.kind})" for one in pool.scored.latents if one.kind in _UNORDERED]:
@@ -173,6 +178,13 @@ class Evaluator:
         with frozen(model):
             scores = vote_scores(encode, space, seed=self.seed, progress=progress)
         return {key: scores[key] for key in wanted}
+
+    def _encode_factors(self, model: Any, factors: np.ndarray) -> np.ndarray:
+        items = self.dataset.items_of(factors)
+        assert items is not None
+        with frozen(model):
+            batches = self._images(items, model, np.random.default_rng([self.seed, 1]))
+            return torch.cat([encoders.encode(model, images).codes for images in batches]).cpu().numpy()
 
     def _reconstruction(self, model: Autoencoder, items: np.ndarray) -> float:
         items, total = items[:_RECONSTRUCTED_ROWS], 0.0

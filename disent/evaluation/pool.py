@@ -1,6 +1,6 @@
 """A model's codes for the images that every metric and picture shares."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,6 +17,7 @@ class Pool:
     overridden: "Pool | None" = None  # what a subclass's own `encode` returned
     seen_rows: int = 0  # if the rest are held out, how many come first
     notes: Sequence[str] = ()
+    encode: Callable[[np.ndarray], np.ndarray] | None = None  # factors -> scored codes, for a metric that intervenes
 
     @property
     def codes(self) -> np.ndarray:

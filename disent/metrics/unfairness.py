@@ -28,6 +28,8 @@ def unfairness(sample: Sample) -> Result:
     d = len(sample.factor_names)
     if d < 2:
         raise Undefined(ONE_FACTOR)
+    if sample.held_out:
+        raise Undefined("true interventions range over the whole grid, so they cannot keep to held-out rows")
     intervene = sample.intervene or _look_up_in_grid(sample)
     train, test = sample.capped_split()
     examples = np.resize(test, EXAMPLES)

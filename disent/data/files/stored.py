@@ -99,6 +99,13 @@ class StoredDataset(Dataset):
     def factors(self, items: np.ndarray) -> np.ndarray:
         return super().factors(items) if self._labels is None else self._labels.values[items]
 
+    def items_of(self, factors: np.ndarray) -> np.ndarray | None:
+        if self.grid is None:
+            return None
+        space, rows = self.grid
+        classes = map(np.searchsorted, map(np.unique, self.factors(rows).T), factors.T)
+        return rows[space.index(np.column_stack(list(classes)))]
+
     def pool(self, rows: int, rng: np.random.Generator, independent: bool = False) -> np.ndarray:
         if self._distribution is not None:
             return self._rows[distinct_points(self._distribution, rows, rng, independent)]

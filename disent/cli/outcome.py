@@ -8,6 +8,8 @@ from typing import Any
 from rich import box
 from rich.table import Table
 
+from disent.auditing.checks import COLLAPSED_KL
+from disent.auditing.findings import COLLAPSED
 from disent.cli.display import number, print_list, text
 from disent.errors import DisentError
 from disent.runs.folder import Run
@@ -31,6 +33,9 @@ def report_run(run: Run) -> int:
     if results.get("stopped_early"):
         out.print(f"A callback or trainer.max_time stopped it before its {run.config()['steps']:,} steps.")
     out.print(describe(results["step"], results["diagnostics"]))
+    kl = plain(results["diagnostics"]["kl"])
+    if not results["audit"] and kl is not None and kl < COLLAPSED_KL:  # an audit says so itself
+        out.print(f"With so little KL the posterior has collapsed; {COLLAPSED.advice}.")
     findings = (results["audit"] or {}).get("findings", [])
     print_list(make_console(), "The audit warns", map(_in_short, findings[:_MOST_FINDINGS]))
     out.print(f"\nRun:     {folder}\nView:    {command()} board {folder}")

@@ -208,3 +208,11 @@ def test_a_gpu_draws_the_same_sprites_and_a_step_never_waits_for_it():
         model(data.images(items, rng, gpu)).backward()
     finally:
         torch.cuda.set_sync_debug_mode("default")
+
+
+@pytest.mark.parametrize("audited", [False, True])
+def test_a_collapsed_run_says_so_once_with_or_without_an_audit(audited, tmp_path, capsys):
+    run = train(tmp_path / "run", "steps=1", f"scoring.audit={audited}")
+    closing = " ".join(capsys.readouterr().out.split())
+    assert results(run)["diagnostics"]["kl"] < 1
+    assert closing.count("posterior has collapsed") == closing.count("try a smaller beta") == 1

@@ -7,8 +7,8 @@ import numpy as np
 from disent.metrics.base import UNIT, Result, metric
 from disent.metrics.caveats import require_moderate_scale
 from disent.metrics.sample import Sample
-from disent.metrics.solvers.groups import BATCH, MIN_ROWS, SETTINGS, Groups, draws, vote_notes
 from disent.metrics.solvers.logistic import fit_logistic
+from disent.metrics.solvers.regrouping import BATCH, MIN_ROWS, SETTINGS, RowsByClass, draws, vote_notes
 
 
 @metric({"beta_vae_score": UNIT}, source="Higgins et al., 2017", min_rows=MIN_ROWS, predictive=["beta_vae_score"])
@@ -16,9 +16,9 @@ def beta_vae(sample: Sample) -> Result:
     require_moderate_scale(sample)
     codes = np.ascontiguousarray(sample.codes)
 
-    def differences(groups: Groups, votes: int, rng: np.random.Generator) -> np.ndarray:
+    def differences(classes: RowsByClass, votes: int, rng: np.random.Generator) -> np.ndarray:
         total = np.zeros((votes, codes.shape[1]))
-        for first, second in zip(*groups.pairs(votes, rng), strict=True):  # one pair of every vote at a time
+        for first, second in zip(*classes.pairs(votes, rng), strict=True):  # one pair of every vote at a time
             total += np.abs(codes.take(first, 0) - codes.take(second, 0))
         return total / BATCH
 

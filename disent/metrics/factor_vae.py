@@ -7,7 +7,7 @@ import numpy as np
 from disent.metrics.base import UNIT, Result, metric
 from disent.metrics.sample import Sample
 from disent.metrics.solvers.columns import standardize
-from disent.metrics.solvers.groups import MIN_ROWS, SETTINGS, Groups, draws, vote_notes
+from disent.metrics.solvers.regrouping import MIN_ROWS, SETTINGS, RowsByClass, draws, vote_notes
 
 MIN_STD = 0.05
 
@@ -23,8 +23,8 @@ def factor_vae(sample: Sample) -> Result:
         return result
     codes = np.ascontiguousarray(standardize(sample.codes[:, active]))
 
-    def variances(groups: Groups, votes: int, rng: np.random.Generator) -> np.ndarray:
-        return np.concatenate([codes.take(rows, 0).var(axis=0) for rows in groups.batches(votes, rng)])
+    def variances(classes: RowsByClass, votes: int, rng: np.random.Generator) -> np.ndarray:
+        return np.concatenate([codes.take(rows, 0).var(axis=0) for rows in classes.batches(votes, rng)])
 
     train, test = (count_votes([variances(*draw) for draw in part]) for part in parts)
     accuracy = majority_accuracy(train, test)

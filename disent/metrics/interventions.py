@@ -10,7 +10,7 @@ from disent.metrics.base import Progress
 from disent.metrics.beta_vae import classify_differences
 from disent.metrics.factor_vae import MIN_STD, count_votes, majority_accuracy
 from disent.metrics.inputs.encoder import encoded
-from disent.metrics.solvers.groups import BATCH, VOTES
+from disent.metrics.solvers.regrouping import BATCH, VOTES
 
 __all__ = ["vote_scores"]
 

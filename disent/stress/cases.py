@@ -37,8 +37,10 @@ class Case:
     def draw(self, seed: int) -> dict[str, Any]:
         """`codes` and `factors`, from separate random streams."""
         factors = self.sample(self.rows, self.d, np.random.default_rng([seed, 10]), **dict(self.factor_settings))
-        codes = self.encode(factors.copy(), np.random.default_rng([seed, 11]), **dict(self.encoder_settings))
-        return {"codes": codes, "factors": factors}
+        return {"codes": self.codes(factors, seed), "factors": factors}
+
+    def codes(self, factors: np.ndarray, seed: int) -> np.ndarray:
+        return self.encode(factors.copy(), np.random.default_rng([seed, 11]), **dict(self.encoder_settings))
 
 
 def case(distribution: str, encoder: str, rows: int = ROWS, d: int = FACTORS, **settings: Any) -> Case:

@@ -7,6 +7,8 @@ import argparse
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from scipy.special import ndtr
 from threadpoolctl import threadpool_limits
 
 import disent
+from disent.metrics import METRICS
 from disent.pages import write_csv
 from disent.stress import ENCODERS, case, run
 from disent.utils.files import make_folder
@@ -202,8 +205,8 @@ def _purity_cases(seed: int) -> Iterator[tuple[str, str, Arguments]]:
                 draw("correlated", encoder, noise=0.3, rho=rho, **settings),
             )
     yield from _awkward_cases(rng)
-    product = case("jointly_redundant", "scaled").draw(seed)["factors"]
-    yield "product kept, a parent dropped", "", {"codes": product[:, 1:], "factors": product}
+    joint = case("jointly_redundant", "scaled").draw(seed)["factors"]
+    yield "product kept, a parent dropped", "", {"codes": joint[:, 1:], "factors": joint}
     hidden = values + np.column_stack([values[:, 1:4].prod(axis=1), np.zeros((1000, 4))])
     yield "a three-factor term in one code", "", {"codes": hidden, "factors": values}
 
@@ -230,6 +233,10 @@ def _awkward_cases(rng: np.random.Generator, rows: int = 3000) -> Iterator[tuple
         noisy = codes + jitter * rng.normal(size=codes.shape)
         yield "repeated noise by jitter", f"{jitter}", {"codes": noisy, "factors": factors}
     yield "repeated noise by jitter", "0.5, with groups", {"codes": noisy, "factors": factors, "groups": subjects}
+    walks = np.cumsum(rng.normal(size=(rows, 9)), axis=0)
+    unrelated = {"codes": walks[:, 3:], "factors": walks[:, :3]}
+    yield "unrelated random walks", "", unrelated
+    yield "unrelated random walks", "in 15 groups", unrelated | {"groups": np.arange(rows) // 200}
     for count in (12, 30, 300):
         subjects = np.arange(rows) % count
         values = rng.normal(size=(count, 4))
@@ -241,24 +248,38 @@ def purity(seeds: range) -> pd.DataFrame:
     """Purity × coverage against its targets and at its weak points."""
     cases = (found for seed in track(seeds, "purity") for found in _purity_cases(seed))
     rows = [
-        (name, setting, disent.score(**arguments, metrics=["purity_coverage"]).scores["purity_coverage"])
+        {"case": name, "setting": setting, **disent.score(**arguments, metrics=["purity_coverage"]).scores}
         for group in (cases, (("reference", *found) for found in _reference()))
         for name, setting, arguments in group
     ]
-    runs = pd.DataFrame(rows, columns=["case", "setting", "score"]).groupby(["case", "setting"], sort=False)
-    return runs["score"].agg(["mean", "min", "max", "count"]).reset_index()
+    runs = pd.DataFrame(rows).groupby(["case", "setting"], sort=False)
+    summary = runs["purity_coverage"].agg(["mean", "min", "max", "count"])
+    return summary.join(runs[["purity", "coverage"]].mean()).reset_index()
 
 
-def published(seeds: range) -> pd.DataFrame:
-    """The published failures beside ours, as `disent stress` also gives them."""
-    return run(["mig", "dci", "mcc", "r2"], quick=True, seeds=1).published
+def unfairness(seeds: range) -> pd.DataFrame:
+    """Unfairness on the suite's cases, which its map cannot judge because lower is better."""
+    rows = []
+    for seed, distribution in product(seeds, ["discrete", "imbalanced", "correlated"]):
+        for encoder in ("scaled", "warped", "quantized", "rotated", "mixed", "dropped"):
+            one = case(distribution, encoder, d=4)
+            scores = disent.score(**one.draw(seed), encode=partial(one.codes, seed=seed), metrics="unfairness").scores
+            rows.append((distribution, encoder, scores["unfairness"]))
+    runs = pd.DataFrame(rows, columns=["distribution", "encoder", "score"])
+    return runs.groupby(["distribution", "encoder"], sort=False)["score"].agg(["mean", "min", "max"]).reset_index()
 
 
-PARTS = {findings: 500, intervals: 30, chance: 20, purity: 10, cost: 1, published: 1}  # and their numbers of seeds
+def suite(seeds: range) -> dict[str, pd.DataFrame]:
+    """The verdicts of `disent stress`, on its own seeds, with `downstream` beside the default metrics."""
+    results = run([*METRICS, "downstream"], seeds=len(seeds))
+    return {"properties": results.properties, "grid": results.grid, "published": results.published}
+
+
+SEEDS = {findings: 500, intervals: 30, chance: 20, purity: 10, unfairness: 3, cost: 1, suite: 4}
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in PARTS}
+    parts = {part.__name__: part for part in SEEDS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--first-seed", type=int, default=1000)
@@ -267,10 +288,12 @@ def main() -> None:
     args = parser.parse_args()
     for part in map(parts.__getitem__, args.parts):
         with threadpool_limits(1):
-            table = part(range(args.first_seed, args.first_seed + (args.seeds or PARTS[part]))).round(3)
-        print(part.__doc__, table.to_string(index=False), sep="\n")
-        if args.out:
-            write_csv(make_folder(args.out) / f"{part.__name__}.csv", table.assign(format=FORMAT))
+            found = part(range(args.first_seed, args.first_seed + (args.seeds or SEEDS[part])))
+        print(part.__doc__)
+        for name, table in (found if isinstance(found, dict) else {part.__name__: found}).items():
+            print(table.round(3).to_string(index=False, max_rows=120))
+            if args.out:
+                write_csv(make_folder(args.out) / f"{name}.csv", table.round(3).assign(format=FORMAT))
 
 
 if __name__ == "__main__":

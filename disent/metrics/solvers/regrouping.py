@@ -16,7 +16,7 @@ MIN_ROWS = 3 * BATCH
 SETTINGS = {"batch": BATCH, "train_votes": VOTES[0], "test_votes": VOTES[1], "sampling": "regrouped rows"}
 
 
-class Groups:
+class RowsByClass:
     """Some rows, sorted by class. A row alone in its class can be compared with nothing, and is left out."""
 
     def __init__(self, sample: Sample, factor: int, rows: np.ndarray) -> None:
@@ -47,8 +47,8 @@ class Groups:
             yield shuffles[:, : each * batch].reshape(-1, batch)[:count].T
 
 
-def draws(sample: Sample, part: int) -> Iterator[tuple[Groups, int, np.random.Generator]]:
-    """For each factor: the training (0) or test (1) rows in groups, its share of the votes, and a generator."""
+def draws(sample: Sample, part: int) -> Iterator[tuple[RowsByClass, int, np.random.Generator]]:
+    """For each factor: the training (0) or test (1) rows by class, its share of the votes, and a generator."""
     d = len(sample.factor_names)
     if d < 2:
         raise Undefined(ONE_FACTOR)
@@ -57,7 +57,7 @@ def draws(sample: Sample, part: int) -> Iterator[tuple[Groups, int, np.random.Ge
     for factor in range(d):
         # The same stream for every factor, so that the order of the columns does not change the draws.
         rng = np.random.default_rng([sample.seed, part])
-        yield Groups(sample, factor, (sample.train, sample.test)[part]), -(-VOTES[part] // d), rng
+        yield RowsByClass(sample, factor, (sample.train, sample.test)[part]), -(-VOTES[part] // d), rng
 
 
 def vote_notes(sample: Sample) -> list[str]:

@@ -8,11 +8,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from disent.comparison.names import setting_title
 from disent.comparison.settings import Labeller, Settings, read_settings
-from disent.comparison.text import printable
 from disent.errors import DisentError, check_integer
 from disent.runs.folder import Run, find_runs
 from disent.utils.terminal import brief
+from disent.utils.text import printable
 
 MOST_CHOSEN = 12
 _FIRST_CHOSEN = 3
@@ -68,7 +69,11 @@ class Catalogue:
         def card(entry: Entry, label: str) -> dict[str, Any]:
             run, (title, details) = runs[entry.name], _heading(label, [label for _, label in picked])
             records = version(run.results_file, run.history_file)
-            return row(entry, title) | {"details": details, "records": records, "model": model_version(run)}
+            return row(entry, title if title == entry.name else setting_title(title)) | {
+                "details": details,
+                "records": records,
+                "model": model_version(run),
+            }
 
         picked = _labelled([entry for entry, _ in everything if entry.name in chosen])
         return {

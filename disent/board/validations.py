@@ -7,6 +7,7 @@ from typing import Any
 from PIL import Image
 
 from disent.board.events import logged_picture
+from disent.comparison.names import score_title
 from disent.errors import DisentError, unknown
 from disent.plots.grids import cut_grid
 from disent.runs.folder import Run
@@ -16,17 +17,18 @@ _PICTURES = ("grid", "heat_map")
 
 
 def read_validations(run: Run) -> dict[str, Any]:
-    results, history = run.results(), run.history()
+    config, results, history = run.config(), run.results(), run.history()
     audit = results.get("audit") or {}
     keys = lead_first(dict.fromkeys(key for entry in history for key in entry["scores"]))
     return {
         "history": history,
-        "titles": [[key, key] for key in keys],
+        "titles": [[key, score_title(key)] for key in keys],
         "chance": audit.get("chance") or {},
         "findings": [finding["message"] for finding in audit.get("findings") or []],
         "reasons": results.get("reasons") or {},
         "error": results.get("error"),
-        "has_metrics": bool(run.config().get("metrics")),
+        "has_metrics": bool(config.get("metrics")),
+        "distribution": config["scoring"]["distribution"],
     }
 
 

@@ -189,7 +189,7 @@ def _seeds(
     mean, margin = np.array([(group.estimate(key).mean, group.estimate(key).margin) for group in groups]).T
     low, high = panel.get_ylim() if upright else panel.get_xlim()
     ends = np.clip([mean - margin, mean + margin], low, high)
-    (panel.vlines if upright else panel.hlines)(at, *ends, colors=colors, linewidth=0.9)
+    (panel.vlines if upright else panel.hlines)(at, ends[0], ends[1], colors=colors, linewidth=0.9)
     beyond = mean - margin < low, mean + margin > high
     for off, end, head in zip(beyond, ends, (7, 6) if upright else (4, 5), strict=True):  # carets, by their tips
         if off.any():

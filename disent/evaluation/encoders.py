@@ -38,7 +38,7 @@ def infer(model: Any, images: Tensor) -> Encoding:
     return model.posterior(images.to(model.dtype)) if isinstance(model, Autoencoder) else encode(model, images)
 
 
-def decode(model: Any, codes: Any, shape: tuple[int, int, int]) -> Tensor:
+def decode(model: Any, codes: Any, shape: Sequence[int]) -> Tensor:
     """The inverse of `infer`: (n, *shape) images in [0, 1], on the CPU."""
     if isinstance(model, Autoencoder):
         return (Autoencoder if overrides_encode(model) else type(model)).decode(model, codes).cpu()

@@ -46,8 +46,8 @@ def grid(
             picture.paste(tile, (left + _GAP + column * across, top + _GAP + row * down))
     for row, label in enumerate(labels):
         _write(picture, label, _EDGE, top + row * down + (down - _LINE * len(label.lines)) // 2, left - _EDGE)
-    box = [left + _GAP, top + _GAP, left + width, top + height]
-    picture.info[_LAYOUT] = json.dumps({"box": box, "labels": [label.lines for label in labels]})
+    box, lengths = [left + _GAP, top + _GAP, left + width, top + height], list(map(len, tiles))
+    picture.info[_LAYOUT] = json.dumps({"box": box, "labels": [label.lines for label in labels], "lengths": lengths})
     return picture
 
 
@@ -56,7 +56,13 @@ def cut_grid(picture: Image.Image) -> tuple[Image.Image, list[list[str]]]:
     if _LAYOUT not in picture.info:
         return picture, []
     layout = json.loads(picture.info[_LAYOUT])
-    return picture.crop(layout["box"]), [list(map(str, lines)) for lines in layout["labels"]]
+    tiles, lengths = picture.crop(layout["box"]), layout.get("lengths") or [1]
+    if min(lengths) < max(lengths):  # the rest of a short row becomes transparent, for dark pages
+        across, down = (tiles.width + _GAP) // max(lengths), (tiles.height + _GAP) // len(lengths)
+        tiles.putalpha(255)
+        for row, length in enumerate(lengths):
+            tiles.paste("#ffffff00", (length * across - _GAP, row * down, tiles.width, (row + 1) * down - _GAP))
+    return tiles, [list(map(str, lines)) for lines in layout["labels"]]
 
 
 def animation(walks: Sequence[np.ndarray], labels: Sequence[Label], caption: Caption) -> list[Image.Image]:

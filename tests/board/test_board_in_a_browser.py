@@ -57,7 +57,7 @@ def test_a_visit(board, page, tmp_path):
 
 
 def step_through_scores(tab, sweep):
-    expect(tab.locator("h2")).to_have_text(["β=1", "β=4", "β=16"])
+    expect(tab.locator("h2")).to_have_text(["β = 1", "β = 4", "β = 16"])
     expect(tab.locator("body")).to_have_css("background-color", "rgb(36, 36, 36)")
     middle, found = tab.get_by_label("sweep/beta-4"), results(sweep / "beta-4")
     numbers = [f"{value['mig']:.2f}" for value in (found["scores"], found["audit"]["chance"])]

@@ -53,7 +53,7 @@ def copy(runs, tmp_path):
 
 def test_it_opens_on_the_latest_sweep_in_the_order_of_what_differs(runs):
     ask = server(runs)
-    assert [run["label"] for run in ask("runs")["chosen"]] == ["β=1", "β=4", "β=16"]
+    assert [run["label"] for run in ask("runs")["chosen"]] == ["β = 1", "β = 4", "β = 16"]
     assert "at most 12" in ask("runs", chosen=list("abcdefghijklm"))["error"]
     assert [run["name"] for run in server(runs / "mixed")("runs")["chosen"]] == ["mixed"]
 

@@ -4,6 +4,7 @@ import { Card, Cards } from "./cards.js";
 import { ask, decimal, fill, h, latestOnly, note, percent, problem, slider, whole } from "./common.js";
 
 const LEADING = 4; // scores that show until all are asked for
+const SCORED_ON = { independent: ", on independent factors", held_out: ", on held-out images" };
 
 export class ScoresView {
   steps = [];
@@ -96,7 +97,7 @@ class ScoresCard extends Card {
   });
 }
 
-function scores({ step, scores, diagnostics }, { titles, chance, reasons, has_metrics }, everything) {
+function scores({ step, scores, diagnostics }, { titles, chance, reasons, has_metrics, distribution }, everything) {
   const audited = Object.keys(chance).length > 0;
   const rows = titles.slice(0, everything ? undefined : LEADING).map(([key, title]) => {
     const [value, level] = [scores[key], chance[key]];
@@ -111,9 +112,11 @@ function scores({ step, scores, diagnostics }, { titles, chance, reasons, has_me
       audited && h("td.faint", {}, decimal(level)),
     );
   });
-  const head = h("tr", {}, h("th", { colspan: 3 }, h("h3", {}, `Step ${whole(step)}`)), audited && h("th.faint", {}, "chance"));
+  const heading = h("h3", {}, `Step ${whole(step)}`, SCORED_ON[distribution]);
+  const head = h("tr", {}, h("th", { colspan: 3 }, heading), audited && h("th.faint", {}, "chance"));
   const facts = [
     `reconstruction ${decimal(diagnostics.reconstruction, 1)}`,
+    diagnostics.reconstruction_seen != null && `${decimal(diagnostics.reconstruction_seen, 1)} on seen images`,
     diagnostics.kl != null && `KL ${decimal(diagnostics.kl, 1)}`,
     `${diagnostics.active} of ${diagnostics.kl_per_latent.length} latents active`,
   ];

@@ -1,14 +1,13 @@
 """The runs below a folder, labelled and ordered by what differs. Only their configs and results are read."""
 
 import contextlib
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from disent.comparison.names import setting_title
+from disent.comparison.names import setting_title, split_labels
 from disent.comparison.settings import Labeller, Settings, read_settings
 from disent.errors import DisentError, check_integer
 from disent.runs.folder import Run, find_runs
@@ -17,7 +16,6 @@ from disent.utils.text import printable
 
 MOST_CHOSEN = 12
 _FIRST_CHOSEN = 3
-_PARTS = re.compile(r" (?=[\w.]+=)")  # of a label
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,7 @@ class Catalogue:
             return shown | {"label": label}
 
         def card(entry: Entry, label: str) -> dict[str, Any]:
-            run, (title, details) = runs[entry.name], _heading(label, [label for _, label in picked])
+            run, (title, details) = runs[entry.name], headings[label]
             records = version(run.results_file, run.history_file)
             return row(entry, title if title == entry.name else setting_title(title)) | {
                 "details": details,
@@ -76,6 +74,7 @@ class Catalogue:
             }
 
         picked = _labelled([entry for entry, _ in everything if entry.name in chosen])
+        headings = split_labels([label for _, label in picked])
         return {
             "folder": printable(self.folder),
             "most": MOST_CHOSEN,
@@ -131,17 +130,6 @@ def _labelled(entries: Sequence[Entry]) -> list[tuple[Entry, str]]:
     whole.sort(key=lambda entry: (labeller.order(entry.settings), entry.seed, entry.name))
     damaged = [(entry, entry.name) for entry in entries if entry.problem]
     return [(entry, labeller.label(entry.settings) or entry.name) for entry in whole] + damaged
-
-
-def _heading(label: str, labels: Sequence[str]) -> tuple[str, str]:
-    """As much of a label as sets it apart from the others, and the rest.
-
-    >>> _heading("vae β=1 lr=0.1 steps=5", ["vae β=1 lr=0.2 steps=9", "vae β=2 lr=0.1 steps=5"])
-    ('vae β=1 lr=0.1', 'steps=5')
-    """
-    parts, others = _PARTS.split(label), [_PARTS.split(other) for other in labels if other != label]
-    kept = next((n for n in range(2, len(parts)) if all(other[:n] != parts[:n] for other in others)), len(parts))
-    return " ".join(parts[:kept]), " ".join(parts[kept:])
 
 
 def _first_choice(entries: Sequence[Entry]) -> list[str]:

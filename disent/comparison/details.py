@@ -85,9 +85,9 @@ class Featured:
         self.traversals = [(group, run, traversal(run)) for group, run in zip(self.groups, medians, strict=True)]
 
     def recorded(self, keys: Sequence[str]) -> list[str]:
-        """Those that some history has a value of."""
+        """Those of which some history has a curve: a lone validation is none."""
         tables = [table for tables in self.histories.values() for table in tables]
-        return [key for key in dict.fromkeys(keys) if any(key in table and table[key].count() for table in tables)]
+        return [key for key in dict.fromkeys(keys) if any(key in table and table[key].count() > 1 for table in tables)]
 
 
 @dataclass

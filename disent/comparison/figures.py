@@ -41,7 +41,7 @@ def scores(study: Study, axis: Axis | None, keys: Sequence[str]) -> Figure:
 
 def _by_setting(study: Study, keys: Sequence[str]) -> Figure:
     groups = study.top(MOST_PLOTTED)
-    labels = [wrap(setting_title(group.label), 1.35 if len(keys) == 1 else 2.2) for group in groups]
+    labels = [wrap(group.title, 1.35 if len(keys) == 1 else 2.2) for group in groups]
     pitch = 0.28 if any("\n" in label for label in labels) else 0.21
     figure, found = panels(len(keys), 0.5 + pitch * len(groups), sharey=True)
     rows, cut = np.arange(len(groups), dtype=float), False
@@ -226,4 +226,4 @@ def _key_to_marks(groups: Sequence[Group], keys: Sequence[str], cut: bool) -> li
 
 def _key_to_settings(groups: Sequence[Group], linestyle: str) -> list[tuple[str, Line2D]]:
     styles = zip(groups, COLORS, MARKERS, strict=False)
-    return [(setting_title(group.label), _mark(color, marker, linestyle=linestyle)) for group, color, marker in styles]
+    return [(group.title, _mark(color, marker, linestyle=linestyle)) for group, color, marker in styles]

@@ -5,7 +5,7 @@ import textwrap
 import unicodedata
 from pathlib import Path
 
-from disent.comparison.names import score_title, setting_title
+from disent.comparison.names import score_title
 from disent.comparison.study import Group, Study
 from disent.comparison.text import decimal
 from disent.comparison.verdict import Verdict
@@ -38,12 +38,12 @@ def write_table(study: Study, verdict: Verdict, path: Path) -> None:
             path.unlink()
         return
     rows = [
-        [escape(setting_title(group.label)), str(len(group.records))]
+        [escape(group.title), str(len(group.records))]
         + [_cell(group, key, bold=verdict.winner(key) is group) for key in study.leading]
         for group in study.groups
     ]
     notes = [_USE, _CAPTION]
-    notes += map(escape, filter(None, [study.usual_note(), *study.warnings()]))
+    notes += map(escape, filter(None, [study.usual_note(), *study.details_notes(), *study.warnings()]))
     lines = [
         *(f"% {line}" for note in notes for line in textwrap.wrap(note, 110)),
         r"\begingroup\setlength{\tabcolsep}{4pt}%",

@@ -11,7 +11,7 @@ from disent.comparison import figures
 from disent.comparison.axes import score_axes
 from disent.comparison.canvas import PRINT_DPI, draw
 from disent.comparison.details import Featured
-from disent.comparison.names import score_title, setting_title
+from disent.comparison.names import score_title
 from disent.comparison.study import Study
 from disent.comparison.text import decimal, shorten
 from disent.utils.files import make_folder, write_bytes
@@ -58,7 +58,7 @@ def _pages(study: Study, featured: Featured) -> list[list[figures.Titled]]:
         if grid is None:
             continue
         score = f", {shorten(score_title(key), 22)} {decimal(record.value(key))}" if (key := study.headline) else ""
-        titled = setting_title(group.label), f"seed {record.seed}{score}", grid
+        titled = group.title, f"seed {record.seed}{score}", grid
         if not pages or figures.traversals_height([*pages[-1], titled]) > TALLEST:
             pages.append([])
         pages[-1].append(titled)

@@ -14,7 +14,7 @@ from disent.metrics.base import Range
 from disent.runs.folder import Run, find_runs, flatten
 from disent.utils.text import printable
 
-DIAGNOSTICS = ("reconstruction", "kl", "total_correlation", "active")
+DIAGNOSTICS = ("reconstruction", "reconstruction_seen", "kl", "total_correlation", "active")
 UNFINISHED = {
     "pending": "not started",
     "running": "still running, or killed",
@@ -38,7 +38,7 @@ class Record:
     settings: Settings = field(default_factory=dict)
     values: dict[str, float] = field(default_factory=dict)  # scores and diagnostics; NaN where undefined
     chance: dict[str, float] = field(default_factory=dict)
-    lower_is_better: set[str] = field(default_factory=lambda: {"reconstruction"})
+    lower_is_better: set[str] = field(default_factory=lambda: {"reconstruction", "reconstruction_seen"})
     ranges: dict[str, Range] = field(default_factory=dict)
     metrics: dict[str, str] = field(default_factory=dict)  # score key -> the metric that gave it
     scored: Settings = field(default_factory=dict)  # the sample that was scored: rows, split, kinds

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from disent.auditing.findings import listed
+from disent.comparison.names import setting_title, split_labels
 from disent.comparison.records import DIAGNOSTICS, Record
 from disent.comparison.settings import Labeller, Settings, all_keys, conflicting, differing, short_name, show
 from disent.comparison.statistics import Estimate, estimate
@@ -19,6 +20,11 @@ from disent.utils.text import count
 # The score that leads the report is the first of these that there is. It is fixed so that results cannot choose it.
 HEADLINES = ("mig", "dci_disentanglement", "purity_coverage")
 LEADING = ("mig", "dci_disentanglement", "factor_vae_score", "purity_coverage")  # the first three join it
+_LONGEST_TITLE = 40  # characters; models with recipes of their own differ in far more
+_SCORED_ON = {
+    "independent": "Scores are on independent factors, whatever training drew.",
+    "held_out": "Scores and reconstruction are on images that were held out of training.",
+}
 
 
 @dataclass(eq=False)
@@ -26,6 +32,8 @@ class Group:
     label: str
     settings: Settings
     records: list[Record]  # by seed
+    title: str = ""  # for figures and table.tex
+    details: str = ""  # what the title leaves out of a long label
 
     @cached_property
     def _estimates(self) -> dict[str, Estimate]:
@@ -69,6 +77,11 @@ class Study:
                 record.label = label
             if seeds := _one_a_seed(same):
                 self.groups.append(Group(label, same[0].settings, seeds))
+        long = any(len(group.label) > _LONGEST_TITLE for group in self.groups)
+        parts = split_labels([group.label for group in self.groups]) if long else {}
+        for group in self.groups:
+            head, group.details = parts.get(group.label, (group.label, ""))
+            group.title = setting_title(head)
 
         self.used = [record for group in self.groups for record in group.records]
         self.left_out = [record for record in self.records if record.problem]
@@ -151,7 +164,13 @@ class Study:
 
     def usual_note(self) -> str:
         usual = [f"{short_name(key)}={show(value)}" for key, value in self.labeller.usual.items()]
-        return f"Unless a label says otherwise: {', '.join(usual)}." if usual else ""
+        notes = [f"Unless a label says otherwise: {', '.join(usual)}."] if usual else []
+        distributions = {group.settings.get("scoring.distribution") for group in self.groups}
+        notes += [note for name, note in _SCORED_ON.items() if distributions == {name}]  # or else labels say it
+        return " ".join(notes)
+
+    def details_notes(self) -> list[str]:
+        return [f"{group.title} has {group.details}." for group in self.groups if group.details]
 
     def warnings(self) -> Iterator[str]:
         settings = [group.settings for group in self.groups]

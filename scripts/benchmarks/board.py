@@ -122,9 +122,7 @@ def sliders(board: Board, name: str) -> None:
     values = np.linspace(-1, 1, MOVES).tolist()
     latent = [milliseconds(board.ask, "frame", run=name, a=start, moved={column: value}) for value in values]
     image = [milliseconds(board.ask, "frame", run=name, a={"example": number}) for number in range(MOVES)]
-    print(
-        f"{name}: opens in {opening / 1000:.1f} s; the server answers a latent {spread(latent)}, an image {spread(image)}"
-    )
+    print(f"{name}: opens in {opening / 1000:.1f} s; served: a latent {spread(latent)}, an image {spread(image)}")
 
 
 def sliders_in_a_browser(board: Board, names: list[str]) -> None:

@@ -175,3 +175,5 @@ def test_runs_scored_on_different_distributions_are_not_pooled(run, tmp_path):
     same = ["data=sprites", "data.size=32", "data.hold_out=[{x:[0,15],y:[0,15]}]", "metrics=[mig,r2]"]
     found = disent.compare(run, train(tmp_path / "seen", *same, "seed=1"))
     assert set(found.summary["setting"]) == {"scoring.distribution=held_out", "scoring.distribution=training"}
+    assert "scored differently (scoring.distribution: held_out and training)" in found.verdict
+    assert "held out of training" in disent.compare(run).study.usual_note()

@@ -7,6 +7,7 @@ defaults:
   - logger: null  # csv, mlflow or wandb, beside TensorBoard
   - callbacks: null
   - optional pairing: ${network}_${model}
+  - optional pairing/paper: null
   - experiment: null
   - override hydra/launcher: joblib
   - override hydra/hydra_logging: none

@@ -2,6 +2,7 @@
 # The protocol of Locatello et al., 2019, for any model. It takes hours on a CPU.
 defaults:
   - override /network: locatello
+  - override /pairing/paper: ${model}
 
 steps: 300000
 batch_size: 64

@@ -5,7 +5,7 @@ import contextlib
 import io
 import json
 import logging
-import threading
+import time
 from pathlib import Path
 from urllib.parse import quote
 
@@ -53,7 +53,8 @@ def run(args: argparse.Namespace) -> None:
     print(f"TensorBoard is at {url}#latents (Ctrl-C stops it)")
     print(f"The scores' curves: {url}?{_pinned_scores()}#timeseries", flush=True)
     with contextlib.suppress(KeyboardInterrupt):
-        threading.Event().wait()
+        while True:  # on Windows, Ctrl-C ends a sleep but not a wait for a lock
+            time.sleep(3600)
 
 
 def _pinned_scores() -> str:

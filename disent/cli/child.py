@@ -1,18 +1,15 @@
-"""The process of one run in a sweep: `disent train resume=FOLDER`, which stops when its worker is gone."""
+"""The process of one run in a sweep: `disent train resume=FOLDER`, which stops when its worker's lease ends."""
 
-import os
 import signal
 import sys
-import threading
 
 from disent.cli import main
-
-
-def _stop_with_worker() -> None:
-    os.read(sys.stdin.fileno(), 1)  # returns once the worker's end of the pipe is closed, however it died
-    os.kill(os.getpid(), signal.SIGTERM)
-
+from disent.utils.signals import stop_with
 
 if __name__ == "__main__":
-    threading.Thread(target=_stop_with_worker, daemon=True).start()
-    raise SystemExit(main(["train", f"resume={sys.argv[1]}"]))
+    folder, lease = sys.argv[1:]
+    stop_with(lease)
+    if sys.platform != "win32":  # Slurm may send its warnings to all of a job's processes, but they are for the worker
+        signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+        signal.signal(signal.SIGUSR2, signal.SIG_IGN)
+    raise SystemExit(main(["train", f"resume={folder}"]))

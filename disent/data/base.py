@@ -149,4 +149,4 @@ class GridDataset(Dataset):
 def send(array: np.ndarray, device: torch.device) -> Tensor:
     """Copy to the device. From pinned memory the host does not wait for a GPU's queue."""
     tensor = torch.from_numpy(array)
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
+    return tensor.to(device) if device.type in ("cpu", "mps") else tensor.pin_memory().to(device, non_blocking=True)

@@ -28,6 +28,7 @@ _DISTRIBUTIONS = ("training", "independent", "held_out")
 _VOTE_SCORES = ("beta_vae_score", "factor_vae_score")
 _UNORDERED = ("categorical", "periodic")
 _BLOCK = 128
+_CPU = torch.device("cpu")
 _RECONSTRUCTED_ROWS = 2000
 _NAMED_SHARE = 0.15  # of a factor's entropy: a latent that holds less of every factor gets no factor's name
 
@@ -195,11 +196,11 @@ class Evaluator:
         return total / len(items)
 
     def _images(self, items: np.ndarray, model: Any, rng: np.random.Generator | None = None) -> Iterator[Tensor]:
-        """Drawn in fixed blocks whatever the batch size, so that noisy images do not depend on it."""
+        """Drawn on the CPU and in fixed blocks, so that noise depends on neither the device nor the batch size."""
         rng, device = rng or np.random.default_rng(self.seed), encoders.parameter_of(model).device
         blocks = [items[start : start + _BLOCK] for start in range(0, len(items), _BLOCK)]
         together, channels = max(1, self.batch_size // _BLOCK), encoders.image_shape(model, self.dataset.shape)[0]
         for start in range(0, len(blocks), together):
-            drawn = [self.dataset.images(block, rng, device) for block in blocks[start : start + together]]
-            images = torch.cat(drawn) if together > 1 else drawn[0]
+            drawn = [self.dataset.images(block, rng, _CPU) for block in blocks[start : start + together]]
+            images = (torch.cat(drawn) if together > 1 else drawn[0]).to(device)
             yield from encoders.with_channels(images, channels).split(self.batch_size)

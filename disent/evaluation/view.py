@@ -73,7 +73,8 @@ class View:
 def examples_and(image: Any, dataset: Dataset, rng: np.random.Generator, device: torch.device) -> Tensor:
     """(EXAMPLES + 1, ...) images: the first examples, and last the one asked for. A user's own is also the first."""
     if not _is_picture(image):
-        images = dataset.images(dataset.examples(max(EXAMPLES, image + 1))[[*range(EXAMPLES), image]], rng, device)
+        items = dataset.examples(max(EXAMPLES, image + 1))[[*range(EXAMPLES), image]]
+        images = dataset.images(items, rng, torch.device("cpu")).to(device)  # a GPU would draw other noise
         return images[[*range(EXAMPLES), min(image, EXAMPLES)]]  # noisy data would draw an example twice, differently
     own = _read(image, dataset).to(device)
     return torch.cat([own, examples_and(0, dataset, rng, device)[1:EXAMPLES], own])

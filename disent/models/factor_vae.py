@@ -6,10 +6,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from disent.errors import check_betas, check_integer, check_number
+from disent.errors import check_betas, check_integer, check_number, unknown
 from disent.models.latents import Posterior
+from disent.models.networks.base import init_glorot
 from disent.models.schedules import Weight
 from disent.models.vae import VAE
+
+_INITS = ("torch", "glorot")
 
 
 class FactorVAE(VAE):
@@ -28,6 +31,7 @@ class FactorVAE(VAE):
         discriminator_layers: int = 3,
         discriminator_lr: float = 1e-3,
         discriminator_betas: Sequence[float] = (0.5, 0.9),
+        discriminator_init: str = "torch",
         **options: Any,
     ) -> None:
         super().__init__(**options)
@@ -37,6 +41,10 @@ class FactorVAE(VAE):
         width = check_integer("discriminator_width", discriminator_width)
         layers = check_integer("discriminator_layers", discriminator_layers)
         self.discriminator = Discriminator([self.network.latents, *[width] * layers, 2])
+        if discriminator_init not in _INITS:
+            raise unknown("discriminator_init", discriminator_init, _INITS)
+        if discriminator_init == "glorot":
+            init_glorot(self.discriminator)
 
     def regularizer(self, q: Posterior) -> Tensor:
         self.terms["loss/tc_estimate"] = tc = self.discriminator(q.z, frozen=True).mean()

@@ -7,6 +7,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import hydra
 import yaml
 from hydra import compose, initialize_config_dir
 from hydra.core.config_search_path import SearchPathQuery
@@ -32,7 +33,8 @@ _FOLDERS = ("run_dir", "sweep_dir", "resume")
 
 
 def quote(text: object) -> str:
-    return "'" + str(text).replace("'", r"\'") + "'"
+    """In Hydra's grammar, only the backslashes that come before a quote, the closing one included, are doubled."""
+    return "'" + re.sub(r"(\\+)(?='|\Z)", r"\1\1", str(text)).replace("'", r"\'") + "'"
 
 
 def parse(arguments: Sequence[str]) -> list[Override]:
@@ -80,7 +82,8 @@ def session(config_dir: Path | None) -> Iterator[None]:
         for file in config_dir.rglob("*.yaml"):
             if (CONFIGS / file.relative_to(config_dir)).exists():  # Hydra would silently prefer the built-in one
                 raise DisentError(f"{file} has the name of a built-in config and would be ignored: rename it")
-    with initialize_config_dir(str(CONFIGS), job_name="train", version_base="1.3"):
+    base = {"version_base": "1.3"} if hydra.__version__.startswith("1.3.") else {}  # 1.3 warns without it, 1.4 with it
+    with initialize_config_dir(str(CONFIGS), job_name="train", **base):
         if config_dir is not None:
             search_path = loader().get_search_path()
             search_path.append("command-line", f"file://{config_dir.resolve()}", SearchPathQuery(provider="main"))

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import time
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from disent.errors import DisentError
+
+_IN_USE = (5, 32)  # Windows' ERROR_ACCESS_DENIED and ERROR_SHARING_VIOLATION
 
 
 def make_folder(path: Path) -> Path:
@@ -33,9 +36,22 @@ def atomic(path: Path, durable: bool = True) -> Iterator[Path]:
         if durable:  # against a power cut as well as a kill
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
-        partial.replace(path)
+        _replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _replace(source: Path, target: Path) -> None:
+    """Windows refuses while anyone has either file open, as a sweep's monitor or a virus scanner may for a moment."""
+    for pause in (0.01 * 2**attempt for attempt in range(9)):  # five seconds in all
+        try:
+            source.replace(target)
+            return
+        except PermissionError as error:
+            if getattr(error, "winerror", None) not in _IN_USE:
+                raise
+            time.sleep(pause)
+    source.replace(target)
 
 
 def write_bytes(path: Path, content: bytes, durable: bool = True) -> None:

@@ -23,7 +23,12 @@ def choose_device(asked: str) -> str:
     gpus = [kind for kind in ("cuda", "mps") if getattr(torch, kind).is_available() and asked in (kind, "auto", "gpu")]
     if not gpus and asked != "auto":
         raise DisentError(f"the accelerator {asked!r} was asked for, but torch finds no such GPU here; use cpu or auto")
-    return gpus[0] if gpus else "cpu"
+    return "cpu" if not gpus or (asked == "auto" and not can_train(gpus[0])) else gpus[0]
+
+
+def can_train(device: str) -> bool:
+    """Before macOS 15, MPS gives a ReLU wrong gradients in channels-last memory (pytorch/pytorch#107214)."""
+    return device != "mps" or torch.backends.mps.is_macos_or_newer(15, 0)
 
 
 def keep_memory() -> None:

@@ -64,4 +64,6 @@ def command() -> str:
 
 
 def pasteable(path: Path) -> str:
+    if sys.platform == "win32":  # cmd has no single quotes, and Git Bash drops bare backslashes
+        return path.as_posix() if shlex.quote(path.as_posix()) == path.as_posix() else f'"{path.as_posix()}"'
     return shlex.quote(str(path))

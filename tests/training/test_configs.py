@@ -43,6 +43,9 @@ def test_the_paper_experiment_is_the_published_protocol(capsys):
     assert [layer.out_features for layer in model.discriminator.layers] == [1000] * 6 + [2]
     assert (vae["lr"], vae["betas"]) == (1e-4, (0.9, 0.999))
     assert (discriminator["lr"], discriminator["betas"]) == (1e-4, (0.5, 0.9))
+    for layer in model.discriminator.layers:  # Glorot and Bengio, 2010, equation 16
+        assert layer.weight.abs().max().item() == pytest.approx((6 / sum(layer.weight.shape)) ** 0.5, rel=0.01)
+        assert not layer.bias.any()
 
 
 def test_the_command_line_narrows_a_presets_sweep(capsys):

@@ -9,6 +9,7 @@ import torch
 from support import ROOT, events, refusal, results, same, saved_step, tiny, train, weights
 
 from disent.cli import main
+from disent.training.launch.ranks import Ranks
 
 MODELS = ["vae", "beta_vae", "pose_vae", "factor_vae"]  # beta_vae with the fast recipe
 
@@ -22,6 +23,18 @@ from disent.models import Autoencoder
 folder, rank = sys.argv[1], os.environ["RANK"]
 Autoencoder.on_before_batch_transfer = lambda self, x, *_: vars(self).setdefault("batches", []).append(x) or x
 Autoencoder.on_train_end = lambda self: torch.save((self.state_dict(), self.batches[0]), f"{folder}/{name}-{rank}.pt")
+
+# A flag that ranks exchange is read on the host, so on GPUs it would stall the step.
+def counted(collective):
+    return lambda tensor, *args, **options: sent.append(tensor) or collective(tensor, *args, **options)
+
+def between_steps(self, *_):
+    assert not 2 <= self.step <= 4 or all(tensor.is_floating_point() for tensor in sent), sent
+    sent.clear()
+
+sent, Autoencoder.on_train_batch_start = [], between_steps
+for collective in ("broadcast", "all_reduce"):
+    setattr(torch.distributed, collective, counted(getattr(torch.distributed, collective)))
 torch.distributed.init_process_group("gloo")
 torch.distributed.destroy_process_group = lambda: None  # so that one start serves all the models
 for name in sys.argv[2:]:
@@ -61,3 +74,12 @@ def test_a_launch_that_cannot_work_is_refused(devices, cause, monkeypatch, capsy
     for key, value in {"LOCAL_RANK": "0", "RANK": "0", "WORLD_SIZE": "2"}.items():
         monkeypatch.setenv(key, value)
     assert cause in refusal(capsys, "train", *tiny(f"trainer.devices={devices}"))
+
+
+def test_a_plain_srun_is_a_cluster_and_an_uneven_one_is_refused(monkeypatch, capsys):
+    slurm = {"NTASKS": "8", "PROCID": "1", "STEP_NUM_TASKS": "2", "STEP_TASKS_PER_NODE": "2", "STEP_NODELIST": "n[4-5]"}
+    monkeypatch.setattr(os, "environ", dict(os.environ) | {f"SLURM_{key}": value for key, value in slurm.items()})
+    cluster = Ranks("cpu", 2, 1, "32-true", 1).environment()
+    assert (cluster.world_size(), cluster.global_rank(), cluster.main_address) == (2, 1, "n4")
+    os.environ["SLURM_STEP_TASKS_PER_NODE"] = "1(x2)"
+    assert "--ntasks-per-node=2" in refusal(capsys, "train", *tiny("trainer.devices=2"))

@@ -187,29 +187,6 @@ def test_a_loss_that_is_not_finite_ends_the_run_and_keeps_the_last_good_checkpoi
     assert disent.load(tmp_path)(torch.zeros(2, 1, 64, 64)).isfinite()
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
-@pytest.mark.parametrize("precision", ["32-true", "bf16-mixed", "16-mixed"])
-def test_training_on_a_gpu(precision, tmp_path):
-    train(tmp_path, "model=factor_vae", "trainer.accelerator=auto", f"trainer.precision={precision}")
-    assert results(tmp_path)["device"] == "cuda"
-    assert main(["train", f"resume={tmp_path}", "steps=9"]) == 0
-    assert saved_step(tmp_path) == 9
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
-def test_a_gpu_draws_the_same_sprites_and_a_step_never_waits_for_it():
-    import numpy as np
-
-    data, rng, gpu = disent.data.DSprites(), np.random.default_rng(0), torch.device("cuda", 0)
-    items, model = data.sample(256, rng), disent.models.FactorVAE(network=disent.models.Small(data.shape)).to(gpu)
-    assert (data.images(items, rng, gpu).cpu() != data.render(items)).sum() <= 0.0005 * data.render(items).sum()
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        model(data.images(items, rng, gpu)).backward()
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-
-
 @pytest.mark.parametrize("audited", [False, True])
 def test_a_collapsed_run_says_so_once_with_or_without_an_audit(audited, tmp_path, capsys):
     run = train(tmp_path / "run", "steps=1", f"scoring.audit={audited}")

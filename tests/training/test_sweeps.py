@@ -1,20 +1,25 @@
 import csv
 import os
 import signal
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
+from types import SimpleNamespace
 
+import psutil
+import pytest
 from support import refusal, results, same, saved_step, start, tiny, train, wait_until, weights
 
 from disent.cli import main
 from disent.runs.folder import Run
 from disent.training.launch.planning import name_runs
-from disent.training.launch.worker import Worker
+
+SMALL = ["data=sprites", "data.size=32"]
 
 
 def test_a_sweep_survives_a_crash_and_an_interrupt_and_then_finishes(tmp_path, capsys):
     sweep = tmp_path / "sweep"
-    options = tiny("steps=300", "checkpoint_every=5", "data=sprites", "data.size=32")
+    options = tiny("steps=300", "checkpoint_every=5", *SMALL)
     command = ["train", "-m", *options, "model.beta=1,4", "hydra.launcher.n_jobs=2", f"sweep_dir={sweep}"]
     first, second = sweep / "beta-1_seed-0", sweep / "beta-4_seed-0"
 
@@ -46,22 +51,50 @@ def test_a_sweep_survives_a_crash_and_an_interrupt_and_then_finishes(tmp_path, c
     assert Run(first).results_file.read_bytes() == before
 
 
-def test_submitit_runs_a_sweep(tmp_path):
-    assert main(["train", "-m", *tiny("seed=3"), "hydra/launcher=submitit_local", f"sweep_dir={tmp_path}"]) == 0
-    assert results(tmp_path / "seed-3")["status"] == "finished"
-    assert list(tmp_path.glob(".submitit/*/*result.pkl"))
+def test_a_preempted_job_saves_and_is_requeued(tmp_path):
+    """submitit's local executor, given Slurm's two signals. test_slurm.py does the same on a real cluster."""
+    run, options = tmp_path / "seed-3", tiny("seed=3", "steps=150", "checkpoint_every=5", *SMALL)
+    command = ["train", "-m", *options, "hydra/launcher=submitit_local", f"sweep_dir={tmp_path}"]
+    with ThreadPoolExecutor(1) as pool:
+        sweep = pool.submit(main, command)
+        alive = SimpleNamespace(poll=lambda: sweep.result() if sweep.done() else None, communicate=str)
+        wait_until(lambda: saved_step(run) > 0, alive)
+        (controller,) = tmp_path.glob(".submitit/[0-9]*")
+        (job,) = psutil.Process(int(controller.name)).children()
+        job.send_signal(signal.SIGTERM)
+        wait_until(lambda: results(run)["status"] == "interrupted", alive)
+        stopped_at = saved_step(run)
+        job.send_signal(signal.SIGUSR2)
+        assert sweep.result() == 0
+    assert (results(run)["status"], saved_step(run)) == ("finished", 150)
+    assert f"Resuming from step {stopped_at}:" in Run(run).log_file.read_text()
 
 
-def test_runs_that_overlap_get_different_gpus(tmp_path):
-    worker, together = Worker(tmp_path / ".stop", None, ("3", "5")), Barrier(2)
+@pytest.mark.parametrize(
+    ("gpus", "n_jobs", "expected"),
+    [(("3", "5"), -1, ["3", "5"]), (("3", "5"), 4, ["3", "3", "5", "5"]), (("7",), 3, ["7"] * 3), ((), -1, [None] * 4)],
+)
+def test_runs_at_once_are_spread_over_the_gpus_and_share_them(gpus, n_jobs, expected, tmp_path, monkeypatch):
+    found = []
 
-    def hold(_):
-        with worker._gpu() as environment:
-            together.wait(30)
-            return environment["CUDA_VISIBLE_DEVICES"]
+    def check(configs, *_, **__):
+        return gpus
 
-    with ThreadPoolExecutor(2) as pool:
-        assert sorted(pool.map(hold, range(4))) == ["3", "3", "5", "5"]
+    def launch(master, worker, *_):
+        together = Barrier(master.hydra.launcher.n_jobs)
+
+        def hold(_):
+            with worker._gpu() as environment:
+                together.wait(30)
+                return environment.get("CUDA_VISIBLE_DEVICES")
+
+        with ThreadPoolExecutor(together.parties) as pool:
+            found.extend(pool.map(hold, range(together.parties)))
+
+    for name, value in {"_check": check, "_launch": launch, "cpu_count": lambda: 8}.items():
+        monkeypatch.setattr(f"disent.training.launch.sweep.{name}", value)
+    main(["train", "-m", "seed=0,1,2,3", f"hydra.launcher.n_jobs={n_jobs}", f"sweep_dir={tmp_path}"])
+    assert Counter(found) == Counter(expected)
 
 
 def test_names_are_distinct_and_fit_for_a_path():

@@ -9,10 +9,11 @@ import math
 from functools import cache
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
+
+from disent.utils.jit import compiled
 
 SHAPES = ("square", "ellipse", "heart")
 REACH = 13.6  # no shape extends further from its centre
@@ -74,7 +75,7 @@ def _paint_on_cpu(table_start: Tensor, terms: Tensor, corner: Tensor, size: int)
     return images
 
 
-@numba.njit(cache=True)
+@compiled
 def _fill(
     images: np.ndarray, table_start: np.ndarray, terms: np.ndarray, corner: np.ndarray, least: Any, greatest: Any
 ) -> None:

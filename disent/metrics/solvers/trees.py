@@ -8,13 +8,14 @@ A node that cannot be split sends all its rows left. Indexes are unsigned where 
 test for negative ones.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
+
+from disent.utils.jit import compiled
 
 DEPTH = 3
 LEAVES = 2**DEPTH
@@ -36,13 +37,6 @@ class SortedCodes(NamedTuple):
     varied: np.ndarray  # (m, BINS) whether a bin holds more than one value
 
 
-def _compiled(function: Callable[..., Any]) -> Any:
-    try:
-        return numba.njit(function, nogil=True, cache=True, error_model="numpy")
-    except RuntimeError:  # neither the package's folder nor the user's cache can be written to
-        return numba.njit(function, nogil=True, error_model="numpy")
-
-
 @intrinsic
 def _add_row(_: Any, histogram: Any, cell: Any, value: Any) -> Any:
     """Add (value, value², 1, 0) to one cell of a histogram in one instruction, which Numba would make four."""
@@ -59,7 +53,7 @@ def _add_row(_: Any, histogram: Any, cell: Any, value: Any) -> Any:
     return numba.void(histogram, numba.intp, numba.float32), generate
 
 
-@_compiled
+@compiled
 def add_trees(
     codes: SortedCodes,
     residuals: np.ndarray,  # (trees, n)
@@ -97,7 +91,7 @@ def add_trees(
         _add_leaves(raw[tree], nodes, residuals[tree], rate, newton)
 
 
-@_compiled
+@compiled
 def _best_split(
     codes: SortedCodes,
     histogram: np.ndarray,
@@ -162,7 +156,7 @@ def _best_split(
     return gain * rows, best_code, middle if middle < high else low, 2 * best_left > rows
 
 
-@_compiled
+@compiled
 def _find_among(order: np.ndarray, start: int, end: int, nodes: np.ndarray, node: int, places: np.ndarray) -> int:
     size = np.uint64(0)
     for place in range(np.uint64(start), np.uint64(end)):
@@ -171,7 +165,7 @@ def _find_among(order: np.ndarray, start: int, end: int, nodes: np.ndarray, node
     return int(size)
 
 
-@_compiled
+@compiled
 def _differs(order: np.ndarray, values: np.ndarray, nodes: np.ndarray, place: int) -> bool:
     """Whether the node's next row has a larger value, so that a split can fall between the two."""
     following = place + 1
@@ -180,7 +174,7 @@ def _differs(order: np.ndarray, values: np.ndarray, nodes: np.ndarray, place: in
     return bool(values[order[following]] > values[order[place]])
 
 
-@_compiled
+@compiled
 def _bound(
     histogram: np.ndarray,
     varied: np.ndarray,
@@ -211,14 +205,14 @@ def _bound(
         edges[index], bounds[index] = edge, max(inner, edge) if varied[index] & (count > 1) else edge
 
 
-@_compiled
+@compiled
 def _descend(nodes: np.ndarray, values: np.ndarray, node: np.uint8, threshold: float) -> None:
     for row in range(len(nodes)):
         child = np.uint8(node + node + np.uint8(values[row] > threshold))
         nodes[row] = child if nodes[row] == node else nodes[row]
 
 
-@_compiled
+@compiled
 def _find(nodes: np.ndarray, node: np.uint8, members: np.ndarray) -> np.uint64:
     size = np.uint64(0)
     for row in range(len(nodes)):
@@ -227,7 +221,7 @@ def _find(nodes: np.ndarray, node: np.uint8, members: np.ndarray) -> np.uint64:
     return size
 
 
-@_compiled
+@compiled
 def _count(histogram: np.ndarray, cells: np.ndarray, residuals: np.ndarray, members: np.ndarray) -> None:
     histogram[:] = 0
     for row in members:
@@ -236,13 +230,13 @@ def _count(histogram: np.ndarray, cells: np.ndarray, residuals: np.ndarray, memb
             _add_row(histogram, cells[row, code], value)  # type: ignore[call-arg]
 
 
-@_compiled
+@compiled
 def _subtract(parent: np.ndarray, child: np.ndarray) -> None:
     for index in range(len(parent)):
         parent[index] -= child[index]
 
 
-@_compiled
+@compiled
 def _add_leaves(raw: np.ndarray, nodes: np.ndarray, residuals: np.ndarray, rate: float, newton: bool) -> None:
     # Summed from the rows: a histogram's rounding error, over a tiny Σ p(1 − p), would make a huge step.
     totals = np.zeros((4, 2 * LEAVES, 2))  # four copies, so that neighbouring rows do not wait for each other

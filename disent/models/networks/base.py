@@ -30,6 +30,12 @@ def relu_stack(*layers: nn.Module) -> nn.Sequential:
     return stack.to(memory_format=torch.channels_last)
 
 
+def init_glorot(module: nn.Module) -> None:
+    """Uniform Glorot weights and zero biases: TensorFlow's default, and so that of the published networks."""
+    for name, parameter in module.named_parameters():
+        (nn.init.zeros_ if name.endswith("bias") else nn.init.xavier_uniform_)(parameter)
+
+
 def sixteenth(shape: tuple[int, int, int]) -> tuple[int, int]:
     _, height, width = shape
     if height % 16 or width % 16 or not 16 <= min(height, width) <= max(height, width) <= 512:

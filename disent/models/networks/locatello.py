@@ -1,6 +1,6 @@
 from torch import nn
 
-from disent.models.networks.base import Network, relu_stack, sixteenth
+from disent.models.networks.base import Network, init_glorot, relu_stack, sixteenth
 from disent.models.networks.layers import NarrowConvTranspose, Unflatten
 
 
@@ -28,5 +28,4 @@ class Locatello(Network):
             nn.ConvTranspose2d(32, 32, 4, stride=2, padding=1),
             NarrowConvTranspose(32, channels),
         )
-        for name, parameter in self.named_parameters():
-            (nn.init.zeros_ if name.endswith("bias") else nn.init.xavier_uniform_)(parameter)
+        init_glorot(self)

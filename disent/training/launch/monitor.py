@@ -41,9 +41,13 @@ class _Monitor:
                 self.bars.console.print(
                     f"{name}  step {results['step']}/{self.totals[run]}  {brief(results)}", soft_wrap=True
                 )
+        elif status == "interrupted":  # it stays open, since a scheduler may requeue it
+            if run in self.tasks:
+                self.bars.remove_task(self.tasks.pop(run))
+                self.bars.console.print(f"{name} interrupted at step {self.steps[run]}", soft_wrap=True)
         elif status != "pending":
             self.open.remove(run)
-            self.steps[run] = self.totals[run] if status != "interrupted" else self.steps[run]
+            self.steps[run] = self.totals[run]
             if run in self.tasks:
                 self.bars.remove_task(self.tasks[run])
             count = f"[{len(self.totals) - len(self.open)}/{len(self.totals)}]"

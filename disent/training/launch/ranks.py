@@ -17,11 +17,11 @@ from lightning.fabric.plugins.environments import (
 
 from disent.errors import DisentError, check_integer, unknown
 from disent.runs.config import TrainerConfig
-from disent.utils.hardware import ACCELERATORS, choose_device, free_cores
-from disent.utils.signals import StopSignal
+from disent.utils.hardware import ACCELERATORS, can_train, choose_device, free_cores
+from disent.utils.signals import Lease, StopSignal, stop_with
 from disent.utils.terminal import say
 
-_PRECISIONS = ("32-true", "bf16-mixed", "bf16-true", "16-mixed", "64-true")
+PRECISIONS = ("32-true", "bf16-mixed", "bf16-true", "16-mixed", "64-true")
 _SHORT_FORMS = {"32": "32-true", "bf16": "bf16-mixed", "16": "16-mixed", "64": "64-true"}
 _MOST_THREADS = 4  # these networks are too small to gain from more
 
@@ -40,6 +40,8 @@ class Ranks:
         """Refuse at once what cannot work on this machine."""
         check_trainer(trainer)
         accelerator, devices, nodes = choose_device(trainer.accelerator), trainer.devices, trainer.num_nodes
+        if not can_train(accelerator):
+            raise DisentError("before macOS 15, torch gets these networks' gradients wrong on MPS: use cpu or auto")
         present = {"cuda": torch.cuda.device_count, "mps": lambda: 1}.get(accelerator, lambda: 0)()
         indexes = devices if isinstance(devices, list) else None
         if indexes and max(indexes) >= present:
@@ -58,6 +60,13 @@ class Ranks:
             raise DisentError(
                 f"the launcher started {launched} processes, but trainer.devices × num_nodes is {devices * nodes}"
             )
+        if launched > 1 and "LOCAL_RANK" not in os.environ:
+            spread = os.environ.get("SLURM_STEP_TASKS_PER_NODE", "")  # as in 4(x2), or 3,1
+            if spread not in ("", f"{devices}(x{nodes})" if nodes > 1 else str(devices)):
+                raise DisentError(
+                    f"srun spread its tasks over the nodes as {spread}, which is not trainer.devices on each of "
+                    f"num_nodes: give it --nodes={nodes} --ntasks-per-node={devices}"
+                )
         threads = trainer.threads
         if threads == "auto":
             threads = max(1, min(torch.get_num_threads(), cpu_count() // devices, _MOST_THREADS))
@@ -80,7 +89,22 @@ class Ranks:
         """Named outright: Lightning's own guess would take a sweep's Slurm job for a cluster, or rerun the command."""
         if self.count == 1:
             return LightningEnvironment()
-        return TorchElasticEnvironment() if "LOCAL_RANK" in os.environ else SLURMEnvironment(auto_requeue=False)
+        return TorchElasticEnvironment() if "LOCAL_RANK" in os.environ else _SlurmStep()
+
+
+class _SlurmStep(SLURMEnvironment):
+    """The tasks of one srun. Lightning's class reads the whole job's variables, and refuses a plain `srun -n 2`."""
+
+    def __init__(self) -> None:
+        self.auto_requeue, self.requeue_signal = False, None
+        if nodes := os.environ.get("SLURM_STEP_NODELIST"):
+            os.environ.setdefault("MASTER_ADDR", self.resolve_root_node_address(nodes))
+
+    def world_size(self) -> int:
+        return _launched()
+
+    def validate_settings(self, num_devices: int, num_nodes: int) -> None:
+        """`Ranks.of` has done so."""
 
 
 def rank() -> int:
@@ -96,8 +120,8 @@ def check_trainer(trainer: TrainerConfig) -> None:
         check_integer("trainer.devices", trainer.devices)
     if trainer.accelerator not in ACCELERATORS:
         raise unknown("trainer.accelerator", trainer.accelerator, ACCELERATORS)
-    if str(trainer.precision) not in (*_SHORT_FORMS, *_PRECISIONS):
-        raise unknown("trainer.precision", trainer.precision, _PRECISIONS)
+    if str(trainer.precision) not in (*_SHORT_FORMS, *PRECISIONS):
+        raise unknown("trainer.precision", trainer.precision, PRECISIONS)
 
 
 def spawn(function: Callable[..., None], count: int, *args: Any) -> int:
@@ -106,17 +130,11 @@ def spawn(function: Callable[..., None], count: int, *args: Any) -> int:
     Returns the signal that arrived, or 0.
     """
     port = LightningEnvironment().main_port
-    with StopSignal():
+    with Lease() as lease, StopSignal(lease.end) as stop:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # inherited, so that Ctrl-C cannot break into the ranks' imports
-        context = torch.multiprocessing.spawn(_as_rank, (count, port, function, args), nprocs=count, join=False)
-    assert context is not None
-
-    def pass_on() -> None:
-        for process in context.processes:
-            if process.is_alive():
-                os.kill(process.pid, signal.SIGTERM)
-
-    with StopSignal(pass_on) as stop:
+        context = torch.multiprocessing.spawn(_as_rank, (count, port, lease.path, function, args), count, join=False)
+        assert context is not None
+        stop.listen()
         try:
             while not context.join():
                 pass
@@ -126,7 +144,8 @@ def spawn(function: Callable[..., None], count: int, *args: Any) -> int:
     return stop.number
 
 
-def _as_rank(rank: int, count: int, port: int, function: Callable[..., None], args: tuple[Any, ...]) -> None:
+def _as_rank(rank: int, count: int, port: int, lease: str, function: Callable[..., None], args: Any) -> None:
+    stop_with(lease)
     variables = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": count, "GROUP_RANK": 0}
     os.environ.update({key: str(value) for key, value in variables.items()})
     os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port))

@@ -3,15 +3,18 @@
 import os
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import cycle, islice
 from pathlib import Path
+from typing import Any
 
-from hydra._internal.callbacks import Callbacks
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
+from hydra.errors import HydraException
 from hydra.types import HydraContext
+from hydra.utils import instantiate
 from joblib import cpu_count
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from disent.errors import DisentError, check_integer
 from disent.runs.config import Config
@@ -23,7 +26,7 @@ from disent.training.launch.worker import Worker
 from disent.training.resolving import chosen_subdir, save_hydra_files
 from disent.training.single import locked, new_folder
 from disent.utils.files import make_folder
-from disent.utils.signals import StopSignal
+from disent.utils.signals import Lease, StopSignal
 from disent.utils.terminal import pasteable, say
 
 
@@ -54,15 +57,14 @@ def sweep(composed: Sequence[DictConfig], configs: Sequence[Config]) -> tuple[Pa
 
         stop_file = folder.absolute() / ".stop"
         stop_file.unlink(missing_ok=True)
-        master.hydra.sweep.dir = str(folder)
-        parallel = launcher == "JoblibLauncher"
-        if parallel and master.hydra.launcher.n_jobs == -1:
-            threads = max(config.trainer.threads for config in configs)
-            master.hydra.launcher.n_jobs = min(len(left), len(gpus) or max(1, cpu_count() // threads))
-        if parallel:
-            master.hydra.launcher.batch_size = 1
-        attached = launcher in ("JoblibLauncher", "BasicLauncher")
-        worker = Worker(stop_file, os.getpid() if attached else None, gpus if parallel else ())
+        places: tuple[str, ...] = ()
+        if launcher == "JoblibLauncher":
+            at_once = master.hydra.launcher.n_jobs
+            if at_once == -1:
+                threads = max(config.trainer.threads for config in configs)
+                at_once = min(len(left), len(gpus) or max(1, cpu_count() // threads))
+            _override(master, {"hydra.launcher.n_jobs": at_once, "hydra.launcher.batch_size": 1})
+            places = tuple(islice(cycle(gpus), at_once))
         for run, _ in left:
             run.update_results(status="pending", error=None)
 
@@ -70,7 +72,8 @@ def sweep(composed: Sequence[DictConfig], configs: Sequence[Config]) -> tuple[Pa
             stop_file.touch()
             print("\nStopping: the runs save their checkpoints first.", file=sys.stderr)
 
-        with StopSignal(interrupt) as stop, monitor([run for run, _ in left]):
+        with Lease() as lease, StopSignal(interrupt) as stop, monitor([run for run, _ in left]):
+            worker = Worker(stop_file, lease.path if launcher in ("JoblibLauncher", "BasicLauncher") else None, places)
             _launch(master, worker, [[*own, f"resume={quote(run.folder.absolute())}"] for run, own in left], folder)
         stop_file.unlink(missing_ok=True)
     return folder, runs, stop.number
@@ -110,7 +113,7 @@ def _fit_launcher(config: Config, options: DictConfig, launcher: str) -> None:
 
 
 def _check(configs: Sequence[Config], names: Sequence[str], on_cluster: bool) -> tuple[str, ...]:
-    """Build every run once. Returns the GPUs that the runs will share, if they use any."""
+    """Build every run once. Returns the CUDA GPUs that the runs will share. Apple's one GPU needs no sharing out."""
     import torch
 
     from disent.training.job import Job
@@ -126,20 +129,46 @@ def _check(configs: Sequence[Config], names: Sequence[str], on_cluster: bool) ->
             raise DisentError(f"{name}: {error}") from error
         accelerators.add(job.ranks.accelerator)
     if "cuda" not in accelerators:
-        return ("0",) if "mps" in accelerators else ()
+        return ()
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     return tuple(visible.split(",") if visible else map(str, range(torch.cuda.device_count())))
 
 
 def _launch(master: DictConfig, worker: Worker, jobs: list[list[str]], folder: Path) -> None:
     # Each job composes anew, and its folder is ready: Hydra is to make no other.
-    done = ["hydra.sweep.subdir=.", "hydra.output_subdir=null", "hydra.job.chdir=false"]
-    master.hydra.overrides.hydra.extend([f"hydra.sweep.dir={quote(folder.absolute())}", *done])
+    _override(master, {"hydra.sweep.dir": str(folder.absolute()), "hydra.sweep.subdir": "."})
+    master.hydra.overrides.hydra.extend(["hydra.output_subdir=null", "hydra.job.chdir=false"])
     HydraConfig.instance().set_config(master.copy())
-    context = HydraContext(config_loader=loader(), callbacks=Callbacks(master))
+    hooks: Any = _JobHooks([instantiate(spec) for spec in master.hydra.callbacks.values()])
+    context = HydraContext(config_loader=loader(), callbacks=hooks)
     launcher = Plugins.instance().instantiate_launcher(hydra_context=context, task_function=worker, config=master)
     try:
         for job in launcher.launch(jobs, initial_job_idx=0):
             job.return_value  # noqa: B018 - raises what a worker raised
-    except RuntimeError as error:  # as submitit and joblib report a lost job or a missing scheduler
-        raise DisentError(f"the launcher failed: {' '.join(str(error).split())[:300]}") from error
+    except (RuntimeError, HydraException) as error:  # submitit and joblib: a lost job or a missing scheduler
+        cause = " ".join(str(error).split())[:300].rstrip(".")
+        raise DisentError(
+            f"the launcher failed: {cause}. To go on, repeat the command with sweep_dir={pasteable(folder)}"
+        ) from error
+
+
+def _override(master: DictConfig, settings: dict[str, str | int]) -> None:
+    """For the sweep and for its jobs alike: Hydra 1.4 refuses a job whose launcher differs from the sweep's."""
+    for key, value in settings.items():
+        OmegaConf.update(master, key, value)
+        master.hydra.overrides.hydra.append(f"{key}={quote(value) if isinstance(value, str) else value}")
+
+
+@dataclass
+class _JobHooks:
+    """What a launcher asks of `hydra.callbacks`. Hydra's own class for them is private."""
+
+    callbacks: list[Any]
+
+    def on_job_start(self, **arguments: Any) -> None:
+        for callback in self.callbacks:
+            callback.on_job_start(**arguments)
+
+    def on_job_end(self, **arguments: Any) -> None:
+        for callback in reversed(self.callbacks):
+            callback.on_job_end(**arguments)

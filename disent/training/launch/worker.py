@@ -1,12 +1,13 @@
 """What a launcher calls for each of a sweep's runs. The run gets a process of its own, so a crash ends no other."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import cycle
 from pathlib import Path
@@ -16,55 +17,67 @@ from filelock import FileLock, Timeout
 
 from disent.errors import DisentError
 from disent.runs.folder import Run
-from disent.utils.signals import StopSignal
+from disent.utils.signals import Lease, StopSignal, has_ended
+
+_SECONDS_TO_REQUEUE = 60  # twice Slurm's default KillWait
 
 
 @dataclass(frozen=True)
 class Worker:
     stop_file: Path  # appears when the sweep is interrupted
-    sweep_pid: int | None  # None where workers outlive the command, as on a cluster
-    gpus: tuple[str, ...]  # to share out, one for each run
+    sweep_lease: str | None  # None under a scheduler, whose jobs outlive the command
+    gpus: tuple[str, ...] = ()  # a GPU for each run at a time; one that is named twice is shared
+    sweep_pid: int = field(default_factory=os.getpid)
 
     def __call__(self, config: Any) -> None:
         run = Run(Path(config.resume))
-        stop = StopSignal() if os.getpid() == self.sweep_pid else _process_signal()
+        if self.sweep_lease:  # in its own process, the sweep is listening already
+            self._train(run, StopSignal() if os.getpid() == self.sweep_pid else _lifelong_signal())
+            return
+        with StopSignal() as stop:
+            self._train(run, stop)
+        if stop.number == signal.SIGTERM and run.results()["status"] != "finished":
+            # Preempted or cancelled, and saved. To return would mark the job done, so await the requeue or the kill.
+            time.sleep(_SECONDS_TO_REQUEUE)
+            raise SystemExit(128 + stop.number)
 
+    def _train(self, run: Run, stop: StopSignal) -> None:
         def stopping() -> bool:
-            orphaned = self.sweep_pid not in (None, os.getpid(), os.getppid())
+            orphaned = self.sweep_lease is not None and has_ended(self.sweep_lease)
             return bool(stop.number) or orphaned or self.stop_file.exists()
 
         if stopping():
             return
-        with self._gpu() as gpu, run.log_file.open("a") as log:
+        with self._gpu() as gpu, run.log_file.open("a") as log, Lease() as lease:
             threads = str(run.config()["trainer"]["threads"])
-            env = os.environ | gpu | {"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads}
-            # In a session of its own the run hears no Ctrl-C, only the one SIGTERM below.
             process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "disent.cli.child", str(run.folder)],
-                stdin=subprocess.PIPE,
+                [sys.executable, "-P", "-m", "disent.cli.child", str(run.folder), lease.path],
+                stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                env=env,
+                env=os.environ | gpu | {"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads},
+                # Either keeps Ctrl-C from the run, which hears of it only through the lease.
                 start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
-            with process:
+            try:
                 while process.poll() is None and not stopping():
                     time.sleep(0.1)
-                stopped = process.poll() is None
-                process.terminate()
+            finally:  # submitit leaves by an exception, to requeue the job
+                lease.end()
                 process.wait()
-        if process.returncode and not stopped:
+        if process.returncode and not stopping():
             _note_failure(run, process.returncode)
 
     @contextmanager
     def _gpu(self) -> Iterator[dict[str, str]]:
-        """The environment that gives a run a GPU which no other run of this sweep holds."""
+        """The environment that gives a run the first place in `gpus` which no other run of this sweep holds."""
         if not self.gpus:
             yield {}
             return
-        for number, gpu in cycle(enumerate(self.gpus)):
+        for place, gpu in cycle(enumerate(self.gpus)):
             try:
-                held = FileLock(self.stop_file.with_name(f".gpu-{number}.lock")).acquire(timeout=0.1)
+                held = FileLock(self.stop_file.with_name(f".gpu-{place}.lock")).acquire(timeout=0.01)
             except Timeout:
                 continue
             with held:
@@ -73,8 +86,8 @@ class Worker:
 
 
 @cache
-def _process_signal() -> StopSignal:
-    """It listens for the worker's whole life: if Ctrl-C killed an idle worker, joblib would kill the busy ones."""
+def _lifelong_signal() -> StopSignal:
+    """If Ctrl-C killed an idle worker, joblib would kill the busy ones."""
     stop = StopSignal()
     stop.listen()
     return stop

@@ -10,6 +10,8 @@ from disent.models import Autoencoder
 from disent.runs.config import Config
 from disent.utils.signals import StopSignal
 
+_STEPS_BETWEEN_VOTES = 20  # on whether to stop: ranks on GPUs must wait for their queues to learn the result
+
 
 class Interrupted(Exception):
     """Leaves the Trainer after a signal's checkpoint. `should_stop` would spend time on a validation first."""
@@ -51,6 +53,8 @@ class StepPlan(Callback):
             vars(counter).update(dict.fromkeys(vars(counter), done))
         # Loggers then file everything under the number of steps done, where Lightning would count from 0.
         loop._batches_that_stepped = module.step + (stage == "fit")
+        # Under DDP, Lightning would wait for the GPU at every step to share a SIGTERM that its handler never gets.
+        loop._broadcast_sigterm_tensor = lambda: None  # type: ignore[method-assign]
 
     def on_train_start(self, trainer: Trainer, module: Any) -> None:
         self.stop.listen()  # in place of Lightning's handler, which exits without saving
@@ -63,8 +67,9 @@ class StepPlan(Callback):
             raise Interrupted
         step, config = module.step + 1, self.config
         updating = (batch_idx + 1) % trainer.accumulate_grad_batches == 0
-        self.stopping = updating and on_any_rank(trainer, self.stop.number != 0)
         due = step == config.steps or step % config.checkpoint_every == 0 or step % config.val_every == 0
+        voting = trainer.world_size == 1 or due or step % _STEPS_BETWEEN_VOTES == 0
+        self.stopping = updating and voting and on_any_rank(trainer, self.stop.number != 0)
         self.saving = self.stopping or (updating and due)
         self.logging = self.saving or (updating and step % config.log_every == 0)
         trainer.log_every_n_steps = int(self.logging)  # type: ignore[attr-defined]

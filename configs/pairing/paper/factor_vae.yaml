@@ -1,0 +1,3 @@
+# @package _global_
+model:
+  discriminator_init: glorot  # with zero biases

@@ -1,0 +1,98 @@
+"""What macOS, Windows and containers do differently, as far as Linux can act it out."""
+
+import contextlib
+import os
+import re
+import runpy
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path, PureWindowsPath
+
+import pytest
+import torch
+from support import ROOT, refusal, tiny
+
+from disent.training.composing import parse
+from disent.utils import files, terminal
+from disent.utils.hardware import choose_device
+from disent.utils.signals import Lease, StopSignal, has_ended, stop_with
+
+
+@pytest.mark.parametrize(("macos", "chosen"), [((14, 7), "cpu"), ((15, 0), "mps")])
+def test_an_old_mac_does_not_train_on_its_gpu(macos, chosen, monkeypatch, capsys):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.mps, "is_available", lambda: True)
+    monkeypatch.setattr(torch.backends.mps, "is_macos_or_newer", lambda *version: macos >= version)
+    assert (choose_device("auto"), choose_device("mps")) == (chosen, "mps")  # scoring takes no gradients
+    if chosen == "cpu":
+        assert "before macOS 15" in refusal(capsys, "train", *tiny("trainer.accelerator=mps"))
+
+
+@pytest.mark.parametrize("path", ["C:\\runs\\a\\", "\\\\host\\share\\\\", "C:\\Ada's\\'runs\\ (2)", "a\\\\'b"])
+def test_a_windows_path_is_read_as_typed(path):
+    assert [override.value() for override in parse([f"run_dir={path}", f"data.path={path}"])] == [path, path]
+
+
+def test_a_path_can_be_pasted_into_any_windows_shell(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+    pasted = [terminal.pasteable(PureWindowsPath(path)) for path in ("runs\\vae-1", "C:\\my runs\\a")]
+    assert pasted == ["runs/vae-1", '"C:/my runs/a"']
+
+
+@pytest.mark.parametrize(("winerror", "refusals", "content"), [(5, 3, "new"), (32, 99, "old"), (None, 1, "old")])
+def test_a_file_that_a_reader_holds_open_is_replaced_once_it_is_free(
+    winerror, refusals, content, tmp_path, monkeypatch
+):
+    file, pauses, replace = tmp_path / "results.json", [], Path.replace
+    file.write_text("old")
+
+    def replace_as_on_windows(source, target):
+        if len(pauses) < refusals:
+            error = PermissionError("Access is denied")
+            error.winerror = winerror
+            raise error
+        replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", replace_as_on_windows)
+    monkeypatch.setattr(files.time, "sleep", pauses.append)
+    with pytest.raises(PermissionError) if content == "old" else contextlib.nullcontext():
+        files.write_text(file, "new")
+    assert [path.read_text() for path in tmp_path.iterdir()] == [content]
+    assert sum(pauses) < 6
+
+
+def test_a_lease_reaches_the_handler_without_os_kill(monkeypatch):
+    monkeypatch.delattr(os, "kill")  # on Windows it ends the process, which then saves nothing
+    with StopSignal() as stop, Lease() as lease:
+        stop_with(lease.path)
+        assert not has_ended(lease.path)
+        assert not stop.number
+        lease.end()
+        deadline = time.monotonic() + 30
+        while not stop.number and time.monotonic() < deadline:
+            time.sleep(0.01)
+    assert stop.number == signal.SIGTERM
+
+
+def test_a_lease_ends_with_its_holder(tmp_path):
+    code = "from disent.utils.signals import Lease\nwith Lease() as lease: input(lease.path + '\\n')"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", code], env=os.environ | {"TMPDIR": str(tmp_path)}, **pipes) as holder:
+        lease = holder.stdout.readline().strip()
+        assert not has_ended(lease)
+        holder.kill()
+    assert has_ended(lease)
+
+
+def test_compiled_code_needs_no_writable_folder(monkeypatch):
+    monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])  # as if none of its places would do
+    users = [file for file in (ROOT / "disent").rglob("*.py") if re.search("@compiled|njit", file.read_text())]
+    loaded = {file.stem: runpy.run_path(str(file)) for file in users}
+    assert {"outlines", "trees"} <= set(loaded)
+
+    def double(values):
+        return 2 * values
+
+    assert loaded["jit"]["compiled"](double)(1.5) == 3

@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # Runs one benchmark from scripts/benchmarks, such as `scripts/benchmark.sh training`. Keep the machine otherwise idle.
 set -euo pipefail
-extras=
-source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
-script=$root/scripts/benchmarks/${1:-}.py
-if [ ! -f "$script" ] || [ "$1" = peer ]; then
-    echo "usage: $0 training|recipes|fast|pose|sweep|metrics|solvers|audit|compare|board|data [--help]" >&2
+names="training|steps|recipes|fast|pose|gpu|sweep|metrics|solvers|audit|compare|board|data"
+if [[ "|$names|" != *"|${1:-}|"* ]]; then
+    echo "usage: $0 $names [--help]" >&2
     exit 2
 fi
-exec "$venv/bin/python" "$script" "${@:2}"
+case $1 in fast | gpu | board) extras=dev ;; *) extras= ;; esac  # for another library's SOAP, pytest and playwright
+source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
+exec "$venv/bin/python" "$root/scripts/benchmarks/$1.py" "${@:2}"

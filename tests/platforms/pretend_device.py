@@ -116,7 +116,8 @@ class Rules(TorchDispatchMode):
                 if len({tuple(s for s, n in zip(t.stride(), t.shape, strict=True) if n > 1) for t in together}) > 1:
                     raise RuntimeError("fused Adam needs a parameter, its gradient and its moments in one layout")
         if op in (aten.convolution, aten.convolution_overrideable) and not torch.is_grad_enabled():
-            self.tf32_convolutions += torch.backends.cudnn.allow_tf32
+            scoring = any("/disent/evaluation/" in frame.filename for frame in traceback.extract_stack())
+            self.tf32_convolutions += scoring and torch.backends.cudnn.allow_tf32
 
     def _wait(self, cause):
         ours = [frame for frame in traceback.extract_stack() if "/disent/" in frame.filename]

@@ -51,12 +51,13 @@ class TrainerOnDevice(Trainer):
 
 
 def run(folder, overrides):
-    Probe.waits, RULES.float64 = None, "trainer.precision=64-true" in overrides
+    Probe.waits, RULES.tf32_convolutions = None, 0
+    RULES.float64 = bool({"trainer.precision=64-true", "trainer.precision=16-mixed"} & set(overrides))  # not for MPS
     try:
         statuses = [main(["train", *overrides, f"run_dir={folder}"]), main(["train", f"resume={folder}"])]
     except Exception:
         return {"error": traceback.format_exc()}
-    return {"error": None, "statuses": statuses, "waits": Probe.waits}
+    return {"error": None, "statuses": statuses, "waits": Probe.waits, "tf32_convolutions": RULES.tf32_convolutions}
 
 
 if __name__ == "__main__":

@@ -41,7 +41,8 @@ def covering_set():
     cases = []
     for name in sorted(models.values()):
         optimizer, precision, style = next(turns)
-        network = [] if name in brought else [f"network={next(networks)}", "network.latents=3"]
+        latents = f"network.latents={5 if name == 'joint_vae' else 3}"
+        network = [] if name in brought else [f"network={next(networks)}", latents]
         cases.append([f"model={name}", *network, f"optimizer={optimizer}", f"trainer.precision={precision}"])
         cases[-1].append(f"data.style={style}")
     return cases
@@ -53,5 +54,18 @@ def test_every_choice_trains_validates_and_resumes_and_an_ordinary_step_never_wa
     command = [sys.executable, script, tmp_path, json.dumps([[*SHORT, *case] for case in cases])]
     done = subprocess.run(command, env=os.environ | {"PYTHONPATH": str(ROOT)}, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    for number, outcome in enumerate(json.loads((tmp_path / "outcomes.json").read_text())):
-        print(cases[number], outcome.pop("error"), outcome)
+    chosen = {"network=pose", *(override for case in cases for override in case)}  # its model brings that one
+    assert chosen >= {f"{group}={name}" for group in ("network", "optimizer") for name in configs(group)}
+    assert chosen >= {f"trainer.precision={precision}" for precision in PRECISIONS}
+    outcomes = json.loads((tmp_path / "outcomes.json").read_text())
+    for number, (case, outcome) in enumerate(zip(cases, outcomes, strict=True)):
+        run = tmp_path / str(number)
+        assert outcome["error"] is None, f"{case}\n{outcome['error']}"
+        assert outcome["statuses"] == [143, 0], (case, done.stderr)  # interrupted, and then resumed
+        assert (results(run)["status"], saved_step(run)) == ("finished", 4)
+        assert "mig" in results(run)["scores"]
+        assert (run / "traversals" / "grid.png").exists()
+        assert outcome["tf32_convolutions"] == 0, case
+        # float16's scaler must learn whether a gradient overflowed, unless the optimiser is a fused one.
+        allowed = "trainer.precision=16-mixed" in case and "optimizer=soap" in case
+        assert len(outcome["waits"]) <= allowed, (case, outcome["waits"])

@@ -96,7 +96,7 @@ class _SlurmStep(SLURMEnvironment):
     """The tasks of one srun. Lightning's class reads the whole job's variables, and refuses a plain `srun -n 2`."""
 
     def __init__(self) -> None:
-        self.auto_requeue, self.requeue_signal = False, None
+        self.auto_requeue, self.requeue_signal = False, signal.SIGUSR1  # unused, but Lightning insists on one
         if nodes := os.environ.get("SLURM_STEP_NODELIST"):
             os.environ.setdefault("MASTER_ADDR", self.resolve_root_node_address(nodes))
 

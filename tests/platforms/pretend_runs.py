@@ -14,7 +14,6 @@ from lightning.pytorch.plugins import MixedPrecision
 from lightning.pytorch.strategies import SingleDeviceStrategy
 from pretend_device import DEVICE, RULES, plugged_in
 
-import disent.cli.evaluate
 from disent.cli import main
 from disent.data import datamodule
 from disent.training import trainer

@@ -1,4 +1,4 @@
-"""On a one-node Slurm cluster that the test starts on loopback. It takes minutes, so DISENT_TEST_SLURM=1 asks for it."""
+"""On a one-node Slurm cluster that the test starts on loopback. It takes minutes, so it needs DISENT_TEST_SLURM=1."""
 
 import getpass
 import ipaddress

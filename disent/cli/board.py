@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> None:
             port=args.port,
             samples_per_plugin={"images": 1_000_000},  # not ten; and 0, documented as all, serves none
             load_fast="false",  # one process and one port
-            disent_config_dir=args.config_dir,
+            disent_config_dir=args.config_dir and str(args.config_dir),
         )
         try:
             url = board.launch()

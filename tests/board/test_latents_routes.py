@@ -91,7 +91,7 @@ def test_the_recorded_heat_map_is_mutual_information_over_entropy(runs):
 
 def test_a_frame_is_the_models_own_encoding_and_decoding(runs):
     ask, model = server(runs), disent.load(runs / "sweep" / "beta-4")
-    image = Sprites(32).render(torch.tensor([[2, 0, 20, 31, 16]]))
+    image = Sprites(32).render(torch.tensor([[2, 0, 0, 31, 16]]))
     code = model.encode(image)
     start = {"example": 0, "factors": {"shape": 1, "scale": 0, "x": 1, "of another run": 0.5}}
     frame = ask("frame", run="sweep/beta-4", a=start, moved={"1": 2.5})

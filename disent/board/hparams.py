@@ -16,7 +16,7 @@ from werkzeug import Request, Response
 
 from disent.runs.title import lead_first
 
-_ROOM = 4  # columns that leave a score in view
+_ROOM = 3  # columns that leave a score in view
 _ASKED_FIRST = ("model", "beta", "seed")
 
 
@@ -52,7 +52,7 @@ def telling(names: Sequence[str], runs: Sequence[Mapping[str, Any]]) -> list[str
 
     >>> runs = [{"lr": lr, "model": model, "other": model} for lr in (1, 2) for model in "ab"]
     >>> telling(["beta", "gamma", "lr", "model", "other", "seed"], runs)
-    ['model', 'beta', 'lr', 'other']
+    ['model', 'lr', 'other']
     """
 
     def distinct(columns: list[str]) -> int:

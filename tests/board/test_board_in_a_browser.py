@@ -59,7 +59,7 @@ def test_a_visit(board, page, tmp_path):
 def step_through_scores(tab, sweep):
     expect(tab.locator("h2")).to_have_text(["β = 1", "β = 4", "β = 16"])
     expect(tab.locator("body")).to_have_css("background-color", "rgb(36, 36, 36)")
-    middle, found = tab.get_by_label("sweep/beta-4"), results(sweep / "beta-4")
+    middle, found = tab.get_by_role("region", name="sweep/beta-4"), results(sweep / "beta-4")
     numbers = [f"{value['mig']:.2f}" for value in (found["scores"], found["audit"]["chance"])]
     expect(middle.locator("tr[title=mig] td")).to_have_text(["", *numbers])
     expect(tab.get_by_alt_text("grid of step 4")).to_have_count(3)
@@ -67,7 +67,7 @@ def step_through_scores(tab, sweep):
     expect(tab.locator(".scores h3")).to_have_text(["Step 3", "Step 2"])
     expect(middle.get_by_alt_text("grid of step 2")).to_be_visible()
     expect(middle.locator("tr[title=mig] .value")).to_have_text(f"{history(sweep / 'beta-4')[0]['scores']['mig']:.2f}")
-    expect(tab.get_by_label("sweep/beta-16")).to_contain_text("Its first validation is at step 4.")
+    expect(tab.get_by_role("region", name="sweep/beta-16")).to_contain_text("Its first validation is at step 4.")
     tab.get_by_role("slider", name="Step").press("End")
 
 
@@ -104,15 +104,15 @@ def move_latents(page, tab):
 
     level = tab.get_by_role("slider", name="level")  # it grows with the sprite's area
     before = level.get_attribute("aria-valuetext")
-    tab.get_by_role("slider", name="scale of A").press("Home")
+    tab.get_by_role("slider", name="scale of A").press("End")
     expect(level).not_to_have_attribute("aria-valuetext", before)
-    small = level.get_attribute("aria-valuetext")
-    assert float(small) < float(before)
+    large = level.get_attribute("aria-valuetext")
+    assert float(large) > float(before)
     tab.get_by_label("A second image").press("Space")
-    tab.get_by_role("slider", name="scale of B").press("End")
+    tab.get_by_role("slider", name="scale of B").press("Home")
     tab.get_by_label("Copy level from B").press("Space")
-    expect(level).not_to_have_attribute("aria-valuetext", small)
+    expect(level).not_to_have_attribute("aria-valuetext", large)
     tab.get_by_label("Copy level from B").press("Space")
-    expect(level).to_have_attribute("aria-valuetext", small)
+    expect(level).to_have_attribute("aria-valuetext", large)
     tab.get_by_role("slider", name="From A to B").press("End")
-    expect(level).not_to_have_attribute("aria-valuetext", small)
+    expect(level).not_to_have_attribute("aria-valuetext", large)

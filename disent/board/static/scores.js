@@ -131,7 +131,10 @@ async function labelled({ image, labels }, alt) {
   const picture = h("img", { src: image, alt });
   await picture.decode(); // so that a step replaces the last without a flicker
   if (!labels.length) return picture;
-  const names = labels.map(([name, factor]) => h("div", { title: `${name} ${factor}` }, h("p", {}, name), h("p.factor", {}, factor)));
+  const names = labels.map(([label, factor]) => {
+    const [name, kl] = label.split(/(?= KL \S+$)/);
+    return h("div", { title: `${label} ${factor}` }, h("p", {}, `${name.trim()} `, h("span.kl", {}, `${kl ?? ""}\n`), h("span.factor", {}, factor)));
+  });
   return h("div.grid", {}, h("div.labels", {}, names), picture);
 }
 

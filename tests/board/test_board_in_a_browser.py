@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import signal
+from functools import partial
 from urllib.request import urlopen
 
 import pytest
@@ -20,7 +21,8 @@ def board(runs, tmp_path):
     """The two addresses that it prints."""
     shutil.copytree(runs / "mixed", tmp_path / MARKUP)
     shutil.copytree(runs / "sweep", tmp_path / "sweep")
-    process = start("board", tmp_path, "--port", 0, "--config-dir", ROOT / "tests")
+    hear = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background job would ignore Ctrl-C
+    process = start("board", tmp_path, "--port", 0, "--config-dir", ROOT / "tests", preexec_fn=hear)
     try:
         yield [re.search(r"http://127\.0\.0\.1:\S+", process.stdout.readline())[0] for _ in range(2)]
     finally:

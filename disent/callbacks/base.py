@@ -1,6 +1,7 @@
 """When a callback that looks at the whole model runs, and under which step it logs."""
 
 from abc import ABC, abstractmethod
+from itertools import takewhile
 from typing import ClassVar
 
 from lightning.pytorch import Callback, LightningModule, Trainer
@@ -13,6 +14,7 @@ class EvaluationCallback(Callback, ABC):
     """Runs after each validation epoch, or after each training epoch if there is no validation loop."""
 
     needs: ClassVar[tuple[str, ...]] = ("encode",)
+    prefix: ClassVar[str]  # of what it logs
 
     @abstractmethod
     def evaluate(self, trainer: Trainer, module: LightningModule) -> None:
@@ -22,6 +24,12 @@ class EvaluationCallback(Callback, ABC):
         for method in self.needs:
             if not callable(getattr(module, method, None)):
                 raise DisentError(f"{type(self).__name__} needs {type(module).__name__} to have a method {method}")
+        earlier = takewhile(lambda other: other is not self, trainer.callbacks)  # type: ignore[attr-defined]
+        rivals = sum(map(self.clashes_with, earlier))
+        self.section = f"{self.prefix}_{rivals + 1}" if rivals else self.prefix  # Lightning would average the two
+
+    def clashes_with(self, other: Callback) -> bool:
+        return getattr(other, "prefix", None) == self.prefix
 
     def on_validation_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
         if not trainer.sanity_checking:

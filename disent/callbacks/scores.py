@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from lightning.pytorch import LightningModule, Trainer
+from lightning.pytorch import Callback, LightningModule, Trainer
 
 from disent.callbacks.base import EvaluationCallback, step_of
 from disent.evaluation.evaluator import TRAINING_METRICS, Evaluator
@@ -15,22 +15,30 @@ class Scores(EvaluationCallback):
     """Encodes a fixed pool of the dataset with the module's `encode`, and logs `metrics/<score key>`.
 
     `options` are those under `scoring` in a config: train_rows, test_rows, seed, distribution, exclude and batch_size.
-    The latest result is `report`.
+    The latest result is `report`. A second one with any of the same metrics logs under `metrics_2/`, and so on.
     """
+
+    prefix = "metrics"
 
     def __init__(self, dataset: Any, metrics: Sequence[Any] = TRAINING_METRICS, **options: Any) -> None:
         self.evaluator = Evaluator(dataset, metrics, **options)
         self.report: Report | None = None
         self.pool: Pool | None = None  # on rank 0
 
+    def clashes_with(self, other: Callback) -> bool:
+        names = {metric.name for metric in self.evaluator.metrics}
+        return isinstance(other, Scores) and any(metric.name in names for metric in other.evaluator.metrics)
+
     def evaluate(self, trainer: Trainer, module: LightningModule) -> None:
         if trainer.is_global_zero:
             self.pool = self.evaluator.encode(module)
             self.report = report = self.evaluator.score(self.pool)
-            defined = {f"metrics/{key}": value for key, value in report.scores.items() if key not in report.reasons}
+            defined = {
+                f"{self.section}/{key}": report.scores[key] for key in report.scores if key not in report.reasons
+            }
             for logger in trainer.loggers if defined else []:
                 logger.log_metrics(defined, step_of(trainer, module))
         self.report = trainer.strategy.broadcast(self.report)
         assert self.report is not None
         for key, value in self.report.scores.items():
-            module.log(f"metrics/{key}", value, logger=False)  # for ModelCheckpoint and EarlyStopping to monitor
+            module.log(f"{self.section}/{key}", value, logger=False)  # for ModelCheckpoint and EarlyStopping

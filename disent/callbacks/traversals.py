@@ -24,7 +24,7 @@ class Traversals(EvaluationCallback):
     The caption begins with `title`, by default the name of the module's class.
     """
 
-    needs = ("encode", "decode")
+    needs, prefix = ("encode", "decode"), "traversals"
 
     def __init__(
         self, dataset: Any, folder: str | os.PathLike[str] | None = None, title: str = "", **options: Any
@@ -35,18 +35,18 @@ class Traversals(EvaluationCallback):
         self.pictures: Pictures | None = None
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
-        if trainer.is_global_zero and step_of(trainer, module) == 0:
+        if trainer.is_global_zero and step_of(trainer, module) == 0 and self.section == self.prefix:
             log_picture(trainer, "data/images", draw_data(self.evaluator.dataset), 0)
 
     def evaluate(self, trainer: Trainer, module: LightningModule) -> None:
-        folder = self.folder or Path(trainer.log_dir or ".", "traversals")  # log_dir needs every rank
+        folder = self.folder or Path(trainer.log_dir or ".", self.section)  # log_dir needs every rank
         if trainer.is_global_zero:
             step, pool = step_of(trainer, module), (self.scores and self.scores.pool) or self.evaluator.encode(module)
             scores = self.scores.report.scores if self.scores and self.scores.report else None
             self.pictures = draw_pictures(module, self.evaluator, pool, step, title=self.title, scores=scores)
             self.pictures.save(folder)
             for name, content in self.pictures.files.items():
-                log_picture(trainer, f"traversals/{Path(name).stem}", content, step)
+                log_picture(trainer, f"{self.section}/{Path(name).stem}", content, step)
 
 
 def log_picture(trainer: Trainer, tag: str, content: bytes, step: int) -> None:

@@ -45,7 +45,8 @@ def open_run(
     find_own_modules(config_dir := args.config_dir or config.get("config_dir"))
     dataset = _other_dataset(config, data, config_dir) if data else None
     model, evaluator = from_checkpoint(checkpoint, dataset, metrics, **scoring)
-    torch.set_num_threads(config["trainer"]["threads"])  # sums round as they did in training
+    if "trainer" in config:  # a plain Trainer's checkpoint has none
+        torch.set_num_threads(config["trainer"]["threads"])  # sums round as they did in training
     keep_memory()
     return model.to(device), evaluator
 

@@ -18,6 +18,7 @@ from disent.errors import DisentError
 from disent.factors import Kind
 from disent.metrics.inputs.splitting import as_groups
 from disent.utils.components import build, resolve
+from disent.utils.files import plain
 
 
 class TorchDataset(Dataset):
@@ -44,10 +45,11 @@ class TorchDataset(Dataset):
         with _seeded(0):
             image, factors = _split(self.dataset[0], 0)
         self.shape = (image.shape[0], image.shape[1], image.shape[2])
-        names = factor_names or getattr(dataset, "factor_names", None) or [f"f{i}" for i in range(len(factors))]
+        names = plain(factor_names) or plain(getattr(dataset, "factor_names", None))  # also from a frame's columns
+        names = names or [f"f{index}" for index in range(len(factors))]
         if len(names) != len(factors):
             raise DisentError(f"there are {len(names)} factor_names, but an item has {len(factors)} factors")
-        self.factor_names, self.kinds = list(names), kinds or getattr(dataset, "kinds", None)
+        self.factor_names, self.kinds = list(names), plain(kinds) or getattr(dataset, "kinds", None)
         self.groups = None if groups is None else as_groups(groups, len(dataset))
 
     def __len__(self) -> int:
@@ -95,6 +97,12 @@ class TorchDataset(Dataset):
         return image
 
 
+def require_unit_range(images: Tensor) -> None:
+    low, high = images.aminmax()
+    if not 0 <= low <= high <= 1:
+        raise DisentError(f"images must lie in [0, 1], but these span {low:g} to {high:g}: do not normalise")
+
+
 def as_dataset(data: Any) -> Dataset:
     return data if isinstance(data, Dataset) else TorchDataset(data)
 
@@ -123,8 +131,10 @@ def _split(item: Any, row: int) -> tuple[Tensor, np.ndarray]:
     """A (channels, height, width) float image, and (factors,) numbers."""
     image, *labels = item if isinstance(item, tuple | list) else (item,)
     try:
-        if isinstance(image, Image.Image):
-            image = pil_to_tensor(image if image.mode in ("L", "F") else image.convert("RGB"))
+        if isinstance(image, Image.Image) and image.mode.startswith("I;16"):
+            image = np.asarray(image) / 65535
+        elif isinstance(image, Image.Image):
+            image = pil_to_tensor(image if image.mode in ("L", "F", "I") else image.convert("RGB"))
         image = torch.as_tensor(image).detach()
         factors = np.concatenate([np.empty(0, np.int64), *(np.ravel(torch.as_tensor(x).tolist()) for x in labels)])
     except (TypeError, ValueError, RuntimeError) as error:

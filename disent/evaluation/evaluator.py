@@ -11,7 +11,7 @@ from torch import Tensor
 
 from disent.auditing import Audit, audit
 from disent.data import GridDataset
-from disent.data.torch_dataset import as_dataset
+from disent.data.torch_dataset import TorchDataset, as_dataset, require_unit_range
 from disent.errors import DisentError, check_integer, unknown
 from disent.evaluation import encoders
 from disent.evaluation.encoders import frozen
@@ -202,5 +202,7 @@ class Evaluator:
         together, channels = max(1, self.batch_size // _BLOCK), encoders.image_shape(model, self.dataset.shape)[0]
         for start in range(0, len(blocks), together):
             drawn = [self.dataset.images(block, rng, _CPU) for block in blocks[start : start + together]]
+            if isinstance(model, Autoencoder) and isinstance(self.dataset, TorchDataset):
+                require_unit_range(drawn[0])
             images = (torch.cat(drawn) if together > 1 else drawn[0]).to(device)
             yield from encoders.with_channels(images, channels).split(self.batch_size)

@@ -1,5 +1,6 @@
 """What `evaluate` and `traverse` are given, a run or a model, as a model and the evaluator that suits it."""
 
+import copy
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -24,7 +25,9 @@ def prepare(subject: Any, data: Any, metrics: Sequence[Any] | None, **scoring: A
         raise unknown("scoring option", wrong[0], valid)
     if isinstance(subject, TrainedRun):
         config, dataset = Config.parse(subject.config()), subject.dataset if data is None else data
-        return subject.model, _of_a_run(config, dataset, metrics or subject.metrics, scoring)
+        # Its model may have been trained further since, in another run.
+        model = checkpoints.restore(checkpoints.read(subject.folder), copy.deepcopy(subject.model))
+        return model, _of_a_run(config, dataset, metrics or subject.metrics, scoring)
     if isinstance(subject, Run | str | os.PathLike):
         checkpoint = checkpoints.read(subject.folder if isinstance(subject, Run) else subject)
         return from_checkpoint(checkpoint, data, metrics, **scoring)
@@ -57,5 +60,8 @@ def _of_a_run(config: Config, data: Any, metrics: Sequence[Any], scoring: dict[s
 
 def _without_a_run(data: Any, metrics: Sequence[Any] | None, scoring: dict[str, Any]) -> Evaluator:
     if data is None:
-        raise DisentError("only a run knows its data: give some, as in disent.evaluate(model, disent.data.DSprites())")
+        raise DisentError(
+            "only a run knows its data: give some, as in disent.evaluate(model, disent.data.DSprites()) "
+            "or disent evaluate CHECKPOINT data=dsprites"
+        )
     return Evaluator(data, metrics or list(METRICS), **scoring)

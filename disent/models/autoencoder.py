@@ -13,7 +13,7 @@ from disent.models.latents import Continuous, Encoding, Latent
 from disent.models.likelihoods import LIKELIHOODS
 from disent.models.networks import Network
 from disent.models.optimization import OptimizerChoice, make_optimizer, optimizer_spec
-from disent.models.schedules import Weight
+from disent.models.schedules import Schedule, Weight
 
 
 class Autoencoder(SavedModule):
@@ -40,12 +40,22 @@ class Autoencoder(SavedModule):
         super().__init__(network, optimizer_spec(optimizer))
         self.likelihood = LIKELIHOODS[likelihood]
         self.terms: dict[str, Tensor] = {}  # the latest batch's scalars, by the name that they are logged under
-        self.lr, self._warmup = self.schedule("lr", lr), self.schedule("warmup", warmup)
+        self.schedule("lr", lr)
+        self._warmup = self.schedule("warmup", warmup)
         if self.lr.constant and self.lr.start == 0:
             raise DisentError("lr must be above 0")
         if warmup == 1:
             del self.schedules["warmup"]  # nothing to log
         self._follows_lr = False
+
+    @property
+    def lr(self) -> Schedule:
+        return self.schedules["lr"]
+
+    @lr.setter
+    def lr(self, weight: Weight | Schedule) -> None:
+        """As Lightning's `Tuner` sets it. It applies from the next fit."""
+        self.reassign("lr", weight.to_weight() if isinstance(weight, Schedule) else weight)
 
     @cached_property
     def latent_space(self) -> list[Latent]:
@@ -134,6 +144,10 @@ class Autoencoder(SavedModule):
     def optimizer_step(self, *args: Any, **kwargs: Any) -> None:
         super().optimizer_step(*args, **kwargs)
         self.step += 1
+
+    def on_train_batch_end(self, *_: Any) -> None:
+        if not self.automatic_optimization:  # Lightning then never calls `optimizer_step`
+            self.step += 1
 
     @torch.no_grad()
     def encode(self, images: Any) -> Tensor:

@@ -9,7 +9,7 @@ from lightning.pytorch import LightningModule
 from disent.errors import DisentError, check_format
 from disent.models.networks import Network
 from disent.models.schedules import Schedule, Weight
-from disent.utils.components import UNSAVED, Component, arguments, build, to_spec
+from disent.utils.components import UNSAVED, Component, arguments, build, keywords, to_spec
 
 CHECKPOINT_FORMAT = 2
 
@@ -25,12 +25,19 @@ class SavedModule(LightningModule, Component):
         self.optimizer_config = optimizer_config
         self.step = 0  # updates so far: the axis of schedules, logs and checkpoints
         self.schedules: dict[str, Schedule] = {}
+        self._reassigned: dict[str, Any] = {}
         self.save_hyperparameters(self._hyperparameters())
 
     def schedule(self, name: str, weight: Weight) -> Schedule:
         """Check a weight and have it logged. Call the result with `self.step`."""
         self.schedules[name] = Schedule.of(name, weight)
         return self.schedules[name]
+
+    def reassign(self, name: str, weight: Weight) -> None:
+        """Replace a weight, also among the arguments that checkpoints hold."""
+        self.schedule(name, weight)
+        if name in keywords(type(self))[0]:
+            self._reassigned[name] = weight
 
     def pin_schedules(self, steps: float) -> None:
         """A schedule without a length of its own spans the first training that it meets, and keeps that length."""
@@ -92,7 +99,7 @@ class SavedModule(LightningModule, Component):
 
     def _options(self, defaults: bool) -> dict[str, Any]:
         """The constructor's arguments, with the network and the optimiser as configs."""
-        options = arguments(self, defaults)
+        options = arguments(self, defaults) | self._reassigned
         if "network" in options:
             options["network"] = self._network_spec(defaults)
         if options.get("optimizer") is not None:

@@ -16,7 +16,7 @@ from disent.metrics import Metric, resolve_metrics
 from disent.models import Autoencoder
 from disent.runs import checkpoints
 from disent.runs.config import Config
-from disent.runs.folder import flatten
+from disent.runs.folder import Run, flatten
 from disent.runs.trained import TrainedRun
 from disent.training import single
 from disent.training.composing import CONFIGS
@@ -24,6 +24,7 @@ from disent.training.job import Objects
 from disent.training.launch.ranks import Ranks, rank
 from disent.training.resuming import resumed_config, run_to_resume
 from disent.utils.components import UNSAVED, arguments, to_spec
+from disent.utils.files import plain
 
 _SETTINGS = ("batch_size", "seed", "val_every", "checkpoint_every", "log_every", "scoring")
 
@@ -53,8 +54,8 @@ def train(
         )
     if inside := {"lr", "optimizer"} & set(options):
         raise DisentError(f"{min(inside)} belongs to the model, as in BetaVAE(network=..., {min(inside)}=...)")
-    given = {key: options.pop(key) for key in _SETTINGS if key in options}
-    given |= {} if steps is None else {"steps": steps}
+    given = plain({key: options.pop(key) for key in _SETTINGS if key in options})  # NumPy's numbers too
+    given |= {} if steps is None else {"steps": plain(steps)}
     chosen = None if metrics is None else resolve_metrics(metrics) if metrics else []
     given |= {} if chosen is None else {"metrics": [_metric_name(metric) for metric in chosen]}
     given["trainer"] = {key: value for key, value in to_spec(dict, options).items() if key != "_target_"}
@@ -67,7 +68,7 @@ def train(
         if run_dir is not None and not os.path.samefile(resumed.folder, run_dir):  # noqa: PTH121
             raise DisentError("a resumed run stays in its folder: leave run_dir out")
         config = resumed_config(resumed, flatten(given))
-        _check_same(config, _describe(objects))
+        _check_same(config, model, _describe(objects))
         objects.callbacks = None if callbacks is None else objects.callbacks  # None: those that its config names
     else:
         values = OmegaConf.to_container(OmegaConf.load(CONFIGS / "config.yaml"))
@@ -77,9 +78,11 @@ def train(
             given[section] = defaults[section] | given.get(section, {})
         config = Config.parse(defaults | given | _describe(objects) | {"run_dir": run_dir and os.fspath(run_dir)})
 
-    run = single.train(config, resumed, objects)
+    started: list[Run] = []
+    run = single.train(config, resumed, objects, on_start=started.append)
     if rank() == 0:
-        if run.results()["status"] == "interrupted":
+        # A signal in the last validation lets the run finish, but must still end the caller's loop.
+        if run.results()["status"] == "interrupted" or (started and run.results().get("signal")):
             raise KeyboardInterrupt(f"stopped and saved; go on with resume={str(run.folder)!r}")
         if Ranks.of(config.trainer).count > 1:  # other processes may have trained copies of it
             checkpoints.restore(checkpoints.read(run.folder), model)
@@ -112,12 +115,18 @@ def _as_preset(group: str, given: dict[str, Any], whole: dict[str, Any]) -> dict
     return whole
 
 
-def _check_same(config: Config, described: Mapping[str, Any]) -> None:
+def _check_same(config: Config, model: Autoencoder, described: Mapping[str, Any]) -> None:
+    """A key that only one side has counts too: a schedule in place of a number has other keys."""
     groups = ("model", "network", "optimizer", "lr", "data")
     then, now = (flatten({group: values[group] for group in groups}) for values in (config.to_dict(), described))
-    for key, value in now.items():
-        if key in then and then[key] != value and not key.endswith((".name", "path", "_dir")):
-            raise DisentError(f"{key} is {value}, but the run that is resumed has {then[key]}")
+    now = flatten(model.to_config()) | now
+    for key in flatten(model.to_config(defaults=False)) | then:
+        one_sided = key not in then or key not in now
+        incidental = key.endswith((".name", "path", "_dir")) or (one_sided and key.startswith("data."))
+        pinned = key not in now and key.endswith(".steps")
+        if then.get(key) != now.get(key) and not incidental and not pinned:
+            ours, theirs = now.get(key, "not set"), then.get(key, "no such setting")
+            raise DisentError(f"{key} is {ours}, but the run that is resumed has {theirs}")
 
 
 def _metric_name(metric: Metric) -> str:

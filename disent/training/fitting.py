@@ -7,7 +7,7 @@ from importlib.metadata import version
 from typing import Any
 
 import torch
-from lightning.pytorch.utilities.exceptions import SIGTERMException
+from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 
 from disent import __version__
 from disent.callbacks import SeedEachStep, Traversals
@@ -87,6 +87,8 @@ def _run_trainer(job: Job, run: Run, logger: RunLogger, stop: StopSignal) -> boo
         trainer = make_trainer(
             job.ranks, options, callbacks, logger=loggers, max_steps=config.steps, default_root_dir=run.folder
         )
+        if isinstance(options.get("profiler"), str):  # its report would go to the logging that is switched off
+            trainer.profiler.filename = "profile"  # type: ignore[attr-defined]
         for each in loggers if rank() == 0 else []:
             each.log_hyperparams(config.to_dict())
         try:
@@ -94,11 +96,13 @@ def _run_trainer(job: Job, run: Run, logger: RunLogger, stop: StopSignal) -> boo
             if due and not results.validated(model.step):  # it stopped between its checkpoint and its validation
                 trainer.validate(model, datamodule=data, verbose=False)
             if model.step < config.steps:
-                trainer.fit(model.train(), datamodule=data, ckpt_path=run.checkpoint if job.resuming else None)
+                if not model.training:  # otherwise a part that its owner froze stays frozen
+                    model.train()
+                trainer.fit(model, datamodule=data, ckpt_path=run.checkpoint if job.resuming else None)
         except (Interrupted, SIGTERMException):  # Lightning's own comes only before training has begun
             return False
-        except RuntimeError as error:
-            if "conditioned on metric" not in str(error):
+        except (MisconfigurationException, RuntimeError) as error:  # a callback cannot find what it monitors
+            if isinstance(error, RuntimeError) and "conditioned on metric" not in str(error):
                 raise
             raise DisentError(" ".join(str(error).split())) from error
         finally:

@@ -13,7 +13,7 @@ from lightning.pytorch.loggers import Logger
 
 from disent.callbacks import Scores
 from disent.data import DataModule, Dataset, TorchDataset
-from disent.data.torch_dataset import build_dataset
+from disent.data.torch_dataset import build_dataset, require_unit_range
 from disent.errors import DisentError
 from disent.models import Autoencoder
 from disent.runs import checkpoints
@@ -96,9 +96,7 @@ class Job:
             model.configure_optimizers()
         if isinstance(dataset, TorchDataset):
             rng = np.random.default_rng(0)
-            low, high = dataset.images(dataset.sample(32, rng), rng, torch.device("cpu")).aminmax()
-            if not 0 <= low <= high <= 1:
-                raise DisentError(f"images must lie in [0, 1], but these span {low:g} to {high:g}: do not normalise")
+            require_unit_range(dataset.images(dataset.sample(32, rng), rng, torch.device("cpu")))
 
 
 def _last_checkpoint(run: Run, config: Config) -> dict[str, Any] | None:

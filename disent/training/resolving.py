@@ -12,6 +12,8 @@ from disent.errors import DisentError
 from disent.runs.config import RUN_FOLDER, Config
 from disent.utils.files import make_folder, write_text
 
+_UNNAMED = "<sweep_dir>"
+
 
 def resolve(composed: DictConfig, config_dir: Path | None = None, number: int | None = None) -> Config:
     """`number` is the job's place in a sweep. `run_dir` and `sweep_dir` come before Hydra's own keys for them."""
@@ -21,17 +23,19 @@ def resolve(composed: DictConfig, config_dir: Path | None = None, number: int | 
         hydra.mode = RunMode.MULTIRUN if sweeping else RunMode.RUN
         if sweeping:
             hydra.job.num, hydra.job.id = number, str(number)
-    HydraConfig.instance().set_config(composed)
-    OmegaConf.set_readonly(hydra, False)  # set_config froze it, and a sweep still has to fit its launcher
+    HydraConfig.instance().set_config(composed.copy())  # it freezes what it is given
     key, node = ("sweep_dir", hydra.sweep) if sweeping else ("run_dir", hydra.run)
     try:
         folder = composed[key] or node.dir or None
-        node.dir = str(folder or ("" if sweeping else RUN_FOLDER))  # for ${hydra:run.dir}
+        node.dir = str(folder or (_UNNAMED if sweeping else RUN_FOLDER))
+        HydraConfig.instance().set_config(composed.copy())  # again, for ${hydra:run.dir}
         ours = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
         values: Any = OmegaConf.to_container(ours, resolve=True, throw_on_missing=True)
         values[key] = folder
     except OmegaConfBaseException as error:
         raise DisentError(f"cannot fill in {error.full_key}: {str(error).splitlines()[0]}") from error
+    if _UNNAMED in str(values):
+        raise DisentError("${hydra:sweep.dir} is not known until the sweep starts: give sweep_dir=")
     if RUN_FOLDER in str(values[key]):
         raise DisentError(f"{key} cannot refer to hydra:runtime.output_dir, which is made from it")
     values |= {"chdir": bool(hydra.job.chdir)} | ({"config_dir": str(config_dir)} if config_dir else {})

@@ -27,6 +27,7 @@ def resumed_config(run: Run, changes: Mapping[str, Any]) -> Config:
     """The run's own config, with changes by dotted key. Others than the changeable may repeat its settings."""
     values = Config.parse(run.config()).to_dict()
     current = flatten(values) | {group: values[group]["name"] for group in COMPONENTS}
+    current |= {group: ",".join(values[group]) for group in ("logger", "callbacks")}
     for key, value in changes.items():
         if key in current and current[key] == value:
             continue

@@ -11,7 +11,7 @@ from lightning.pytorch.callbacks import ProgressBar
 from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
-from disent.errors import DisentError, unknown
+from disent.errors import DisentError, check_integer, unknown
 from disent.runs.checkpoints import AtomicCheckpointIO
 from disent.training.launch.ranks import Ranks
 from disent.utils.components import build, keywords
@@ -45,6 +45,9 @@ def make_trainer(ranks: Ranks, options: Mapping[str, Any], callbacks: Sequence[C
             raise DisentError(f"trainer.{key} cannot be used in a run: {_REFUSED[key]}")
         if key not in valid:
             raise unknown("setting", f"trainer.{key}", [f"trainer.{name}" for name in [*valid, "compile", "threads"]])
+        if isinstance(options[key], Mapping) and "_target_" in options[key]:
+            raise DisentError(f"trainer.{key} takes a plain value; to give an object, use disent.train")
+    check_integer("trainer.accumulate_grad_batches", options.get("accumulate_grad_batches", 1))  # 0 would never end
     defaults: dict[str, Any] = {"num_sanity_val_steps": 0, "enable_model_summary": False, "inference_mode": False}
     options = {**defaults, "benchmark": not options.get("deterministic"), **options}
     if (strategy := options.pop("strategy", "auto")) not in _STRATEGIES:

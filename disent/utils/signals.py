@@ -1,6 +1,7 @@
 """Ctrl-C and SIGTERM as a request to stop at the next safe moment, and passing that request to other processes."""
 
 import signal
+import sys
 import tempfile
 import threading
 import time
@@ -27,8 +28,8 @@ class StopSignal:
 
     def _note(self, number: int, _: Any) -> None:
         self.number = self.number or number
-        if number == signal.SIGINT:
-            signal.signal(signal.SIGINT, signal.SIG_DFL)
+        if number == signal.SIGINT:  # but a notebook's kernel must live
+            signal.signal(signal.SIGINT, signal.default_int_handler if "ipykernel" in sys.modules else signal.SIG_DFL)
         self._on_signal()
 
     def __enter__(self) -> Self:

@@ -90,8 +90,9 @@ def move_latents(page, tab):
     first = decoded.get_attribute("src")
 
     angle = tab.get_by_role("slider", name="angle")
-    angle.press("End")
+    angle.fill(str((int(angle.input_value()) + 36) % 72))  # half a turn
     expect(decoded).not_to_have_attribute("src", first)
+    angle.press("End")
     angle.press("ArrowRight")
     expect(angle).to_have_attribute("aria-valuetext", "0.00")
     box = angle.bounding_box()

@@ -80,6 +80,9 @@ def test_the_command_line_narrows_a_presets_sweep(capsys):
         ("model=factor_vae batch_size=1", "batch_size of at least 2"),
         ("trainer.precision=16-mixed", "needs a CUDA GPU"),
         ("trainer.num_nodes=2", "torchrun or srun"),
+        ("trainer.accumulate_grad_batches=0", "accumulate_grad_batches must be"),
+        ("+trainer.profiler._target_=a.B", "takes a plain value"),
+        ("-m seed=0,1 logger=csv logger.csv.save_dir=./${hydra:sweep.dir}", "give sweep_dir="),
         ("+trainer.max_epochs=3", "a run counts steps"),
         ("trainer.val_check_interval=5", "set val_every"),
         ("+trainer.gradient_clip=1", "did you mean 'trainer.gradient_clip_val'"),
@@ -132,3 +135,12 @@ def test_a_users_config_with_a_built_in_name_is_not_silently_ignored(tmp_path, c
     (tmp_path / "model").mkdir()
     (tmp_path / "model" / "vae.yaml").write_text("beta: 3")
     assert "rename it" in refusal(capsys, "train", "--config-dir", tmp_path)
+
+
+def test_hydras_folders_resolve_to_those_that_disent_was_given(capsys):
+    logger = ["logger=csv", "--cfg", "job"]
+    assert main(["train", "run_dir=here", "logger.csv.save_dir=${hydra:run.dir}/a", *logger]) == 0
+    assert main(["train", "-m", "sweep_dir=there", "logger.csv.save_dir=${hydra:sweep.dir}/b", *logger]) == 0
+    printed = capsys.readouterr().out
+    assert "save_dir: here/a" in printed
+    assert "save_dir: there/b" in printed

@@ -38,6 +38,13 @@ class LastCheckpoint(Checkpoint):
         if any(callback.state_dict() for callback in trainer.callbacks):  # type: ignore[attr-defined]
             self._save(trainer, module)  # EarlyStopping and its like have now seen the validation
 
+    def on_train_epoch_start(self, trainer: Trainer, module: Any) -> None:
+        if any(config.reduce_on_plateau for config in trainer.lr_scheduler_configs):
+            self._save(trainer, module)  # such a scheduler steps only after every hook of the last epoch
+
+    def on_train_end(self, trainer: Trainer, module: Any) -> None:
+        self.on_train_epoch_start(trainer, module)
+
     def on_save_checkpoint(self, trainer: Trainer, module: Any, checkpoint: dict[str, Any]) -> None:
         checkpoint["config"], checkpoint["scaler"] = self.plan.config.to_dict(), trainer.precision_plugin.state_dict()
 

@@ -175,7 +175,7 @@ IMPORTANCE = [
 
 def diagnose(sample: Sample, estimates: Mapping[str, Estimate]) -> tuple[list[Finding], list[str]]:
     """The findings, most important first and each named as its check, and notes on the limits of the audit."""
-    results, notes, near_perfect = {}, [], False
+    results, notes, near_perfect, whole = {}, [], False, sample
     try:
         sample = held_out_part(sample) if sample.held_out else sample
         structure = Structure(sample)
@@ -184,7 +184,7 @@ def diagnose(sample: Sample, estimates: Mapping[str, Estimate]) -> tuple[list[Fi
     else:
         results = {check.__name__: check(structure) for check in OF_STRUCTURE}
         near_perfect = structure.scores.coverage[structure.needed].min() >= NEAR_PERFECT
-    results |= {check.__name__: check(sample) for check in OF_SAMPLE}
+    results |= {check.__name__: check(whole if check is outliers else sample) for check in OF_SAMPLE}  # its rows
     found = [result[1].finding(kind, result[0], estimates) for kind, result in results.items() if result]
 
     if keys := [key for key, estimate in estimates.items() if estimate.at_chance]:

@@ -79,7 +79,8 @@ def _fixed_size_estimates(
     for key, value, level, own in zip(downstream.keys, values.tolist(), chance.tolist(), error.tolist(), strict=True):
         bound = bound if math.isnan(own) else own
         low, high = np.clip(value + own * stdtrit(freedom, [0.025, 0.975]), *downstream.ranges[key]).tolist()
-        at_chance = key != EFFICIENCY and value - level <= math.sqrt(2) * bound * stdtrit(freedom, 0.99)
+        testable = key not in (EFFICIENCY, "downstream_10")  # which ten rows are drawn matters more than the codes
+        at_chance = testable and value - level <= math.sqrt(2) * bound * stdtrit(freedom, 0.99)
         found[key] = Estimate(level, (low, high), bool(at_chance))
     return found
 
@@ -98,7 +99,8 @@ def shuffled(sample: Sample, rng: np.random.Generator) -> Sample:
     sizes, rows = np.bincount(sample.clusters), rng.permutation(len(sample))
     rows = rows[np.argsort(sample.clusters[rows], kind="stable")]
     starts, own = np.cumsum(sizes) - sizes, sample.clusters[rows]
-    donors = rng.permutation(len(sizes))[own]
+    ring = rng.permutation(len(sizes))  # none may be its own donor, which among a few would often happen
+    donors = np.roll(ring, 1)[np.argsort(ring)][own]
     codes = np.empty_like(sample.codes)
     codes[rows] = sample.codes[rows[starts[donors] + (np.arange(len(rows)) - starts[own]) % sizes[donors]]]
     return sample.with_codes(codes)

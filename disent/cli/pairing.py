@@ -31,15 +31,18 @@ def read_arguments(args: argparse.Namespace) -> tuple[dict[str, Any], list[str]]
         codes.frame, factors.frame = codes.frame.iloc[code_rows], factors.frame.iloc[factor_rows]
     elif codes is not factors and not args.by_position:
         advice = "join them with --id-column, or pair them as they are with --by-position"
-        check_order(codes.frame[code_ids], factors.frame[factor_ids], advice)
+        ids = [codes.frame[code_ids], factors.frame[factor_ids]]
+        if file_format(codes.path) == file_format(factors.path) == "Parquet":  # it stores no index that is in order
+            ids = [frame if frame.size else pd.DataFrame({"index": frame.index}) for frame in ids]
+        check_order(ids[0], ids[1], advice)
     # An identifier with repeats, such as a subject's, can be a factor.
     factor_ids = [name for name in factor_ids if name in factors.ids or factors.frame[name].is_unique]
 
     arguments: dict[str, Any] = {}
-    for table, ids in [(codes, code_ids), (factors, factor_ids)] if args.group_column else []:
+    for table, left_out in [(codes, code_ids), (factors, factor_ids)] if args.group_column else []:
         if same_names(args.group_column, map(str, table.frame)) or (table is factors and not arguments):
-            ids += table.find([args.group_column])
-            arguments["groups"] = table.frame[ids[-1]].to_numpy()
+            left_out += table.find([args.group_column])
+            arguments["groups"] = table.frame[left_out[-1]].to_numpy()
 
     if codes is factors and not args.factor_columns:
         names = [name for name in factors.frame if name not in factors.ids]
@@ -49,6 +52,11 @@ def read_arguments(args: argparse.Namespace) -> tuple[dict[str, Any], list[str]]
     code_columns = _columns(codes, args.code_columns, [name for name in code_ids if name not in taken], notes)
     if not args.code_columns:
         code_columns = _numeric(codes, [name for name in code_columns if name not in taken], notes)
+        shared = [name for name in code_columns if name in factor_columns and isinstance(name, str)]
+        copies = [name for name in shared if np.array_equal(codes.frame[name], factors.frame[name])]
+        if 0 < len(copies) < len(code_columns) and file_format(codes.path) in TABLES:
+            notes.append(f"{codes.path.name}: these are the factors themselves, and are left out: {_some(copies)}.")
+            code_columns = [name for name in code_columns if name not in copies]
         if taken:  # a factor that was not listed would pass for a perfect code
             notes.append(f"The codes are the other columns: {_some(code_columns)}. Choose them with --code-columns.")
     elif both := [name for name in code_columns if name in taken]:
@@ -57,7 +65,7 @@ def read_arguments(args: argparse.Namespace) -> tuple[dict[str, Any], list[str]]
     for role, table, columns in [("codes", codes, code_columns), ("factors", factors, factor_columns)]:
         arguments[role] = table.frame[columns].reset_index(drop=True)
         for name, value in table.stored.items():
-            arguments[name] = value.loc[columns].tolist() if isinstance(value, pd.Series) else value
+            arguments.setdefault(name, value.loc[columns].tolist() if isinstance(value, pd.Series) else value)
     return arguments, list(dict.fromkeys(notes))
 
 

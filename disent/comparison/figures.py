@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -104,7 +105,8 @@ def trade_offs(study: Study, groups: Sequence[Group], pairs: Sequence[tuple[str,
         else:
             _name(study, panel, x, "x")
             _name(study, panel, y, "y")
-    legend(figure, _key_to_settings(groups, linestyle=""))
+    drawn = [any(math.isfinite(group.estimate(x).mean + group.estimate(y).mean) for x, y in pairs) for group in groups]
+    legend(figure, list(compress(_key_to_settings(groups, linestyle=""), drawn)))
     return figure
 
 

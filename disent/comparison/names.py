@@ -46,6 +46,7 @@ _MODELS = {
     "ada_gvae": "Ada-GVAE",
     "joint_vae": "JointVAE",
     "qlae": "QLAE",
+    "factorized_support": "Factorised support",
 }
 
 

@@ -119,7 +119,7 @@ class Study:
                 if name in (*owners, *owners.values(), *self.scores, *DIAGNOSTICS):
                     raise DisentError(f"no finished run has a value of {name}; choose from: {', '.join(keys)}")
                 raise unknown("metric", name, keys)
-            chosen += found
+            chosen += sorted(found, key=lambda key: key != name)  # purity_coverage before its two parts
         return list(dict.fromkeys(chosen))
 
     def limits(self, key: str) -> Range:

@@ -18,6 +18,7 @@ from disent.evaluation.encoders import frozen
 from disent.evaluation.pool import Pool
 from disent.metrics import Report, make_sample, resolve_metrics, run_metrics
 from disent.metrics.base import Progress
+from disent.metrics.inputs.splitting import as_groups, split_groups
 from disent.metrics.interventions import vote_scores
 from disent.metrics.solvers.columns import divide
 from disent.metrics.unfairness import unfairness
@@ -75,8 +76,20 @@ class Evaluator:
         else:
             self.items = dataset.pool(rows, rng, independent=distribution == "independent")
             self.train_rows = train_rows * len(self.items) // rows  # a small dataset keeps the proportion
+        self.groups = self._keep_groups_apart() if self.metrics and dataset.groups is not None else None
         if self.metrics:  # refuse now, not after training
             make_sample(**self.inputs(Pool([Continuous("z0")], Encoding(torch.zeros(len(self.items), 1)))))
+
+    def _keep_groups_apart(self) -> np.ndarray | None:
+        """The items' groups, after moving each whole to one side. Held-out labels fix the sides, and may cut groups."""
+        assert self.dataset.groups is not None
+        groups = as_groups(self.dataset.groups[self.items], len(self.items))
+        if self.held_out:
+            return None if np.isin(groups[self.train_rows :], groups[: self.train_rows]).any() else groups
+        train, test = split_groups(groups, self.seed, self.train_rows)
+        order = np.concatenate([train, test])
+        self.items, self.train_rows = self.items[order], len(train)
+        return groups[order]
 
     def encode(self, model: Any) -> Pool:
         """`model` has an `encode`, or is a function of images."""
@@ -113,6 +126,7 @@ class Evaluator:
             "seed": self.seed,
             "train_rows": self.train_rows,
             "held_out": self.held_out,
+            "groups": self.groups,
         }
 
     def score(self, pool: Pool, progress: Progress | None = None) -> Report:

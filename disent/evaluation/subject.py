@@ -55,6 +55,12 @@ def _of_a_run(config: Config, data: Any, metrics: Sequence[Any], scoring: dict[s
         for key in ("hold_out", "test_share"):
             if given.get(key) and given[key] != config.data.get(key):
                 evaluator.notes.append(f"The run had another data.{key}, so it may have seen the held-out rows.")
+        fingerprint = config.data.get("fingerprint")
+        if given.get("test_share") and fingerprint and evaluator.dataset.fingerprint() != fingerprint:
+            evaluator.notes.append(
+                "The images or groups differ from the run's, so the test share was drawn anew: the run may have "
+                "seen any of its own among them."
+            )
     return evaluator
 
 

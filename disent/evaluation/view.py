@@ -93,8 +93,10 @@ def _is_picture(image: Any) -> bool:
 def _read(image: Any, dataset: Dataset) -> Tensor:
     """(1, *dataset.shape) floats."""
     if not isinstance(image, Tensor | np.ndarray):
-        conversion = dataset.conversion if isinstance(dataset, ImageFolder) else Conversion()
-        image = read_image(image if isinstance(image, Image.Image) else Path(image), dataset.shape, conversion)
+        conversion, among = (
+            (dataset.conversion, dataset.files) if isinstance(dataset, ImageFolder) else (Conversion(), [])
+        )
+        image = read_image(image if isinstance(image, Image.Image) else Path(image), dataset.shape, conversion, among)
     pixels = image.detach() if isinstance(image, Tensor) else torch.from_numpy(image.copy())
     pixels = pixels[None] if pixels.ndim == 2 else pixels
     if pixels.shape != tuple(dataset.shape):

@@ -22,18 +22,19 @@ def index_columns(frame: pd.DataFrame) -> list[Any]:
 
 def id_columns(frame: pd.DataFrame, other: Container[Any] = ()) -> list[Any]:
     """Columns of words or whole numbers with two of three signs: no repeat, an identifier's name, a twin in `other`."""
-    signs = {name: _names_ids(name) + (name in other) for name in frame if isinstance(name, str)}
+    signs = {name: names_ids(name) + (name in other) for name in frame if isinstance(name, str)}
     found = [name for name, count in signs.items() if count and count + frame[name].is_unique > 1]
     return [name for name in found if frame.shape[1] > 1 and (is_whole(frame[name]) or frame[name].dtype.kind == "O")]
 
 
 def id_arrays(arrays: Mapping[str, LazyArray], rows: int, wanted: Sequence[str] = ()) -> pd.DataFrame:
     """An archive's arrays that have an identifier's name, and those `wanted`."""
-    named = [name for name, array in arrays.items() if _names_ids(name) and not array.dtype.hasobject]
+    named = [name for name in arrays if names_ids(name) or name in ("name", "names")]
+    named = [name for name in named if not arrays[name].dtype.hasobject]
     found = [name for name in [*named, *wanted] if arrays[name].shape in ((rows,), (rows, 1))]
     return pd.DataFrame({name: arrays[name].read().ravel() for name in found})
 
 
-def _names_ids(name: str) -> bool:
+def names_ids(name: str) -> bool:
     pattern = r"(?i:(^|[\W_])(id|idx|index|file|file_?name|path|image|img)s?)$|[a-z]I[dD]s?$"
     return name.startswith(UNNAMED) or bool(re.search(pattern, name))

@@ -12,7 +12,7 @@ from disent.metrics.inputs.alignment import is_text
 from disent.metrics.inputs.arrays import as_table, column_names
 from disent.readers.archives import LazyArray, open_archive
 from disent.readers.formats import TABLES, file_format
-from disent.readers.identifiers import id_arrays, index_columns
+from disent.readers.identifiers import id_arrays, index_columns, names_ids
 from disent.readers.names import same_names, select
 from disent.readers.tables import read_columns
 
@@ -61,11 +61,18 @@ def read_input(role: str, path: Path, key: str | None, beside: Sequence[str], al
                 frame.columns = column_names(role, frame, values, "")
             else:
                 stored[extra] = pd.Series(values, frame.columns)
+    if role == "codes" and "format" in arrays and "groups" in arrays:  # in an export; elsewhere it could be anything
+        stored["groups"] = arrays["groups"].read()
     wanted = {other: wanted for wanted in beside for other in _lookup(wanted, arrays)}
     ids = id_arrays(arrays, len(frame), list(wanted)).drop(columns=[found[0], *frame], errors="ignore")
     ids = ids.rename(columns=wanted)
-    note = f"The {role} are the array {arrays[found[0]].what}, of shape {data.shape}."
-    return Table(path, frame.join(ids) if ids.size else frame, [note], list(ids), stored)
+    notes = [f"The {role} are the array {arrays[found[0]].what}, of shape {data.shape}."]
+    notes += [
+        f"{array.what} holds Python objects, so the rows' order was not checked by it; save it with .astype(str)."
+        for other, array in arrays.items()
+        if alone and array.dtype.hasobject and array.shape == (len(frame),) and names_ids(other)
+    ]
+    return Table(path, frame.join(ids) if ids.size else frame, notes, list(ids), stored)
 
 
 def _lookup(wanted: str, arrays: dict[str, LazyArray]) -> list[str]:

@@ -125,7 +125,7 @@ class ImageFolder(StoredDataset):
             say(f"If {tables[0].name} holds factors, set data.factors_path={pasteable(tables[0])}")
         super().__init__(labels, **options)
         self._divide(len(names))
-        files = [folder / name for name in names]
+        self.files = files = [folder / name for name in names]
         self._cached = cached(folder, files, settings, partial(convert_folder, folder, files, conversion), cache_dir)
         self.shape = self._cached.shape
 

@@ -100,15 +100,20 @@ def convert_folder(folder: Path, files: Sequence[Path], conversion: Conversion, 
     conversion.run(ImageSource(str(folder), len(files), channels, blocks, lambda row: str(files[row])), writer)
 
 
-def read_image(source: Path | Image.Image, shape: tuple[int, int, int], conversion: Conversion) -> np.ndarray:
-    """One image as bytes of this shape, converted as it would be among a folder's."""
+def read_image(
+    source: Path | Image.Image, shape: tuple[int, int, int], conversion: Conversion, among: Sequence[Path] = ()
+) -> np.ndarray:
+    """One image as bytes of this shape, converted as it would be `among` a folder's."""
     channels, size = shape[0], shape[1:]
     if channels not in (1, 3):
         raise DisentError(f"an image file is grey or RGB, but this data has {channels} channels")
     pixels = _decode(source, size) if isinstance(source, Path) else _pixels(source.copy())
     if not np.isfinite(pixels).all():
         raise DisentError(f"{source} has a pixel that is NaN or infinite")
-    span = conversion.pixel_range or usual_range(pixels.min(), pixels.max())
+    span = conversion.pixel_range
+    if span is None and pixels.dtype != np.uint8 and (deep := [file for file in among if _is_deep(file)]):
+        span = _infer_range("the run's images", deep)  # a dim image alone would be stretched
+    span = span or usual_range(pixels.min(), pixels.max())
     if pixels.dtype == np.uint8 and (span is None or span[1] > 255):
         span = 0, 255
     if span is None:
@@ -116,6 +121,11 @@ def read_image(source: Path | Image.Image, shape: tuple[int, int, int], conversi
     if channels == 1 and pixels.shape[1] >= 3:
         pixels = np.concatenate([np.einsum("nchw,c->nhw", pixels[:, :3], _LUMA)[:, None], pixels[:, 3:]], axis=1)
     return replace(conversion, size=size).to_bytes(pixels, span, channels, within=False)[0]
+
+
+def _is_deep(file: Path) -> bool:
+    with _opened(file) as image:
+        return _depth(image.mode) != "8-bit"
 
 
 def _infer_range(name: str, files: Sequence[Path]) -> PixelRange:

@@ -34,15 +34,20 @@ def split(rows: int, seed: int, train_rows: int | None, groups: np.ndarray | Non
         if groups is not None and (crossing := np.isin(groups[train_rows:], groups[:train_rows])).any():
             raise DisentError(
                 f"train_rows={train_rows} puts the group of row {train_rows + crossing.argmax()} on both sides of "
-                "the split; leave train_rows out to split by group"
+                "the split; leave train_rows out to split by group, or if those rows were held out, leave groups out"
             )
         return np.arange(train_rows), np.arange(train_rows, rows)
 
-    groups = np.arange(rows) if groups is None else groups
+    return split_groups(np.arange(rows) if groups is None else groups, seed, 2 * rows // 3)
+
+
+def split_groups(groups: np.ndarray, seed: int, train_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Whole groups at random, with as nearly `train_rows` rows as can be; and the rest."""
+    rows = len(groups)
     order = np.random.default_rng(seed).permutation(groups.max() + 1)
     ends = np.cumsum(np.bincount(groups)[order])
     possible = np.flatnonzero((ends >= 2) & (ends <= rows - 2))
     if not len(possible):
         raise DisentError(f"{len(order)} group(s) cannot be split so that 2 rows or more are left on each side")
-    training = np.isin(groups, order[: possible[np.abs(ends[possible] - 2 * rows // 3).argmin()] + 1])
+    training = np.isin(groups, order[: possible[np.abs(ends[possible] - train_rows).argmin()] + 1])
     return np.flatnonzero(training), np.flatnonzero(~training)

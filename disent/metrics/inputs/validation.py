@@ -61,7 +61,7 @@ def make_sample(
     declared, excluded = _declared_kinds(kinds, names), _excluded(exclude, names)
 
     read = [
-        _read_factor(Column("factors", factors, index, name), declared.get(name))
+        _read_factor(Column("factors", factors, index, name), declared.get(name), groups)
         for index, name in enumerate(names)
         if name not in excluded
     ]
@@ -158,7 +158,7 @@ def _excluded(exclude: Iterable[str | int], names: Sequence[str]) -> set[str]:
     return found
 
 
-def _read_factor(column: Column, declared: Kind | None) -> _Factor:
+def _read_factor(column: Column, declared: Kind | None, groups: np.ndarray | None = None) -> _Factor:
     name, text, notes = column.name, column.text(numeric=declared not in (None, "categorical")), []
     distinct, classes = np.unique(column.numbers() if text is None else text, return_inverse=True)
     if text is None and declared != "continuous":
@@ -170,7 +170,7 @@ def _read_factor(column: Column, declared: Kind | None) -> _Factor:
             )
             distinct, classes = merged, numbers[classes]
     has_order = getattr(column.data.dtype, "ordered", None)  # True or False for a pandas categorical
-    few = _are_few(distinct, classes)
+    few = _are_few(distinct, classes) and not (groups is not None and _measures_groups(classes, groups))
 
     guess: Kind
     if has_order is not None:
@@ -206,6 +206,12 @@ def _read_factor(column: Column, declared: Kind | None) -> _Factor:
 
 def _are_few(distinct: np.ndarray, rows: np.ndarray) -> bool:
     return len(distinct) <= min(MAX_GUESSED_CLASSES, len(rows) // 2)
+
+
+def _measures_groups(classes: np.ndarray, groups: np.ndarray) -> bool:
+    """As a subject's age does: one value a group, which few other groups share."""
+    values, count = classes.max() + 1, groups.max() + 1
+    return bool(values > max(10, count // 2) and len(np.unique(groups * values + classes)) == count)
 
 
 def _respelled(factor: _Factor, table: Any, names: Sequence[str]) -> list[str]:

@@ -3,8 +3,15 @@ import shutil
 
 import pytest
 
+from disent.utils.importing import import_lightning
+
 # Tests run side by side, and threads that compete for a core are slower than one.
 os.environ["OMP_NUM_THREADS"] = "1"
+
+
+def pytest_collection():
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        import_lightning()
 
 
 @pytest.fixture

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from disent.utils.importing import import_lightning
+
 if TYPE_CHECKING:
     from disent.evaluation import Evaluator
     from disent.models import Autoencoder
@@ -34,6 +36,7 @@ def open_run(
     args: argparse.Namespace, metrics: list[str] | None = None, data: Sequence[str] = (), **scoring: Any
 ) -> "tuple[Autoencoder, Evaluator]":
     """The model that `add_run`'s arguments name, and the evaluator that its run used. `data` holds overrides."""
+    import_lightning()
     import torch
 
     from disent.evaluation.subject import from_checkpoint

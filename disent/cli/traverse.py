@@ -10,6 +10,7 @@ from pathlib import Path
 
 from disent.cli.options import add_run, open_run
 from disent.runs.folder import Run
+from disent.utils.importing import import_lightning
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    import_lightning()
     from disent.evaluation.api import title_and_scores
     from disent.evaluation.pictures import draw_pictures
     from disent.evaluation.view import View

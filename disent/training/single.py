@@ -16,6 +16,7 @@ from disent.errors import DisentError
 from disent.runs.config import Config
 from disent.runs.folder import Run, find_runs
 from disent.utils.files import make_folder
+from disent.utils.importing import import_lightning
 from disent.utils.terminal import pasteable, say
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ def train(
     on_start: Callable[[Run], None] = lambda run: None,
 ) -> Run:
     """Returns the run, whose results say how it ended. `on_start` is called once its folder is claimed."""
-    # torch loads only once the config has been read without a mistake.
+    import_lightning()  # only once the config has been read without a mistake
     from disent.training.fitting import fit
     from disent.training.job import Job
     from disent.training.launch.ranks import rank
@@ -153,6 +154,7 @@ def _train_ranks(job: "Job", run: Run) -> None:
 
 
 def _train_rank(run: Run, objects: bytes) -> None:
+    import_lightning()
     from disent.training.fitting import fit
     from disent.training.job import Job
 

@@ -58,7 +58,7 @@ def test_noise_is_at_chance_and_a_single_class_is_predicted(rng):
     checked = disent.audit(codes=rng.normal(size=(1500, 2)), factors=factors, train_rows=1000, metrics="downstream")
     assert checked.report.per_factor["downstream_1000"] == {"f0": pytest.approx(0.25, abs=0.06), "f1": 499 / 500}
     (finding,) = (finding for finding in checked.findings if finding.kind == "at_chance")
-    assert finding.metrics == ["downstream_10", "downstream_100", "downstream_1000"]
+    assert finding.metrics == ["downstream_100", "downstream_1000"]  # ten rows are too few to tell
 
 
 def test_unfairness_is_that_of_scikit_learns_trees(rng):

@@ -15,6 +15,8 @@ MODELS = ["vae", "beta_vae", "pose_vae", "factor_vae"]  # beta_vae with the fast
 
 # Each rank of a torchrun runs the command for every model, and keeps its own weights and first batch.
 RANK = """
+from disent.utils.importing import import_lightning
+import_lightning()
 import os, sys, torch
 from support import tiny
 from disent.cli import main

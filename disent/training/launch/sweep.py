@@ -26,6 +26,7 @@ from disent.training.launch.worker import Worker
 from disent.training.resolving import chosen_subdir, save_hydra_files
 from disent.training.single import locked, new_folder
 from disent.utils.files import make_folder
+from disent.utils.importing import import_lightning
 from disent.utils.signals import Lease, StopSignal
 from disent.utils.terminal import pasteable, say
 
@@ -114,6 +115,7 @@ def _fit_launcher(config: Config, options: DictConfig, launcher: str) -> None:
 
 def _check(configs: Sequence[Config], names: Sequence[str], on_cluster: bool) -> tuple[str, ...]:
     """Build every run once. Returns the CUDA GPUs that the runs will share. Apple's one GPU needs no sharing out."""
+    import_lightning()
     import torch
 
     from disent.training.job import Job

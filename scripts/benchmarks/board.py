@@ -155,8 +155,9 @@ def main() -> None:
         folder = Path(scratch, "few")
         for run in args.given:
             shutil.copytree(run, folder / run.name)
+        # With so low a β, latents are active at once, and so have sliders.
         for choice in [] if args.given else ["experiment=fast", "experiment=pose", "network=locatello"]:
-            train(choice, *FEW, f"run_dir={folder / choice.partition('=')[2]}")
+            train(choice, *FEW, "model.beta=0.01", f"run_dir={folder / choice.partition('=')[2]}")
         names = sorted(run.name for run in folder.iterdir())
         starting(folder)
         many_runs(folder / names[0], Path(scratch, "many"), args.runs)

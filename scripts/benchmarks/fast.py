@@ -135,7 +135,7 @@ def plot(table: pd.DataFrame, data: str) -> Figure:
     best = table.loss.min()
     axes.set(xlabel="CPU seconds of training", ylabel="reconstruction + 4 · KL", xlim=0, ylim=(0.9 * best, 3 * best))
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False)
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
     return figure
 
 

@@ -60,4 +60,5 @@ def _focus(matrix: np.ndarray) -> np.ndarray:
 def _explained(codes: np.ndarray, labels: np.ndarray) -> float:
     model = fit_logistic(codes, labels, penalty=0, balanced=True)
     own = model.log_probabilities(codes)[np.arange(len(labels)), np.searchsorted(model.classes, labels)]
+    own = np.maximum(own, np.log(np.finfo(float).eps))  # as scikit-learn's log_loss, which bounds an outlier's cost
     return float(1 + own.mean() / np.log(len(model.classes)))  # without codes, balanced classes are equally likely

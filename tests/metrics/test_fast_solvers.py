@@ -10,6 +10,7 @@ from scipy.special import digamma
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 from sklearn.feature_selection import mutual_info_classif
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 
 import disent
 from disent.metrics.solvers import threads
@@ -30,6 +31,17 @@ def test_scores_are_scikit_learns_on_awkward_inputs(label):
     for key, values in STORED[label].items():
         if not (name == "few rows" and key in ("info_m", "info_c")):  # see the test of the definition, below
             assert ours[key] == pytest.approx(np.mean(values), abs=FAMILY["allowance"](key, values)), key
+
+
+def test_info_e_bounds_the_cost_of_an_outlier_as_log_loss_does():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(0, 2, 2000)
+    codes = (labels + 0.3 * rng.normal(size=2000))[:, None]
+    codes[labels.argmin()] = 30  # far on the wrong side
+    model = LogisticRegression(C=np.inf, class_weight="balanced").fit(codes, labels)
+    expected = 1 - log_loss(labels, model.predict_proba(codes)) / np.log(2)
+    found = disent.score(codes=codes, factors=labels, metrics="infomec").scores["info_e"]
+    assert found == pytest.approx(expected, abs=0.001)
 
 
 def test_neighbour_information_follows_its_definition_on_few_rows():

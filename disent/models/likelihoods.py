@@ -5,9 +5,66 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
-from disent.errors import DisentError
+from disent.errors import DisentError, unknown
+from disent.models.moments import Moments
+
+RELATIVE_SCALE = 1000.0  # the relative error of the mean image
+
+
+class Likelihood(nn.Module):
+    """Called with (logits, images), it gives the reconstruction loss."""
+
+    def __init__(self, shape: tuple[int, int, int]) -> None:
+        super().__init__()
+
+    def fisher(self, means: Tensor) -> Tensor:
+        """Mean images in Fisher units: a small change d in these costs |d|² / 2 nats."""
+        raise NotImplementedError
+
+
+class Bernoulli(Likelihood):
+    def forward(self, logits: Tensor, images: Tensor) -> Tensor:
+        return bernoulli(logits, images)
+
+    def fisher(self, means: Tensor) -> Tensor:
+        return 2 * means.sqrt().asin()
+
+
+class SquaredError(Likelihood):
+    """As in disentanglement_lib: a Gaussian of variance 1/2, less its constant."""
+
+    def weight(self) -> Tensor | float:
+        return 1.0
+
+    def forward(self, logits: Tensor, images: Tensor) -> Tensor:
+        return F.mse_loss(logits.sigmoid(), images, reduction="sum") * self.weight() / len(images)
+
+    def fisher(self, means: Tensor) -> Tensor:
+        return (2 * self.weight()) ** 0.5 * means
+
+
+class RelativeError(SquaredError):
+    """The squared error in thousandths of the data's variance, so that a β means the same at any size and contrast."""
+
+    def __init__(self, shape: tuple[int, int, int]) -> None:
+        super().__init__(shape)
+        self.moments = Moments(shape)
+
+    def weight(self) -> Tensor:
+        return RELATIVE_SCALE / self.moments.mean.numel() / self.moments.variance.float()
+
+    def forward(self, logits: Tensor, images: Tensor) -> Tensor:
+        self.moments.observe(images)
+        return super().forward(logits, images)
+
+
+def make_likelihood(name: str, shape: tuple[int, int, int]) -> Likelihood:
+    kinds = {"bernoulli": Bernoulli, "gaussian": SquaredError, "relative": RelativeError}
+    if name not in list(kinds):
+        raise unknown("likelihood", name, kinds)
+    return kinds[name](shape)
 
 
 def bernoulli(logits: Tensor, images: Tensor) -> Tensor:

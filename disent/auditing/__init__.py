@@ -2,6 +2,6 @@
 
 from disent.auditing.findings import Finding
 from disent.auditing.result import Audit
-from disent.auditing.running import audit
+from disent.auditing.running import audit, audit_sample
 
-__all__ = ["Audit", "Finding", "audit"]
+__all__ = ["Audit", "Finding", "audit", "audit_sample"]

@@ -59,14 +59,15 @@ def audit(
 
 def audit_sample(
     sample: Sample,
-    chosen: list[Metric],
+    metrics: Choices = None,
     *,
     report: Report | None = None,
     perfect: bool = False,
     progress: Progress | None = None,
     strict: bool = False,
 ) -> Audit:
-    """The second step of `audit`, for a caller that has a validated sample."""
+    """The second step of `audit`, for a caller that has a sample from `make_sample`, and perhaps its `report`."""
+    chosen = resolve_metrics(metrics)
 
     def stage(label: str, start: float, end: float) -> Progress:
         return lambda name, done: progress(f"{label}{name}", start + done * (end - start)) if progress else None

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
@@ -11,13 +10,12 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeEl
 from rich.table import Table
 from rich.text import Text
 
+from disent import metrics
+from disent.metrics.titles import Recorded
 from disent.utils.terminal import make_console
 from disent.utils.text import count
 
-if TYPE_CHECKING:
-    from disent.metrics import Report, base
-
-Columns = Mapping[str, Mapping[str, str]]  # heading -> score key -> text
+Columns = Mapping[str, Mapping[str, str | float | None]]  # heading -> score key -> text or a number
 
 
 def text(value: str, style: str = "") -> Text:
@@ -25,20 +23,23 @@ def text(value: str, style: str = "") -> Text:
     return Text("".join(char if char.isprintable() else " " for char in value), style)
 
 
-def number(value: float) -> str:
-    return "n/a" if math.isnan(value) else f"{value:z.3f}" if abs(value) < 1e4 else f"{value:.2e}"
+def number(value: float | None) -> str:
+    return "n/a" if value is None or math.isnan(value) else f"{value:z.3f}" if abs(value) < 1e4 else f"{value:.2e}"
 
 
-def print_scores(report: "Report", extra: Columns | None = None) -> None:
+def print_scores(report: metrics.Report, extra: Columns | None = None) -> None:
     """One row for each score, with its value for each factor where those fit; then the reasons and notes."""
     console, settings = make_console(), report.settings
     console.print(
         f"{settings['rows']:,} rows ({settings['train_rows']:,} to train), {count(len(report.code_names), 'code')}, "
         f"{count(len(report.factor_names), 'factor')}, seed {settings['seed']}"
     )
-    table = _scores_table(report, extra or {}, report.factor_names if report.per_factor else [])
+    factors = report.factor_names if report.per_factor else []
+    # A space keeps a factor that is called "chance" from taking that column's place.
+    by_factor = {f" {name}": {key: each[name] for key, each in report.per_factor.items()} for name in factors}
+    table = score_table(report.scores, {**(extra or {}), **by_factor}, report.about)
     if console.measure(table, options=console.options.update_width(10_000)).maximum > console.width:
-        table = _scores_table(report, extra or {}, [])
+        table = score_table(report.scores, extra, report.about)
     console.print(table)
     keys_by_reason: dict[str, list[str]] = {}
     for key, reason in report.reasons.items():
@@ -57,22 +58,30 @@ def print_list(console: Console, heading: str, items: Iterable[str], numbered: b
         console.print(text(heading, "bold"), grid)
 
 
-def _scores_table(report: "Report", extra: Columns, factors: list[str]) -> Table:
+def score_table(
+    scores: Mapping[str, float | None], columns: Columns | None = None, about: Recorded = None, explain: bool = False
+) -> Table:
+    """One row for each score, and a column for each of `columns`. `about` is a report's or a run's.
+
+    Rows are named by their keys, or with `explain` by their titles, beside the question that each asks.
+    """
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    table.add_column("score", overflow="fold")
-    for heading in ["value", *extra, *factors]:
+    table.add_column("score", overflow="fold", no_wrap=explain)
+    for heading in ["value", *(columns or {})]:
         table.add_column(text(heading), justify="right", no_wrap=True)
-    for key, value in report.scores.items():
-        name = key if report.about[key]["higher_is_better"] else f"{key} (lower is better)"
-        parts = report.per_factor.get(key, {})
-        cells = [text(column.get(key, "")) for column in extra.values()]
-        cells += [text(number(parts[factor]) if parts else "", "dim") for factor in factors]
-        table.add_row(text(name), text(number(value), "bold"), *cells)
+    if explain:
+        table.add_column("what it asks")
+    for key, value in scores.items():
+        known = metrics.about(key, about)
+        name = (known.title if explain else key) + ("" if known.higher_is_better else " (lower is better)")
+        cells = [column.get(key, "") for column in (columns or {}).values()] + [known.meaning] * explain
+        shown = [text(cell) if isinstance(cell, str) else text(number(cell), "dim") for cell in cells]
+        table.add_row(text(name), text(number(value), "bold"), *shown)
     return table
 
 
 @contextmanager
-def progress_bar() -> Iterator["base.Progress"]:
+def progress_bar() -> Iterator[metrics.base.Progress]:
     """A `progress=` callback that draws on standard error if that is a terminal, and leaves nothing behind."""
     console = make_console(stderr=True)
     columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()

@@ -30,8 +30,7 @@ def run(args: argparse.Namespace) -> None:
     from disent import stress
     from disent.metrics import resolve_metrics
 
-    names = None if args.metrics is None else [name.strip() for name in args.metrics.split(",") if name.strip()]
-    metrics = resolve_metrics(names)
+    metrics = resolve_metrics(args.metrics)
     make_folder(args.out)
     log, tenths = make_console(stderr=True), 0
     with progress_bar() as bar:

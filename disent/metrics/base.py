@@ -1,9 +1,9 @@
-"""What a metric is: a function from a `Sample` to a `Result`, with its range, direction and source."""
+"""What a metric is: a function from a `Sample` to a `Result`, with what a reader needs to know of each score."""
 
 import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pkgutil import resolve_name
 from typing import Any
 
@@ -22,6 +22,31 @@ class Undefined(Exception):
     """Raised by a metric that cannot apply to a sample. Its scores become NaN, with this message as the reason."""
 
 
+def one_in(factors: int) -> float:
+    """The chance level of a score that has to name one of the factors."""
+    return 1 / factors
+
+
+@dataclass(frozen=True)
+class About:
+    """What a reader needs to know of one score.
+
+    `chance` is what useless codes score with unlimited rows, as a number or a function of the number of factors,
+    and `perfect` is the ideal. Either is None where it depends on the data; the audit measures both.
+    """
+
+    title: str
+    meaning: str = ""  # the question that the score asks, in one line
+    range: Range = UNIT
+    chance: float | Callable[[int], float] | None = 0.0
+    perfect: float | None = 1.0
+    higher_is_better: bool = True
+
+    def chance_level(self, factors: int) -> float | None:
+        """`chance` as a number, for data with so many factors."""
+        return self.chance(factors) if callable(self.chance) else self.chance
+
+
 @dataclass
 class Result:
     """What one metric found. A score that is undefined goes in `reasons` instead of `scores`."""
@@ -36,6 +61,8 @@ class Result:
 
 @dataclass(frozen=True, eq=False)
 class Metric:
+    """A function of a sample, with the facts that `@metric` declares."""
+
     name: str
     function: Callable[[Sample], Result | float]
     ranges: Mapping[str, Range]  # score key -> (lowest, highest)
@@ -43,6 +70,14 @@ class Metric:
     higher_is_better: bool = True
     min_rows: int = 0
     predictive: tuple[str, ...] = ()  # the keys that are fitted on the training rows and measured on the test rows
+    quick: bool = False  # it takes under a second at the published sizes, so every validation can afford it
+    version: int = 1  # raised when the definition changes, since scores of different versions are not comparable
+    described: Mapping[str, About] = field(default_factory=dict)
+
+    def about(self, key: str) -> About:
+        """What was declared of one of its scores. One with only a range has its key for a title."""
+        found = self.described.get(key) or About(key, "", self.ranges[key], None, None)
+        return found if self.higher_is_better else replace(found, higher_is_better=False)
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -61,14 +96,19 @@ class Metric:
 
 
 def metric(
-    ranges: Mapping[str, Range],
+    ranges: Mapping[str, About | Range],
     *,
     source: str = "",
     higher_is_better: bool = True,
     min_rows: int = 0,
     predictive: Sequence[str] = (),
+    quick: bool = False,
+    version: int = 1,
 ) -> Callable[[Callable[[Sample], Result | float]], Metric]:
-    """Declare a function's score keys and their ranges. The metric takes the function's name.
+    """Declare a function's score keys, each with an `About` or only its range. The metric takes the function's name.
+
+    `predictive` names the keys that are fitted on the training rows and measured on the test rows. A `quick` metric
+    takes under a second on 15,000 rows, and runs at every validation. Raise `version` when the definition changes.
 
     >>> @metric({"active_codes": (0, math.inf)})
     ... def active(sample):
@@ -76,5 +116,7 @@ def metric(
     >>> active.name, active.keys
     ('active', ('active_codes',))
     """
-    facts = dict(ranges), source, higher_is_better, min_rows, tuple(key for key in ranges if key in predictive)
-    return lambda function: Metric(function.__name__, function, *facts)
+    described = {key: given for key, given in ranges.items() if isinstance(given, About)}
+    limits = {key: given.range if isinstance(given, About) else given for key, given in ranges.items()}
+    facts = limits, source, higher_is_better, min_rows, tuple(key for key in ranges if key in predictive)
+    return lambda function: Metric(function.__name__, function, *facts, quick, version, described)

@@ -4,14 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from disent.metrics.base import UNIT, Result, metric
+from disent.metrics.base import About, Result, metric, one_in
 from disent.metrics.caveats import require_moderate_scale
 from disent.metrics.sample import Sample
 from disent.metrics.solvers.logistic import fit_logistic
 from disent.metrics.solvers.regrouping import BATCH, MIN_ROWS, SETTINGS, RowsByClass, draws, vote_notes
 
 
-@metric({"beta_vae_score": UNIT}, source="Higgins et al., 2017", min_rows=MIN_ROWS, predictive=["beta_vae_score"])
+@metric(
+    {"beta_vae_score": About("β-VAE score", "can a classifier tell which factor two images share?", chance=one_in)},
+    source="Higgins et al., 2017",
+    min_rows=MIN_ROWS,
+    predictive=["beta_vae_score"],
+    quick=True,
+)
 def beta_vae(sample: Sample) -> Result:
     require_moderate_scale(sample)
     codes = np.ascontiguousarray(sample.codes)

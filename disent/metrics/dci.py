@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from disent.metrics.base import AT_MOST_ONE, UNIT, Result, metric
+from disent.metrics.base import AT_MOST_ONE, About, Result, metric
 from disent.metrics.caveats import ONE_CODE, ONE_FACTOR, require_class_rows, require_varied, unseen_note
 from disent.metrics.sample import Sample
 from disent.metrics.solvers.columns import entropy, r_squared, standardize
@@ -10,7 +10,13 @@ from disent.metrics.solvers.threads import map_threads
 
 
 @metric(
-    {"dci_disentanglement": UNIT, "dci_completeness": UNIT, "dci_informativeness": AT_MOST_ONE},
+    {
+        "dci_disentanglement": About("DCI disentanglement", "does each latent help to predict only one factor?"),
+        "dci_completeness": About("DCI completeness", "is each factor predicted from only one latent?"),
+        "dci_informativeness": About(
+            "DCI informativeness", "how well do boosted trees predict the factors?", AT_MOST_ONE, chance=None
+        ),
+    },
     source="Eastwood and Williams, 2018",
     min_rows=20,
     predictive=["dci_informativeness"],

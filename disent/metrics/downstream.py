@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from disent.metrics.base import UNIT, Result, metric
+from disent.metrics.base import About, Result, metric
 from disent.metrics.caveats import binned_note, require_class_rows, unseen_note
 from disent.metrics.sample import Sample
 
@@ -13,7 +13,19 @@ EFFICIENCY = "downstream_efficiency"
 
 
 @metric(
-    dict.fromkeys(SIZES, UNIT) | {EFFICIENCY: (0, math.inf)},
+    {
+        key: About(
+            f"Downstream ({rows:,} labels)",
+            f"how often do trees that saw {rows:,} labels name a factor's class?",
+            chance=None,
+        )
+        for key, rows in SIZES.items()
+    }
+    | {
+        EFFICIENCY: About(
+            "Downstream efficiency", "how near do 100 labels come to 10,000?", (0, math.inf), chance=None, perfect=None
+        )
+    },
     source="Locatello et al., 2019",
     min_rows=20,
     predictive=[*SIZES, EFFICIENCY],

@@ -2,14 +2,19 @@
 
 import numpy as np
 
-from disent.metrics.base import UNIT, Result, Undefined, metric
+from disent.metrics.base import About, Result, Undefined, metric
 from disent.metrics.caveats import binned_note, require_class_rows, require_varied, unseen_note
 from disent.metrics.sample import Sample
 from disent.metrics.solvers.columns import standardize
 from disent.metrics.solvers.logistic import ITERATIONS, fit_logistic
 
 
-@metric({"explicitness": UNIT}, source="Ridgeway and Mozer, 2018", min_rows=20, predictive=["explicitness"])
+@metric(
+    {"explicitness": About("Explicitness", "can a linear classifier pick out each class?", chance=0.5)},
+    source="Ridgeway and Mozer, 2018",
+    min_rows=20,
+    predictive=["explicitness"],
+)
 def explicitness(sample: Sample) -> Result:
     from sklearn.metrics import roc_auc_score
 

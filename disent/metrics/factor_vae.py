@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from disent.metrics.base import UNIT, Result, metric
+from disent.metrics.base import About, Result, metric, one_in
 from disent.metrics.sample import Sample
 from disent.metrics.solvers.columns import standardize
 from disent.metrics.solvers.regrouping import MIN_ROWS, SETTINGS, RowsByClass, draws, vote_notes
@@ -12,7 +12,17 @@ from disent.metrics.solvers.regrouping import MIN_ROWS, SETTINGS, RowsByClass, d
 MIN_STD = 0.05
 
 
-@metric({"factor_vae_score": UNIT}, source="Kim and Mnih, 2018", min_rows=MIN_ROWS, predictive=["factor_vae_score"])
+@metric(
+    {
+        "factor_vae_score": About(
+            "FactorVAE score", "with one factor fixed, does the stillest latent tell which?", chance=one_in
+        )
+    },
+    source="Kim and Mnih, 2018",
+    min_rows=MIN_ROWS,
+    predictive=["factor_vae_score"],
+    quick=True,
+)
 def factor_vae(sample: Sample) -> Result:
     parts = [list(draws(sample, part)) for part in (0, 1)]
     active = np.flatnonzero(sample.spread >= MIN_STD)

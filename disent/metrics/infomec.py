@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from disent.metrics.base import AT_MOST_ONE, UNIT, Result, Undefined, metric
+from disent.metrics.base import AT_MOST_ONE, About, Result, Undefined, metric
 from disent.metrics.caveats import NO_CODE, ONE_FACTOR, binned_note, require_class_rows
 from disent.metrics.sample import Sample
 from disent.metrics.solvers.columns import divide, standardize
@@ -14,7 +14,11 @@ ACTIVE_RANGE = 1 / 20
 
 
 @metric(
-    {"info_m": UNIT, "info_c": UNIT, "info_e": AT_MOST_ONE},
+    {
+        "info_m": About("InfoM", "is each latent's information about one factor?", chance=None),
+        "info_c": About("InfoC", "is each factor's information in one latent?", chance=None),
+        "info_e": About("InfoE", "how much of each factor can a linear classifier read?", AT_MOST_ONE),
+    },
     source="Hsu, Dorrell, Whittington, Wu and Finn, 2023",
     min_rows=4 * NEIGHBOURS,
 )

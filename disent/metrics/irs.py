@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from disent.metrics.base import Result, Undefined, metric
+from disent.metrics.base import About, Result, Undefined, metric
 from disent.metrics.caveats import NO_CODE
 from disent.metrics.sample import Sample
 from disent.metrics.solvers.columns import BINS, equal_width_bins
@@ -11,7 +11,12 @@ QUANTILE = 0.99
 
 
 # With fewer rows than two a bin, a row is often its own group, and noise scores near 1.
-@metric({"irs": (-1.0, 1.0)}, source="Suter, Miladinović, Schölkopf and Bauer, 2019", min_rows=2 * BINS)
+@metric(
+    {"irs": About("IRS", "does each latent stay still while its factor does?", (-1.0, 1.0), chance=None)},
+    source="Suter, Miladinović, Schölkopf and Bauer, 2019",
+    min_rows=2 * BINS,
+    quick=True,
+)
 def irs(sample: Sample) -> Result:
     active = np.flatnonzero(sample.spread)
     if not len(active):

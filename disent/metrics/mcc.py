@@ -2,13 +2,20 @@
 
 import numpy as np
 
-from disent.metrics.base import UNIT, Result, metric
+from disent.metrics.base import About, Result, metric
 from disent.metrics.caveats import unordered_note
 from disent.metrics.sample import Sample
 from disent.metrics.solvers.columns import correlation, ranks
 
 
-@metric({"mcc_pearson": UNIT, "mcc_spearman": UNIT}, source="Hyvärinen and Morioka, 2016")
+@metric(
+    {
+        "mcc_pearson": About("MCC (Pearson)", "does each factor have a latent that follows it in a straight line?"),
+        "mcc_spearman": About("MCC (Spearman)", "does each factor have a latent that rises or falls with it?"),
+    },
+    source="Hyvärinen and Morioka, 2016",
+    quick=True,
+)
 def mcc(sample: Sample) -> Result:
     from scipy.optimize import linear_sum_assignment
 

@@ -1,12 +1,17 @@
 """Mutual information gap: how far each factor's best code leads its second best."""
 
-from disent.metrics.base import UNIT, Result, Undefined, metric
+from disent.metrics.base import About, Result, Undefined, metric
 from disent.metrics.caveats import ONE_CODE, binned_note
 from disent.metrics.sample import Sample
 from disent.metrics.solvers.columns import BINS, top_gap
 
 
-@metric({"mig": UNIT}, source="Chen, Li, Grosse and Duvenaud, 2018", min_rows=BINS)
+@metric(
+    {"mig": About("MIG", "is each factor held by one latent, and not by a second?")},
+    source="Chen, Li, Grosse and Duvenaud, 2018",
+    min_rows=BINS,
+    quick=True,
+)
 def mig(sample: Sample) -> Result:
     matrices = {"mutual_information": sample.mutual_information}
     if len(sample.code_names) < 2:

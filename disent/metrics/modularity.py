@@ -1,12 +1,17 @@
 """Modularity: whether each code carries information about one factor at most."""
 
-from disent.metrics.base import UNIT, Result, Undefined, metric
+from disent.metrics.base import About, Result, Undefined, metric
 from disent.metrics.caveats import ONE_FACTOR, binned_note
 from disent.metrics.sample import Sample
 from disent.metrics.solvers.columns import BINS, divide
 
 
-@metric({"modularity": UNIT}, source="Ridgeway and Mozer, 2018", min_rows=BINS)
+@metric(
+    {"modularity": About("Modularity", "does each latent hold information on only one factor?", chance=None)},
+    source="Ridgeway and Mozer, 2018",
+    min_rows=BINS,
+    quick=True,
+)
 def modularity(sample: Sample) -> Result:
     d = len(sample.factor_names)
     if d < 2:

@@ -2,15 +2,24 @@
 
 import numpy as np
 
-from disent.metrics.base import UNIT, Result, metric
+from disent.metrics.base import About, Result, metric
 from disent.metrics.caveats import ONE_FACTOR, unseen_note
 from disent.metrics.sample import Sample
-from disent.metrics.solvers.structure import Structure
-from disent.metrics.solvers.terms import MAX_PAIRED
 
 
-@metric(dict.fromkeys(["purity", "coverage", "purity_coverage"], UNIT), source="this project's proposal", min_rows=30)
+@metric(
+    {
+        "purity": About("Purity", "does each latent follow only one factor?"),
+        "coverage": About("Coverage", "can every factor be read from the latents?"),
+        "purity_coverage": About("Purity × coverage", "does every factor have latents of its own?"),
+    },
+    source="this project's proposal",
+    min_rows=30,
+)
 def purity_coverage(sample: Sample) -> Result:
+    from disent.metrics.solvers.structure import Structure
+    from disent.metrics.solvers.terms import MAX_PAIRED
+
     structure = Structure(sample)
     found = structure.scores
     needed = np.isin(np.arange(structure.d), structure.needed)

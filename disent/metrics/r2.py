@@ -2,13 +2,18 @@
 
 import numpy as np
 
-from disent.metrics.base import AT_MOST_ONE, Result, metric
+from disent.metrics.base import AT_MOST_ONE, About, Result, metric
 from disent.metrics.caveats import require_varied, unordered_note
 from disent.metrics.sample import Sample
 from disent.metrics.solvers.columns import r_squared, standardize
 
 
-@metric({"r2": AT_MOST_ONE}, source="ordinary least squares", predictive=["r2"])
+@metric(
+    {"r2": About("Linear R²", "can least squares read the factors from all the latents?", AT_MOST_ONE)},
+    source="ordinary least squares",
+    predictive=["r2"],
+    quick=True,
+)
 def r2(sample: Sample) -> Result:
     require_varied(sample, sample.values, in_test=not sample.held_out)
     # Centring both sides on the training rows fits the intercept.

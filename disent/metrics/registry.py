@@ -46,12 +46,22 @@ def built_in() -> dict[str, Metric]:
     return METRICS | ON_REQUEST
 
 
+def split_names(given: Any) -> list[Any]:
+    """A list of names, from text with commas or from a list. Whatever is not text passes through.
+
+    >>> split_names("mig, r2"), split_names(["mig,dci", len])
+    (['mig', 'r2'], ['mig', 'dci', <built-in function len>])
+    """
+    if isinstance(given, str):
+        return [name.strip() for name in given.split(",") if name.strip()]
+    return [name for item in given for name in split_names(item)] if isinstance(given, Iterable) else [given]
+
+
 def resolve_metrics(metrics: Choices = None) -> list[Metric]:
     """The metrics that a `metrics=` list names, each once and in its order. None means all of `METRICS`."""
     if metrics is None:
         metrics = list(METRICS)
-    choices = list(metrics) if isinstance(metrics, Iterable) and not isinstance(metrics, str) else [metrics]
-    if not choices:
+    if not (choices := split_names(metrics)):
         raise DisentError(f"no metric was chosen; choose from: {', '.join(built_in())}")
     chosen = list({found.function: found for found in map(_resolve, choices)}.values())
     for what, used in [

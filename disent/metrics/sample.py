@@ -33,6 +33,7 @@ class Sample:
     test: np.ndarray
     kl: np.ndarray | None = None  # (m,) each code's posterior KL, where the model has one
     notes: tuple[str, ...] = ()  # what validation guessed or left out
+    warnings: tuple[str, ...] = ()  # those of the notes that cast doubt on every score
     groups: np.ndarray | None = None  # (n,) numbers of the groups given; none is on both sides of the split
     repeats: np.ndarray | None = None  # (n,) a number that each row shares with its repeats, if many have one
     intervene: Intervene | None = None  # if an encoder was given; it does not follow other codes or rows

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from disent.metrics.base import UNIT, Result, Undefined, metric
+from disent.metrics.base import About, Result, Undefined, metric
 from disent.metrics.caveats import (
     ONE_CODE,
     binned_note,
@@ -21,7 +21,12 @@ C = 0.01
 
 
 @metric(
-    {"sap": UNIT, "sap_continuous": UNIT},
+    {
+        "sap": About("SAP", "does one latent classify each factor better than any other does?"),
+        "sap_continuous": About(
+            "SAP (continuous)", "does one latent correlate with each factor more than any other does?"
+        ),
+    },
     source="Kumar, Sattigeri and Balakrishnan, 2018",
     min_rows=20,
     predictive=["sap"],

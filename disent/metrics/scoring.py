@@ -86,17 +86,19 @@ def run_metrics(
     if sample.held_out:
         report.settings["split"] = "held out"
         report.notes[:0] = protocol_notes(sample, chosen)
+    warnings = list(sample.warnings)
     if len(sample.code_names) >= len(sample.train):
-        report.notes.append(
+        warnings.append(
             f"There are {len(sample.code_names)} codes and only {len(sample.train)} training rows: fits are not "
             "determined, and scores that pick the best code are high by chance."
         )
     if not sample.spread.any():
-        report.notes.append("Every code is constant.")
+        warnings.append("Every code is constant.")
+    report.notes += [warning for warning in warnings if warning not in report.notes]
     for done, metric in enumerate(chosen):
         if progress:
             progress(metric.name, done / len(chosen))
-        report._add(metric, (_run_held_out if sample.held_out else _run)(metric, sample))
+        report._add(metric, (_run_held_out if sample.held_out else _run)(metric, sample), warnings)
     if progress:
         progress(chosen[-1].name, 1.0)
     return report

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from disent.metrics.base import UNIT, Result, Undefined, metric
+from disent.metrics.base import About, Result, Undefined, metric
 from disent.metrics.caveats import ONE_FACTOR, binned_note, require_class_rows
 from disent.metrics.sample import Intervene, Sample
 
@@ -16,7 +16,11 @@ NO_INTERVENTIONS = (
 
 
 @metric(
-    {"unfairness": UNIT},
+    {
+        "unfairness": About(
+            "Unfairness", "does changing one factor move the prediction of another?", chance=None, perfect=0.0
+        )
+    },
     source="Locatello et al., 2019",
     higher_is_better=False,
     min_rows=20,

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 import numpy as np
-from scipy import sparse
 
 from disent.metrics.inputs.limits import MAX_GUESSED_CLASSES
 from disent.metrics.sample import Sample
@@ -22,6 +21,7 @@ def find_repeats(sample: Sample) -> np.ndarray | None:
     A good code of a few classes also puts rows close together, and that is no repeat. So rows are compared in
     what the classes leave unexplained: repeats have the same factors *and* the same residual.
     """
+    from scipy import sparse
     from scipy.sparse.csgraph import connected_components
 
     if not sample.spread.any():
@@ -78,6 +78,8 @@ def _ties_are_chance(codes: np.ndarray, cells: np.ndarray, exact: np.ndarray, rn
 
 def _residuals(codes: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """(rows, at most DIMENSIONS) standardised codes, less the sum of an effect for each class of each factor."""
+    from scipy import sparse
+
     (n, m), codes = codes.shape, standardize(codes)
     if m > DIMENSIONS:
         codes = codes @ rng.standard_normal((m, DIMENSIONS)) / np.sqrt(m)

@@ -99,7 +99,8 @@ def make_sample(
     for array in (sample.codes, sample.factors, sample.values):
         array.flags.writeable = False  # metrics share them
     sample = replace(sample, repeats=find_repeats(sample))
-    return replace(sample, notes=(*notes, *row_notes(sample)))
+    warnings = tuple(row_notes(sample))
+    return replace(sample, notes=(*notes, *warnings), warnings=warnings)
 
 
 def _check_shapes(codes: Any, factors: Any) -> None:

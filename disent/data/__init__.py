@@ -4,6 +4,7 @@ from disent.data.base import Dataset, GridDataset
 from disent.data.datamodule import DataModule
 from disent.data.files.custom import ImageFile, ImageFolder
 from disent.data.files.public import MPI3D, DSpritesFile, Shapes3D
+from disent.data.scenes.dataset import Scenes
 from disent.data.sprites.dataset import DSprites, Sprites
 from disent.data.torch_dataset import TorchDataset
 
@@ -16,6 +17,7 @@ __all__ = [
     "GridDataset",
     "ImageFile",
     "ImageFolder",
+    "Scenes",
     "Shapes3D",
     "Sprites",
     "TorchDataset",

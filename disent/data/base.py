@@ -24,6 +24,7 @@ class Dataset(torch.utils.data.Dataset, Component, ABC):
     shape: tuple[int, int, int]  # channels, height, width
     factor_names: Sequence[str] = ()  # empty for images without labels
     kinds: Sequence[Kind] | None = None  # None has scoring guess them
+    class_names: Mapping[str, Sequence[str]] = {}  # for some factors, what to call each class
     groups: np.ndarray | None = None  # where items are row numbers: each row's group, from which pairs are drawn
 
     @abstractmethod
@@ -142,8 +143,21 @@ class GridDataset(Dataset):
     def examples(self, rows: int) -> np.ndarray:
         # From the whole grid, so that runs with different distributions show the same images.
         classes = self.space.sample(rows, np.random.default_rng(0))
-        classes[0] = np.array(self.space.sizes) // 2
+        classes[0] = self.first_example()
         return classes
+
+    def first_example(self) -> np.ndarray:
+        """The classes from which traversals start: the middle of the grid, unless other classes show more."""
+        return np.array(self.space.sizes) // 2
+
+
+def check_renderer_version(name: str, recorded: int, current: int) -> None:
+    """A run records the version that drew its images, so that it is never resumed or pooled with other pixels."""
+    if recorded != current:
+        raise DisentError(
+            f"data.renderer_version is {recorded!r}, but this release draws {name} with version {current}, and their "
+            f"pixels differ: use the release that made the run, or start a new run with version {current}"
+        )
 
 
 def send(array: np.ndarray, device: torch.device) -> Tensor:

@@ -51,6 +51,10 @@ class Sprites(GridDataset):
         table = np.stack([np.resize(v, max(self.space.sizes)) for v in values], axis=1)  # (classes, factors)
         self._tables = {torch.device("cpu"): torch.from_numpy(table).float()}
         super().__init__(**options)
+        self.class_names = {
+            "shape": [SHAPES[int(number)] for number in values[0]],
+            "orientation": [f"{math.degrees(angle):.0f}°" for angle in values[2]],
+        }
 
     def render(self, classes: Tensor) -> Tensor:
         """(n, 5) classes -> the bare sprites, without tint or noise."""
@@ -70,9 +74,9 @@ class Sprites(GridDataset):
             return torch.rand(sprites.shape, generator=generator, device=device).maximum(sprites)
         return sprites
 
-    def examples(self, rows: int) -> np.ndarray:
-        classes = super().examples(rows)
-        classes[0, :3] = self.space.sizes[0] - 1, self.space.sizes[1] // 2, 0  # a heart shows its turning best
+    def first_example(self) -> np.ndarray:
+        classes = super().first_example()
+        classes[[0, 2]] = self.space.sizes[0] - 1, 0  # a heart shows its turning best
         return classes
 
 

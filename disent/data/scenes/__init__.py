@@ -1,0 +1,1 @@
+"""A look-alike of 3D Shapes, drawn rather than downloaded."""

@@ -1,6 +1,11 @@
-"""Vyas et al., 2024: Adam in the eigenbases of each weight matrix's two gradient covariances."""
+"""Vyas et al., 2024: Adam in the eigenbases of each weight matrix's two gradient covariances.
+
+Small matrices cost more to call than to multiply. So those of one shape are rotated as a stack, Adam runs once on a
+flat vector of them all, and the covariances take in several gradients at a time.
+"""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,8 +14,7 @@ from torch import Tensor
 from torch.optim.optimizer import ParamsT
 
 from disent.errors import check_betas, check_integer, check_number
-
-Sides = list[Tensor | None]  # a square matrix for the rows and one for the columns; None leaves that side unrotated
+from disent.optimizers.stack import MOST_PENDING, Stack, State
 
 
 class SOAP(torch.optim.Optimizer):
@@ -41,74 +45,90 @@ class SOAP(torch.optim.Optimizer):
             "eps": check_number("eps", eps, 1e-30),
         }
         super().__init__(params, defaults)
+        self._blocks: dict[tuple[int, ...], _Block] = {}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._blocks = {}
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         with torch.enable_grad():
             loss = closure() if closure else None
+        earlier, self._blocks = self._blocks, {}
         with torch.no_grad():
             for group in self.param_groups:
-                for parameter in group["params"]:
-                    if parameter.grad is not None:
-                        self._update(parameter, parameter.grad, group)
+                for parameters in self._in_step(group):
+                    states = [self.state[parameter] for parameter in parameters]
+                    block = earlier.get(_identity(states)) or _Block(parameters, states)
+                    block.update(states, group)
+                    self._blocks[block.identity] = block
         return loss
 
-    def _update(self, parameter: Tensor, gradient: Tensor, group: dict[str, Any]) -> None:
-        gradient, state = gradient.reshape(*gradient.shape[:1] or (1,), -1), self.state[parameter]
-        if not state:
-            state.update(_first_state(gradient, group["max_side"]))
-        step, (beta1, beta2) = state["step"], group["betas"]
-        state["step"] += 1
+    def _in_step(self, group: dict[str, Any]) -> list[list[Tensor]]:
+        """The parameters that have a gradient, in lists that can share a block. Nearly always that is one list."""
+        lists = defaultdict(list)
+        for parameter in group["params"]:
+            if parameter.grad is not None:
+                state = self.state[parameter]
+                if not state:
+                    state.update(_first_state(parameter, group["max_side"]))
+                pending = state.setdefault("pending", 0)  # states of earlier releases have none
+                lists[state["step"], pending, parameter.device, parameter.dtype].append(parameter)
+        return list(lists.values())
+
+
+def _first_state(parameter: Tensor, max_side: int) -> State:
+    zeros = parameter.new_zeros(parameter.shape).view(*parameter.shape[:1] or (1,), -1)
+    covariances = [zeros.new_zeros(side, side) if 1 < side <= max_side else None for side in zeros.shape]
+    bases = [None if square is None else square.clone().fill_diagonal_(1) for square in covariances]
+    return {"step": 0, "mean": zeros, "square": zeros, "covariances": covariances, "bases": bases}
+
+
+def _identity(states: list[State]) -> tuple[int, ...]:
+    """It changes when a state is loaded, moved or reset, and the block must then be built again."""
+    return tuple(id(part) for s in states for part in (s["mean"], s["square"], *s["bases"], *s["covariances"]))
+
+
+class _Block:
+    """Parameters that are updated together. The tensors of their states become views of the block's own."""
+
+    def __init__(self, parameters: list[Tensor], states: list[State]) -> None:
+        alike = defaultdict(list)
+        for parameter, state in zip(parameters, states, strict=True):
+            alike[state["mean"].shape, *(basis is None for basis in state["bases"])].append((parameter, state))
+        self.parameters = [parameter for members in alike.values() for parameter, _ in members]
+        vectors = [parameters[0].new_empty(sum(map(torch.numel, parameters))) for _ in range(4)]
+        self.mean, self.square, self.rotated, plain = vectors  # the last two hold the gradient, and then the update
+        sizes = [sum(parameter.numel() for parameter, _ in members) for members in alike.values()]
+        self.stacks = [
+            Stack([state for _, state in members], *parts)
+            for members, *parts in zip(alike.values(), *(vector.split(sizes) for vector in vectors), strict=True)
+        ]
+        parts = plain.split([parameter.numel() for parameter in self.parameters])
+        self.plain = [part.view(parameter.shape) for part, parameter in zip(parts, self.parameters, strict=True)]
+        self.identity = _identity(states)
+
+    def update(self, states: list[State], group: dict[str, Any]) -> None:
+        step, pending, (beta1, beta2) = states[0]["step"], states[0]["pending"], group["betas"]
+        torch._foreach_copy_(self.plain, [parameter.grad for parameter in self.parameters])  # type: ignore[misc]
+        if rotating := [stack for stack in self.stacks if stack.slots]:
+            torch._foreach_copy_([stack.slots[pending] for stack in rotating], [stack.plain for stack in rotating])
         if step:  # both moments stay in the rotated space, which saves two of six matrix products
-            rotated = _rotate(gradient, state["bases"])
-            state["mean"].lerp_(rotated, 1 - beta1)
-            state["square"].mul_(beta2).addcmul_(rotated, rotated, value=1 - beta2)
-            update = _rotate_back(state["mean"] / state["square"].sqrt().add_(group["eps"]), state["bases"])
+            for stack in self.stacks:
+                stack.rotate(stack.plain, out=stack.rotated)
+            self.mean.lerp_(self.rotated, 1 - beta1)
+            self.square.mul_(beta2).addcmul_(self.rotated, self.rotated, value=1 - beta2)
+            torch.div(self.mean, torch.sqrt(self.square, out=self.rotated).add_(group["eps"]), out=self.rotated)
+            for stack in self.stacks:
+                stack.rotate_back(stack.rotated, out=stack.plain)
             lr = group["lr"] * min(1, step / max(1, group["warmup_steps"]))
-            parameter.sub_(update.view_as(parameter), alpha=lr * math.sqrt(1 - beta2**step) / (1 - beta1**step))
-        for covariance, rows in zip(state["covariances"], (gradient, gradient.T), strict=True):
-            if covariance is not None:
-                covariance.addmm_(rows, rows.T, beta=group["covariance_beta"], alpha=1 - group["covariance_beta"])
-        if step % group["basis_every"] == 0:
-            _renew_bases(state)
-
-
-def _first_state(gradient: Tensor, max_side: int) -> dict[str, Any]:
-    covariances = [gradient.new_zeros(side, side) if 1 < side <= max_side else None for side in gradient.shape]
-    return {
-        "step": 0,
-        "mean": torch.zeros_like(gradient),
-        "square": torch.zeros_like(gradient),
-        "covariances": covariances,
-        "bases": [None if zeros is None else zeros.clone().fill_diagonal_(1) for zeros in covariances],
-    }
-
-
-def _renew_bases(state: dict[str, Any]) -> None:
-    """One power iteration, with the vectors sorted by their eigenvalues. The moments move with them."""
-    bases = state["bases"]
-    mean = _rotate_back(state["mean"], bases)
-    for axis, covariance in enumerate(state["covariances"]):
-        if covariance is not None:
-            image = covariance @ bases[axis]
-            order = (bases[axis] * image).sum(0).argsort(descending=True, stable=True)
-            bases[axis] = _orthonormal(image.index_select(1, order))
-            state["square"] = state["square"].index_select(axis, order)
-    state["mean"] = _rotate(mean, bases)
-
-
-def _orthonormal(columns: Tensor) -> Tensor:
-    """torch has no QR in half precision, and only lately on MPS."""
-    device, dtype = "cpu" if columns.is_mps else columns.device, torch.promote_types(columns.dtype, torch.float32)
-    return torch.linalg.qr(columns.to(device, dtype)).Q.to(columns)
-
-
-def _rotate(matrix: Tensor, bases: Sides) -> Tensor:
-    left, right = bases
-    matrix = matrix if left is None else left.T.mm(matrix)
-    return matrix if right is None else matrix.mm(right)
-
-
-def _rotate_back(matrix: Tensor, bases: Sides) -> Tensor:
-    left, right = bases
-    matrix = matrix if left is None else left.mm(matrix)
-    return matrix if right is None else matrix.mm(right.T)
+            torch._foreach_sub_(self.parameters, self.plain, alpha=lr * math.sqrt(1 - beta2**step) / (1 - beta1**step))
+        pending, renewing = pending + 1, step % group["basis_every"] == 0
+        if renewing or pending == MOST_PENDING:
+            for stack in rotating:
+                stack.add_to_covariances(pending, group["covariance_beta"])
+                if renewing:
+                    stack.renew_bases()
+            pending = 0
+        for state in states:
+            state["step"], state["pending"] = step + 1, pending

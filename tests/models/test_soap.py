@@ -1,3 +1,4 @@
+import copy
 import io
 
 import pytest
@@ -78,3 +79,46 @@ def test_a_step_reads_no_value_back():
 def test_bad_settings_are_named(option):
     with pytest.raises(DisentError, match=next(iter(option))):
         SOAP([torch.zeros(1)], **option)
+
+
+SHAPES = [(4, 6), (6,), (4, 3, 2), (4, 20), (20, 30), (6,), (20, 4)]
+
+
+def steps_together(optimizers, gradients):
+    for step in gradients:
+        parameters = [parameter for optimizer in optimizers for parameter in optimizer.param_groups[0]["params"]]
+        for parameter, gradient in zip(parameters, step, strict=True):
+            parameter.grad = gradient
+        for optimizer in optimizers:
+            optimizer.step()
+    return parameters
+
+
+@pytest.mark.parametrize("basis_every", [3, 13])
+def test_stacked_parameters_move_as_they_would_alone(basis_every):
+    """Also when one has no gradient for a while, or has its state reset."""
+    torch.manual_seed(0)
+    gradients = [[torch.randn(shape, dtype=torch.float64) for shape in SHAPES] for _ in range(30)]
+    gradients[5][0] = gradients[6][0] = None
+    options = {"lr": 0.1, "max_side": 8, "basis_every": basis_every, "eps": 1e-3}
+    together = [SOAP([torch.zeros_like(gradient) for gradient in gradients[0]], **options)]
+    alone = [SOAP([torch.zeros_like(gradient)], **options) for gradient in gradients[0]]
+    moved = []
+    for optimizers in (together, alone):
+        del optimizers[-1].state[steps_together(optimizers, gradients[:20])[-1]]
+        moved.append(steps_together(optimizers, gradients[20:]))
+    torch.testing.assert_close(*moved)
+
+
+@pytest.mark.parametrize("basis_every", [7, 12])
+def test_a_state_with_no_pending_gradients_goes_on(basis_every):
+    """Earlier releases added each gradient to the covariances at once, and saved neither `pending` nor `gradients`."""
+    gradients = correlated(30, 5, 5).double()
+    unbroken = SOAP([torch.zeros(5, 5).double()], lr=0.1, basis_every=basis_every)
+    resumed = SOAP([descend(unbroken, gradients[:17]).clone()])
+    saved = copy.deepcopy(unbroken.state_dict())
+    state, weights = saved["state"][0], 0.03 * 0.97 ** torch.arange(16, -1, -1.0).double()
+    del state["pending"], state["gradients"]
+    state["covariances"] = [torch.einsum("t,tij,tkj->ik", weights, g, g) for g in (gradients[:17], gradients[:17].mT)]
+    resumed.load_state_dict(saved)
+    torch.testing.assert_close(descend(resumed, gradients[17:]), descend(unbroken, gradients[17:]))

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from disent.comparison.canvas import FORMATS
-from disent.comparison.details import Featured
+from disent.comparison.featured import Featured
 from disent.comparison.latex import write_table
 from disent.comparison.page import write_page
 from disent.comparison.paper import write_figures
@@ -18,6 +18,7 @@ from disent.comparison.study import Study
 from disent.comparison.tables import runs_table, summary_table
 from disent.comparison.verdict import Verdict
 from disent.errors import unknown
+from disent.metrics import split_names
 from disent.pages import write_csv
 from disent.runs.folder import Run
 from disent.utils.files import make_folder
@@ -65,6 +66,4 @@ def compare(*runs: Any, metrics: str | Sequence[str] | None = None) -> Compariso
     """
     flat = [one for given in runs for one in (given if isinstance(given, list | tuple) else [given])]
     records = load_records([one.folder if isinstance(one, Run) else Path(one) for one in flat])
-    if isinstance(metrics, str):
-        metrics = [name.strip() for name in metrics.split(",") if name.strip()]
-    return Comparison(Study(records, metrics))
+    return Comparison(Study(records, None if metrics is None else split_names(metrics)))

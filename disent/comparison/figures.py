@@ -15,8 +15,8 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from disent.comparison.axes import Axis, swept_axes
 from disent.comparison.canvas import COLUMN, GREY, fit, inches, legend, panels, wrap
-from disent.comparison.details import Traversal
-from disent.comparison.names import score_title, setting_title
+from disent.comparison.featured import Traversal
+from disent.comparison.names import setting_title
 from disent.comparison.study import Group, Study
 from disent.comparison.text import shorten
 
@@ -163,7 +163,7 @@ def _grid_sizes(shown: Sequence[Titled]) -> tuple[float, list[float]]:
 
 def _name(study: Study, panel: Axes, key: str, axis: str | None) -> None:
     """A paper names the score on its axis, and a row of panels above each."""
-    title = fit(score_title(key), 1.75, 8)
+    title = fit(study.title(key), 1.75, 8)
     title += "\n(lower is better)" if study.direction(key) < 0 and key in study.scores else ""
     panel.set(**{f"{axis}label" if axis else "title": title})
 

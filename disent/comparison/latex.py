@@ -1,11 +1,10 @@
-"""table.tex: the lead scores as a tabular that pdfLaTeX compiles with booktabs alone."""
+"""table.tex: the main scores as a tabular that pdfLaTeX compiles with booktabs alone."""
 
 import re
 import textwrap
 import unicodedata
 from pathlib import Path
 
-from disent.comparison.names import score_title
 from disent.comparison.study import Group, Study
 from disent.comparison.text import decimal
 from disent.comparison.verdict import Verdict
@@ -33,23 +32,23 @@ _CAPTION = (
 
 
 def write_table(study: Study, verdict: Verdict, path: Path) -> None:
-    if not study.leading:
+    if not study.main_scores:
         if path.is_file() and _USE.encode() in path.read_bytes():  # an earlier comparison's
             path.unlink()
         return
     rows = [
         [escape(group.title), str(len(group.records))]
-        + [_cell(group, key, bold=verdict.winner(key) is group) for key in study.leading]
+        + [_cell(group, key, bold=verdict.winner(key) is group) for key in study.main_scores]
         for group in study.groups
     ]
     notes = [_USE, _CAPTION]
-    notes += map(escape, filter(None, [study.usual_note(), *study.details_notes(), *study.warnings()]))
+    notes += map(escape, filter(None, [study.usual_note(), *study.title_notes(), *study.warnings()]))
     lines = [
         *(f"% {line}" for note in notes for line in textwrap.wrap(note, 110)),
         r"\begingroup\setlength{\tabcolsep}{4pt}%",
-        f"\\begin{{tabular}}{{@{{}}lr{'c' * len(study.leading)}@{{}}}}",
+        f"\\begin{{tabular}}{{@{{}}lr{'c' * len(study.main_scores)}@{{}}}}",
         r"\toprule",
-        _row(["Setting", "$n$", *(_heading(study, key) for key in study.leading)]),
+        _row(["Setting", "$n$", *(_heading(study, key) for key in study.main_scores)]),
         r"\midrule",
         *map(_row, rows),
         r"\bottomrule",
@@ -78,7 +77,7 @@ def _character(char: str) -> str:
 
 def _heading(study: Study, key: str) -> str:
     """A long one goes on two lines, to keep its column as narrow as its numbers."""
-    title = score_title(key)
+    title = study.title(key)
     lines = [escape(line) for line in (title.split(" ", 1) if len(title) > 12 else [title])]
     lines[-1] += r" $\downarrow$" if study.direction(key) < 0 else ""
     stacked = r" \\ ".join(lines)

@@ -3,37 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from disent.metrics import about
+
 _PARTS = re.compile(r" (?=[\w.]+=)")  # of a label
-_SCORES = {
-    "beta_vae_score": "β-VAE score",
-    "factor_vae_score": "FactorVAE score",
-    "mig": "MIG",
-    "dci_disentanglement": "DCI disentanglement",
-    "dci_completeness": "DCI completeness",
-    "dci_informativeness": "DCI informativeness",
-    "mcc_pearson": "MCC (Pearson)",
-    "mcc_spearman": "MCC (Spearman)",
-    "r2": "Linear R²",
-    "sap": "SAP",
-    "sap_continuous": "SAP (continuous)",
-    "modularity": "Modularity",
-    "explicitness": "Explicitness",
-    "irs": "IRS",
-    "info_m": "InfoM",
-    "info_c": "InfoC",
-    "info_e": "InfoE",
-    "purity": "Purity",
-    "coverage": "Coverage",
-    "purity_coverage": "Purity × coverage",
-    **{f"downstream_{rows}": f"Downstream ({rows:,} labels)" for rows in (10, 100, 1000, 10000)},
-    "downstream_efficiency": "Downstream efficiency",
-    "unfairness": "Unfairness",
-    "reconstruction": "Reconstruction error (nats)",
-    "reconstruction_seen": "Error on seen images (nats)",
-    "kl": "KL (nats)",
-    "total_correlation": "Total correlation (nats)",
-    "active": "Active latents",
-}
 _MODELS = {
     "vae": "VAE",
     "beta_vae": "β-VAE",
@@ -51,7 +23,7 @@ _MODELS = {
 
 
 def score_title(key: str) -> str:
-    return _SCORES.get(key, key)
+    return about(key).title
 
 
 def split_labels(labels: Sequence[str]) -> dict[str, tuple[str, str]]:

@@ -3,16 +3,19 @@
 import io
 from collections import Counter
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pandas as pd
 from PIL import Image
 
 from disent.auditing.findings import listed
-from disent.comparison import details, figures
+from disent.comparison import figures
+from disent.comparison.agreement import choose_seed
 from disent.comparison.axes import Axis, score_axes
 from disent.comparison.canvas import SCREEN_DPI, draw
-from disent.comparison.names import score_title
+from disent.comparison.featured import MOST_FEATURED, MOST_SEEDS, Featured
 from disent.comparison.settings import all_keys, differing, short_name, show
 from disent.comparison.statistics import margin
 from disent.comparison.study import Study
@@ -41,11 +44,11 @@ class Plot(NamedTuple):
         return Image.open(io.BytesIO(self.png)).width * 120 // SCREEN_DPI
 
 
-def write_page(study: Study, verdict: Verdict, featured: details.Featured, out: Path) -> Path:
+def write_page(study: Study, verdict: Verdict, featured: Featured, out: Path) -> Path:
     """Write the page, and its figure of all the scores as scores.png."""
     axes, unscored = score_axes(study), study.tested == ["reconstruction"]
-    plots = _score_plots(study, study.diagnostics if unscored else study.leading, axes)
-    overview = [] if set(study.judged) <= set(study.leading) else _score_plots(study, study.judged, axes[:1])
+    plots = _score_plots(study, study.diagnostics if unscored else study.main_scores, axes)
+    overview = [] if set(study.judged) <= set(study.main_scores) else _score_plots(study, study.judged, axes[:1])
     page = render(
         "compare.html",
         title=_title(study),
@@ -59,17 +62,17 @@ def write_page(study: Study, verdict: Verdict, featured: details.Featured, out: 
         overview=overview,
         trade_offs=_trade_offs(study, featured),
         curves=_curves(study, featured),
-        choices=[details.choose_seed(group) for group in featured.groups],
-        leading=[key for key in study.leading if key in study.judged][:3],
-        lower=[score_title(key) for key in study.scores if study.direction(key) < 0],
+        choices=[choose_seed(group) for group in featured.groups],
+        main_scores=[key for key in study.main_scores if key in study.judged][:3],
+        lower=[study.title(key) for key in study.scores if study.direction(key) < 0],
         pairs=_pairs(study, verdict),
         ranks=verdict.ranks(),
         audited=sum(record.audited for record in study.used),
-        findings=details.audit_findings(study.used),
+        findings=_findings(study),
         notes=Counter(note for record in study.used for note in set(record.notes)).most_common(),
         **_settings(study),
-        most={"rows": MOST_ROWS, "featured": details.MOST_FEATURED, "seeds": details.MOST_SEEDS, "notes": MOST_NOTES},
-        **{helper.__name__: helper for helper in (count, decimal, listed, score_title, show)},
+        most={"rows": MOST_ROWS, "featured": MOST_FEATURED, "seeds": MOST_SEEDS, "notes": MOST_NOTES},
+        **{helper.__name__: helper for helper in (count, decimal, listed, show)},
     )
     write_text(out / "report.html", page)
     if plots:
@@ -97,24 +100,24 @@ def _score_plots(study: Study, keys: list[str], axes: list[Axis | None]) -> list
     return plots
 
 
-def _trade_offs(study: Study, featured: details.Featured) -> Plot | None:
-    pairs = [("reconstruction", key) for key in study.leading if key in study.scores][:2]
+def _trade_offs(study: Study, featured: Featured) -> Plot | None:
+    pairs = [("reconstruction", key) for key in study.main_scores if key in study.scores][:2]
     pairs += [("kl", "reconstruction")] if study.defined("kl") else []
     if not pairs or not study.defined("reconstruction"):
         return None
     caption = (
         "A small mark is a seed and a large one the mean. Distortion is the reconstruction error and rate is the KL, "
-        f"both in nats an image. {study.cap_note(details.MOST_FEATURED)}"
+        f"both in nats an image. {study.cap_note(MOST_FEATURED)}"
     )
     return Plot(draw(partial(figures.trade_offs, study, featured.groups, pairs)), caption.strip())
 
 
-def _curves(study: Study, featured: details.Featured) -> Plot | None:
-    if not (keys := featured.recorded([*study.leading[:MOST_PANELS], "reconstruction", "kl", "active"])):
+def _curves(study: Study, featured: Featured) -> Plot | None:
+    if not (keys := featured.recorded([*study.main_scores[:MOST_PANELS], "reconstruction", "kl", "active"])):
         return None
     caption = (
-        f"Against the training step. A thin line is a seed and a thick one the mean, of at most {details.MOST_SEEDS} "
-        f"seeds a setting. {study.cap_note(details.MOST_FEATURED)}"
+        f"Against the training step. A thin line is a seed and a thick one the mean, of at most {MOST_SEEDS} "
+        f"seeds a setting. {study.cap_note(MOST_FEATURED)}"
     )
     return Plot(draw(partial(figures.curves, study, featured.histories, keys)), caption.strip())
 
@@ -127,6 +130,19 @@ def _pairs(study: Study, verdict: Verdict) -> list[dict[str, Any]]:
         low, high = study.limits(pair["score"])
         pair["interval"] = interval(pair["gap"], pair["margin"], (low - high, high - low))
     return pairs
+
+
+def _findings(study: Study) -> list[dict[str, Any]]:
+    """Each kind of audit finding over all the runs, the most widespread first, with its most common wording."""
+    rows = [(record, record.label, *finding) for record in study.used for finding in record.findings]
+    kinds = pd.DataFrame(rows, columns=["run", "setting", "kind", "scores", "message"]).groupby("kind", sort=False)
+    findings = kinds.agg(
+        runs=("run", "nunique"),
+        settings=("setting", lambda labels: list(dict.fromkeys(labels))),
+        scores=("scores", lambda lists: list(dict.fromkeys(chain(*lists)))),
+        example=("message", lambda messages: Counter(messages).most_common(1)[0][0]),
+    )
+    return list(findings.sort_values("runs", ascending=False, kind="stable").reset_index().to_dict("records"))
 
 
 def _settings(study: Study) -> dict[str, Any]:

@@ -10,8 +10,7 @@ from matplotlib.figure import Figure
 from disent.comparison import figures
 from disent.comparison.axes import score_axes
 from disent.comparison.canvas import PRINT_DPI, draw
-from disent.comparison.details import Featured
-from disent.comparison.names import score_title
+from disent.comparison.featured import Featured
 from disent.comparison.study import Study
 from disent.comparison.text import decimal, shorten
 from disent.utils.files import make_folder, write_bytes
@@ -41,9 +40,9 @@ def _creator(file: Path) -> str:
 def _figures(study: Study, featured: Featured) -> Iterator[tuple[str, Callable[[], Figure]]]:
     for axis in score_axes(study):
         by = axis.key.removeprefix("model.").removeprefix("network.")[:60] if axis else "setting"
-        for key in study.leading:
+        for key in study.main_scores:
             yield f"{key[:60]}-by-{by}", partial(figures.scores, study, axis, [key])
-    for key in featured.recorded([*study.leading, "reconstruction"]):
+    for key in featured.recorded([*study.main_scores, "reconstruction"]):
         yield f"{key[:60]}-by-step", partial(figures.curves, study, featured.histories, [key])
     if study.defined("kl") and study.defined("reconstruction"):
         yield "rate-distortion", partial(figures.trade_offs, study, featured.groups, [("kl", "reconstruction")])
@@ -57,7 +56,7 @@ def _pages(study: Study, featured: Featured) -> list[list[figures.Titled]]:
     for group, record, grid in featured.traversals:
         if grid is None:
             continue
-        score = f", {shorten(score_title(key), 22)} {decimal(record.value(key))}" if (key := study.headline) else ""
+        score = f", {shorten(study.title(key), 22)} {decimal(record.value(key))}" if (key := study.headline) else ""
         titled = group.title, f"seed {record.seed}{score}", grid
         if not pages or figures.traversals_height([*pages[-1], titled]) > TALLEST:
             pages.append([])

@@ -10,7 +10,6 @@ from typing import Any
 from disent.comparison.settings import Settings, as_value, read_settings
 from disent.comparison.text import shorten
 from disent.errors import DisentError
-from disent.metrics.base import Range
 from disent.runs.folder import Run, find_runs, flatten
 from disent.utils.text import printable
 
@@ -38,17 +37,12 @@ class Record:
     settings: Settings = field(default_factory=dict)
     values: dict[str, float] = field(default_factory=dict)  # scores and diagnostics; NaN where undefined
     chance: dict[str, float] = field(default_factory=dict)
-    lower_is_better: set[str] = field(default_factory=lambda: {"reconstruction", "reconstruction_seen"})
-    ranges: dict[str, Range] = field(default_factory=dict)
-    metrics: dict[str, str] = field(default_factory=dict)  # score key -> the metric that gave it
+    about: dict[str, dict[str, Any]] = field(default_factory=dict)  # by score key, as in a report
     scored: Settings = field(default_factory=dict)  # the sample that was scored: rows, split, kinds
     methods: Settings = field(default_factory=dict)  # each metric's own settings, and disent's version
     audited: bool = False
     findings: list[tuple[str, list[str], str]] = field(default_factory=list)  # kind, score keys, message
     notes: list[str] = field(default_factory=list)
-
-    def direction(self, key: str) -> int:
-        return -1 if key in self.lower_is_better else 1
 
     def value(self, key: str) -> float:
         return self.values.get(key, math.nan)
@@ -111,12 +105,7 @@ def _add_results(record: Record, results: Mapping[str, Any]) -> None:
         return
 
     record.values = read_values(results)
-    about = results.get("about") or {}
-    record.lower_is_better |= {_score_name(key) for key in about if not about[key]["higher_is_better"]}
-    for key, facts in about.items():
-        low, high = map(_number, facts.get("range") or (None, None))  # an open end is null
-        record.ranges[_score_name(key)] = -math.inf if math.isnan(low) else low, math.inf if math.isnan(high) else high
-        record.metrics[_score_name(key)] = printable(facts.get("metric", key))
+    record.about = {_score_name(key): dict(facts) for key, facts in (results.get("about") or {}).items()}
     for key, value in (results.get("settings") or {}).items():
         if key == "kinds" or not isinstance(value, Mapping):
             record.scored[f"scored.{printable(key)}"] = as_value(value)

@@ -13,13 +13,10 @@ from disent.comparison.settings import Labeller, Settings, all_keys, conflicting
 from disent.comparison.statistics import Estimate, estimate
 from disent.comparison.text import interval, shorten
 from disent.errors import DisentError, unknown
-from disent.metrics import METRICS
+from disent.metrics import METRICS, about, in_order
 from disent.metrics.base import Range
-from disent.utils.text import count
+from disent.utils.text import count, printable
 
-# The score that leads the report is the first of these that there is. It is fixed so that results cannot choose it.
-HEADLINES = ("mig", "dci_disentanglement", "purity_coverage")
-LEADING = ("mig", "dci_disentanglement", "factor_vae_score", "purity_coverage")  # the first three join it
 _LONGEST_TITLE = 40  # characters; models with recipes of their own differ in far more
 _SCORED_ON = {
     "independent": "Scores are on independent factors, whatever training drew.",
@@ -33,7 +30,7 @@ class Group:
     settings: Settings
     records: list[Record]  # by seed
     title: str = ""  # for figures and table.tex
-    details: str = ""  # what the title leaves out of a long label
+    omitted: str = ""  # what the title leaves out of a long label
 
     @cached_property
     def _estimates(self) -> dict[str, Estimate]:
@@ -56,10 +53,8 @@ class Study:
     def __init__(self, records: Sequence[Record], metrics: Sequence[str] | None = None) -> None:
         """`metrics` are the scores to show, by key or by their metric's name. The first leads."""
         self.records = list(records)
-        # Runs of format 1 do not say which way a score points, so they take the word of any that does.
-        self._lower_is_better = set().union(*(record.lower_is_better for record in self.records))
-        for record in self.records:
-            record.lower_is_better = self._lower_is_better
+        # Runs of format 1 do not describe their scores, so they take the word of any that does.
+        self._about = {key: facts for record in self.records for key, facts in record.about.items()}
         _separate_samples(self.records)
         members: dict[frozenset, list[Record]] = defaultdict(list)
         for record in self.records:
@@ -80,7 +75,7 @@ class Study:
         long = any(len(group.label) > _LONGEST_TITLE for group in self.groups)
         parts = split_labels([group.label for group in self.groups]) if long else {}
         for group in self.groups:
-            head, group.details = parts.get(group.label, (group.label, ""))
+            head, group.omitted = parts.get(group.label, (group.label, ""))
             group.title = setting_title(head)
 
         self.used = [record for group in self.groups for record in group.records]
@@ -90,27 +85,24 @@ class Study:
         self.diagnostics = [key for key in DIAGNOSTICS if key in keys]
         # Without factors there are no scores, and reconstruction is all that can be compared.
         self.judged = [key for key in self.scores if self.defined(key)] or [*filter(self.defined, DIAGNOSTICS[:1])]
-        self.headline = next((key for key in [*HEADLINES, *self.judged] if key in self.judged), "")
+        # The order is fixed, so that results cannot choose the score that the verdict goes by.
+        self.main_scores = in_order(self.judged)[:3]
+        self.headline = next(iter(self.main_scores), "")
         for each in (self.scores, self.judged):
             each.sort(key=lambda key: key != self.headline)
-        self.leading = [key for key in dict.fromkeys([self.headline, *LEADING, *self.judged]) if key in self.judged][:3]
         self.tested = self.judged  # showing fewer scores must not make a difference easier to find
-
-        self._ranges = {key: limits for metric in METRICS.values() for key, limits in metric.ranges.items()}
-        self._ranges |= dict.fromkeys(DIAGNOSTICS, (0, math.inf))
-        self._ranges |= {key: limits for record in self.used for key, limits in record.ranges.items()}
         if metrics is not None and self.groups:
-            self.leading = self._named(metrics)
-            self.scores = [key for key in self.leading if key not in DIAGNOSTICS]
-            self.judged = [key for key in self.leading if key in self.scores or key == "reconstruction"]
+            self.main_scores = self._named(metrics)
+            self.scores = [key for key in self.main_scores if key not in DIAGNOSTICS]
+            self.judged = [key for key in self.main_scores if key in self.scores or key == "reconstruction"]
             if not self.judged:
-                raise DisentError(f"{listed(self.leading)} cannot rank settings: add a score, or reconstruction")
+                raise DisentError(f"{listed(self.main_scores)} cannot rank settings: add a score, or reconstruction")
             self.headline, self.tested = self.judged[0], list(dict.fromkeys([*self.tested, *self.judged]))
 
     def _named(self, metrics: Sequence[str]) -> list[str]:
         keys = [key for key in [*self.scores, *self.diagnostics] if self.defined(key)]
         owners = {key: name for name, metric in METRICS.items() for key in metric.keys}
-        owners |= {key: name for record in self.used for key, name in record.metrics.items()}
+        owners |= {key: str(facts.get("metric", key)) for key, facts in self._about.items()}
         if not metrics:
             raise DisentError(f"no metric was chosen; choose from: {', '.join(keys)}")
         chosen = []
@@ -122,9 +114,16 @@ class Study:
             chosen += sorted(found, key=lambda key: key != name)  # purity_coverage before its two parts
         return list(dict.fromkeys(chosen))
 
+    def title(self, key: str) -> str:
+        return printable(about(key, self._about).title)
+
     def limits(self, key: str) -> Range:
         """The lowest and the highest value that is possible."""
-        return self._ranges.get(key, (-math.inf, math.inf))
+        known = about(key).range
+        if key in DIAGNOSTICS:
+            return 0, math.inf
+        low, high = self._about.get(key, {}).get("range") or known  # an open end is recorded as null
+        return -math.inf if low is None else low, math.inf if high is None else high
 
     def interval(self, group: Group, key: str) -> str:
         found = group.estimate(key)
@@ -132,7 +131,7 @@ class Study:
 
     def direction(self, key: str) -> int:
         """1 if higher is better, and −1 if lower."""
-        return -1 if key in self._lower_is_better else 1
+        return 1 if about(key, self._about).higher_is_better else -1
 
     def defined(self, key: str) -> bool:
         return any(group.estimate(key).seeds for group in self.groups)
@@ -169,8 +168,8 @@ class Study:
         notes += [note for name, note in _SCORED_ON.items() if distributions == {name}]  # or else labels say it
         return " ".join(notes)
 
-    def details_notes(self) -> list[str]:
-        return [f"{group.title} has {group.details}." for group in self.groups if group.details]
+    def title_notes(self) -> list[str]:
+        return [f"{group.title} has {group.omitted}." for group in self.groups if group.omitted]
 
     def warnings(self) -> Iterator[str]:
         settings = [group.settings for group in self.groups]

@@ -22,12 +22,12 @@ MEANING = (
 
 
 @dataclass(frozen=True)
-class Standing:
+class Ranking:
     """How the best setting on one score stands against each of the others."""
 
     score: str
     direction: int
-    leader: Group
+    best: Group
     clear: list[Group]
     likely: list[Group]
     unresolved: list[Group]
@@ -35,7 +35,7 @@ class Standing:
 
     def word(self, group: Group) -> str:
         sides = {"clearly behind": self.clear, "likely behind": self.likely, "within the spread": self.unresolved}
-        sides |= {"too few seeds": self.untested, "best mean": [self.leader]}
+        sides |= {"too few seeds": self.untested, "best mean": [self.best]}
         return next((word for word, groups in sides.items() if group in groups), "–")
 
     def sentence(self) -> str:
@@ -49,9 +49,9 @@ class Standing:
             ]
             if groups
         ]
-        mean = decimal(self.leader.estimate(self.score).mean)
+        mean = decimal(self.best.estimate(self.score).mean)
         best = "highest" if self.direction > 0 else "lowest"
-        return f"On {self.score}, {self.leader.label} has the {best} mean, {mean}. It {'; it '.join(parts)}."
+        return f"On {self.score}, {self.best.label} has the {best} mean, {mean}. It {'; it '.join(parts)}."
 
 
 class Verdict:
@@ -60,7 +60,7 @@ class Verdict:
         tests = differences({key: [group.estimate(key) for group in study.groups] for key in study.tested})
         self.tests, self.pairs = len(tests), tests[tests["score"].isin(study.judged)]
         self.found = self.pairs[self.pairs["evidence"] != ""]
-        self.standings = {key: self._standing(key) for key in study.judged if len(study.ranked(key)) > 1}
+        self.rankings = {key: self._ranking(key) for key in study.judged if len(study.ranked(key)) > 1}
 
     def summary(self) -> list[str]:
         """A few sentences, the main one first."""
@@ -69,14 +69,14 @@ class Verdict:
             return ["No run has finished, so there is nothing to compare."]
         if len(study.groups) == 1:
             return ["There is one setting to report, so nothing to compare it with."]
-        if not self.standings:
+        if not self.rankings:
             return ["No two settings have a score in common, so there is nothing to compare."]
         if self.pairs.empty:
             return [
                 "There are too few seeds to say whether any setting is better.",
                 f"A test needs {MIN_SEEDS} seeds of each setting, and {CLEAR_SEEDS} to call a difference clear.",
             ]
-        first = next(iter(self.standings.values()))
+        first = next(iter(self.rankings.values()))
         lines = [self._tally(), first.sentence()]
         if first.score == study.headline and (first.clear or first.likely):
             lines.reverse()
@@ -94,7 +94,7 @@ class Verdict:
     def leaders(self) -> dict[str, list[str]]:
         """Each setting that some score puts first, with those scores. A tie at the top names no leader."""
         leaders = defaultdict(list)
-        for key in self.standings:
+        for key in self.rankings:
             first, second = self.study.ranked(key)[:2]
             if first.estimate(key).mean != second.estimate(key).mean:
                 leaders[first.label].append(key)
@@ -102,12 +102,12 @@ class Verdict:
 
     def winner(self, key: str) -> Group | None:
         """The setting that is ahead of every other beyond the spread between seeds, if there is one."""
-        standing = self.standings.get(key)
-        return standing.leader if standing and not standing.unresolved and not standing.untested else None
+        ranking = self.rankings.get(key)
+        return ranking.best if ranking and not ranking.unresolved and not ranking.untested else None
 
     def agreement(self) -> list[str]:
         leaders = self.leaders()
-        if len(self.standings) < 2 or not leaders:
+        if len(self.rankings) < 2 or not leaders:
             return []
         reversals = list(self._reversals())
         if len(leaders) == 1:
@@ -159,15 +159,15 @@ class Verdict:
                     f"and behind it on {listed(ahead[low, high], 4)}."
                 )
 
-    def _standing(self, key: str) -> Standing:
+    def _ranking(self, key: str) -> Ranking:
         groups = self.study.groups
-        leader, *others = self.study.ranked(key)
-        at, pairs = groups.index(leader), self.pairs[self.pairs["score"] == key]
+        best, *others = self.study.ranked(key)
+        at, pairs = groups.index(best), self.pairs[self.pairs["score"] == key]
         pairs = pairs[(pairs["high"] == at) | (pairs["low"] == at)]
         rivals = pairs["high"] + pairs["low"] - at
         evidence = {groups[rival]: word for rival, word in zip(rivals, pairs["evidence"], strict=True)}
         sides = ([group for group in others if evidence.get(group) == word] for word in ("clear", "likely", "", None))
-        return Standing(key, self.study.direction(key), leader, *sides)
+        return Ranking(key, self.study.direction(key), best, *sides)
 
 
 def _names(groups: list[Group]) -> str:

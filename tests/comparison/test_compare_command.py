@@ -12,7 +12,7 @@ from PIL import Image
 from scipy import stats
 
 from disent.cli import main
-from disent.comparison import details, terminal
+from disent.comparison import featured, terminal
 from disent.comparison import page as report
 from disent.comparison.verdict import Verdict
 
@@ -128,7 +128,7 @@ def test_limits_are_stated_and_the_csv_files_have_none(tmp_path, monkeypatch):
 def test_a_large_picture_is_made_smaller(tmp_path):
     run = furnish(write_run(tmp_path))
     Image.fromarray(np.random.default_rng(0).integers(0, 256, (680, 750, 3), dtype=np.uint8)).save(run.traversal)
-    assert len(details.traversal(study_of(tmp_path).used[0]).source()) < run.traversal.stat().st_size / 2
+    assert len(featured.traversal(study_of(tmp_path).used[0]).source()) < run.traversal.stat().st_size / 2
 
 
 @pytest.mark.parametrize(

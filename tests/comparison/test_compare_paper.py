@@ -11,8 +11,9 @@ from PIL import Image
 
 import disent
 from disent.cli import main
-from disent.comparison import details, figures, latex, paper
+from disent.comparison import figures, latex, paper
 from disent.comparison.axes import score_axes
+from disent.comparison.featured import Featured
 from disent.plots.grids import Caption, Label, grid, to_bytes
 
 SCORES = {
@@ -67,7 +68,7 @@ def test_the_lowest_is_bold_where_lower_is_better_and_names_are_escaped(tmp_path
 
 def test_metrics_choose_and_order_the_scores_without_easing_the_tests(sweep):
     whole, some = disent.compare(sweep), disent.compare(sweep, metrics="dci_completeness, dci,kl")
-    assert some.study.leading == ["dci_completeness", "dci_disentanglement", "kl"]
+    assert some.study.main_scores == ["dci_completeness", "dci_disentanglement", "kl"]
     assert "On dci_completeness, β=4" in some.verdict
     assert "mig" not in {*some.summary["score"], *some.runs}
     assert some.tests.pairs.equals(whole.tests.pairs.query("score != 'mig'"))
@@ -88,7 +89,7 @@ def test_figures_are_a_column_wide_and_replace_only_their_own_kind(sweep):
     assert main(["compare", str(sweep), "--metrics", "dci_completeness", "--figures", "svg"]) == 0
     (folder / "kept.svg").write_bytes((folder / "dci_completeness-by-beta.svg").read_bytes())
     study = disent.compare(sweep, metrics=["mig"]).study
-    paper.write_figures(study, details.Featured(study), folder, "svg")
+    paper.write_figures(study, Featured(study), folder, "svg")
     names = {"mig-by-beta", "mig-by-step", "reconstruction-by-step", "rate-distortion", "traversals", "kept"}
     assert {file.stem for file in folder.iterdir()} == names
     texts = {}
@@ -116,7 +117,7 @@ def test_a_pdf_has_no_type_3_font_and_a_png_has_print_resolution(tmp_path):
 
 def test_only_the_tiles_are_cut_from_a_grid_and_a_tall_figure_is_split(sweep, monkeypatch):
     study = study_of(sweep)
-    featured = details.Featured(study)
+    featured = Featured(study)
     tiles = np.asarray(featured.traversals[0][2].tiles.convert("L"))
     assert tiles.shape == (2 * 66 - 2, 9 * 66 - 2)
     assert (tiles == 128).sum() == 18 * 64 * 64

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from comparison.made_runs import furnish, study_of, write_seeds
 
-from disent.comparison import details
+from disent.comparison.agreement import choose_seed
+from disent.comparison.featured import median_run
 from disent.comparison.verdict import Verdict
 
 LOW, HIGH = [0.03, 0.04, 0.05, 0.06, 0.07], [0.31, 0.32, 0.33, 0.34, 0.35]
@@ -64,7 +65,8 @@ def test_a_score_at_chance_is_pointed_out(tmp_path):
 @pytest.mark.parametrize(("values", "seed"), [([0.9, 0.1, 0.2], 2), ([0.9, 0.1], 1), ([None, 0.3, 0.9, 0.1], 1)])
 def test_the_median_seed_is_never_the_best(tmp_path, values, seed):
     write_seeds(tmp_path, {"mig": values})
-    assert details.median_run(study_of(tmp_path).groups[0], "mig").seed == seed
+    study = study_of(tmp_path)
+    assert median_run(study, study.groups[0]).seed == seed
 
 
 def test_udr_picks_by_codes_and_reports_the_real_place(tmp_path):
@@ -74,16 +76,16 @@ def test_udr_picks_by_codes_and_reports_the_real_place(tmp_path):
         furnish(run, factors @ [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     runs[3].codes_file.write_bytes(b"broken")
     [group] = study_of(tmp_path).groups
-    choice = details.choose_seed(group)
-    assert (choice.record.seed, choice.place("mig")) == (1, "2 of 3")
+    choice = choose_seed(group)
+    assert (choice.record.seed, choice.place("mig", 1)) == (1, "2 of 3")
 
     runs[0].write_codes(factors[:100], np.ones(2))
-    assert "same" in details.choose_seed(group).reason
+    assert "same" in choose_seed(group).reason
     runs[0].codes_file.unlink()
-    assert details.choose_seed(group).reason == "needs 3 seeds, and 2 have readable codes"
+    assert choose_seed(group).reason == "needs 3 seeds, and 2 have readable codes"
 
 
 def test_udr_does_not_pick_among_collapsed_seeds(tmp_path):
     for run in write_seeds(tmp_path, {"mig": LOW}):
         run.write_codes(np.zeros((100, 2)), np.zeros(2))
-    assert details.choose_seed(study_of(tmp_path).groups[0]).reason == "the seeds share no informative latent"
+    assert choose_seed(study_of(tmp_path).groups[0]).reason == "the seeds share no informative latent"

@@ -17,7 +17,7 @@ from disent.cli.audit_display import print_audit
 from disent.cli.display import print_scores, progress_bar, text
 from disent.errors import DisentError
 from disent.factors import KINDS
-from disent.metrics import METRICS, Report, Sample, make_sample, resolve_metrics, run_metrics
+from disent.metrics import METRICS, Report, Sample, make_sample, resolve_metrics, run_metrics, split_names
 from disent.metrics.inputs.arrays import as_table, column_names
 from disent.metrics.registry import ON_REQUEST
 from disent.readers.names import select
@@ -26,7 +26,7 @@ from disent.utils.terminal import make_console
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    listed: dict[str, Any] = {"type": _items, "metavar": "A,B"}
+    listed: dict[str, Any] = {"type": split_names, "metavar": "A,B"}
     parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help="a file with both codes and factors")
 
     group = parser.add_argument_group("input")
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--factors-key", metavar="NAME", help="likewise (default: factors)")
     group.add_argument("--factor-columns", **listed, help="names, patterns such as 'y*', or positions such as 0-4")
     group.add_argument("--code-columns", **listed, help="likewise (default: the other columns of numbers)")
-    group.add_argument("--id-column", type=_items, metavar="C", help="join rows on this; A,B if it has two names")
+    group.add_argument("--id-column", type=split_names, metavar="C", help="join rows on this; A,B if it has two names")
     group.add_argument("--by-position", action="store_true", help="pair rows in order, whatever their identifiers")
     group.add_argument("--group-column", metavar="C", help="rows that share its value stay on one side of each split")
     group.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether tables have one, if unclear")
@@ -78,12 +78,8 @@ def run(args: argparse.Namespace) -> None:
         _write_pictures(report, args.out)
 
 
-def _items(value: str) -> list[str]:
-    return [item.strip() for item in value.split(",") if item.strip()]
-
-
 def _read_sample(args: argparse.Namespace) -> Sample:
-    from disent.cli.pairing import read_arguments  # imports pandas, which --help does not need
+    from disent.readers.inputs import read_arguments  # imports pandas, which --help does not need
 
     given, notes = read_arguments(args)
     flags = ("seed", "train_rows", "held_out")

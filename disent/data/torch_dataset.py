@@ -16,7 +16,6 @@ from torchvision.transforms.functional import pil_to_tensor
 from disent.data.base import Dataset
 from disent.errors import DisentError
 from disent.factors import Kind
-from disent.metrics.inputs.splitting import as_groups
 from disent.utils.components import build, resolve
 from disent.utils.files import plain
 
@@ -50,7 +49,10 @@ class TorchDataset(Dataset):
         if len(names) != len(factors):
             raise DisentError(f"there are {len(names)} factor_names, but an item has {len(factors)} factors")
         self.factor_names, self.kinds = list(names), plain(kinds) or getattr(dataset, "kinds", None)
-        self.groups = None if groups is None else as_groups(groups, len(dataset))
+        if groups is not None:
+            from disent.readers.labels import as_groups  # imports pandas
+
+            self.groups = as_groups(groups, len(dataset))
 
     def __len__(self) -> int:
         return len(self.dataset)

@@ -6,14 +6,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy
 
-from disent.errors import DisentError
-from disent.metrics.inputs.arrays import as_array, check_size
-from disent.readers.formats import reading
+from disent.errors import DisentError, unknown
+from disent.metrics.inputs.arrays import as_array, as_table, check_size
+from disent.readers.formats import ARCHIVES, file_format, reading
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 class LazyArray(NamedTuple):
@@ -33,12 +36,38 @@ class LazyArray(NamedTuple):
             return np.char.decode(array, "utf-8", "backslashreplace")
         return array.astype(array.dtype.newbyteorder("="), copy=False)
 
+    def table(self) -> "DataFrame":
+        """A structured array's fields name its columns. Any other's are numbered."""
+        from pandas import DataFrame  # slow to import, and images do not need it
 
-def open_archive(path: Path, kind: str) -> dict[str, LazyArray]:
-    """The arrays by name. A nested one's name has slashes, and a lone one has the file's."""
-    list_arrays = {"npy": _npy, "npz": _npz, "HDF5": _hdf5, "torch": _torch, "safetensors": _safetensors}[kind]
-    with reading(path, extra="safetensors"):
-        return {name: LazyArray(f"{name!r} in {path}", *rest) for name, *rest in list_arrays(path)}
+        array = self.read()
+        return DataFrame(array.ravel() if array.dtype.names else as_table(self.what, array), copy=False)
+
+
+class Archive(dict[str, LazyArray]):
+    """A file's arrays by name. A nested one's name has slashes, and a lone one has the file's.
+
+    Only those asked for are read, so a pickle beside them does no harm.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.format = path, file_format(path)
+        if self.format not in ARCHIVES:
+            raise DisentError(f"{path} is not a file of arrays ({', '.join(ARCHIVES)})")
+        list_arrays = {"npy": _npy, "npz": _npz, "HDF5": _hdf5, "torch": _torch, "safetensors": _safetensors}
+        with reading(path, extra="safetensors"):
+            self.update(
+                {name: LazyArray(f"{name!r} in {path}", *rest) for name, *rest in list_arrays[self.format](path)}
+            )
+        self.shapes = {name: array.shape for name, array in self.items()}
+
+    def known(self, name: str) -> str:
+        if (key := str(name).lstrip("/")) not in self:
+            raise unknown(f"array of {self.path}:", name, self)
+        return key
+
+    def read(self, name: str) -> np.ndarray:
+        return self[self.known(name)].read()
 
 
 def npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:

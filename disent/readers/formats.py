@@ -10,6 +10,7 @@ from disent.errors import DisentError
 
 ARCHIVES = ("npy", "npz", "HDF5", "torch", "safetensors")
 TABLES = ("text", "Parquet", "xlsx")
+IMAGE_SUFFIXES = tuple(".png .jpg .jpeg .jpe .jfif .avif .bmp .gif .webp .tif .tiff .pgm .ppm .pbm .pnm".split())  # noqa: SIM905
 _SIGNATURES = {
     rb"\x93NUMPY": "npy",
     rb"PK(\x03\x04|\x05\x06)": "npz",

@@ -20,6 +20,8 @@ NUMERAL = {  # decimal mark -> a number written with it, perhaps in groups of th
 }
 _QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"]|"")*+"(?![^\s,;|])')  # a whole cell, unlike a stray quote in a title
 _RECORD = re.compile(rf'(?:[^"\n]++|{_QUOTED.pattern}|")++')  # a line, or several if a quoted cell spans them
+_SET_HEADER = "pass --header or --no-header (in training, data.header=true or data.header=false)"
+_SET_DECIMAL = "pass --decimal , or --decimal . (in training, \"data.decimal=','\" or data.decimal=.)"
 
 Row = list[str]
 
@@ -103,8 +105,7 @@ def _refuse_split_decimals(rows: list[Row], start: int) -> None:
     if all(len(row) <= 2 and re.fullmatch(r"-?\d+(,\d+)?", ",".join(row)) for row in body):
         one_name = start > 0 and len(rows[start - 1]) == 1 and _is_number(rows[start][0])
         if one_name or any(re.search(r"^-0,|,0\d", ",".join(row)) for row in body):
-            advice = "pass --decimal , or --decimal ."
-            raise DisentError(f"{','.join(body[0])!r} may be one number with a decimal comma, or two; {advice}")
+            raise DisentError(f"{','.join(body[0])!r} may be one number with a decimal comma, or two; {_SET_DECIMAL}")
 
 
 def _is_header(first: Row, body: list[Row], line: int) -> bool:
@@ -125,7 +126,7 @@ def _is_header(first: Row, body: list[Row], line: int) -> bool:
     if counting and (words_over_numbers or over_fractions or not first[0]):
         return True
     if words_over_numbers or (counts == list(range(len(counts))) and len(counts) > 2):
-        raise DisentError(f"line {line} may be a header or a row of data; pass --header or --no-header")
+        raise DisentError(f"line {line} may be a header or a row of data; {_SET_HEADER}")
     return False
 
 
@@ -136,5 +137,5 @@ def _decimal(rows: list[Row], separator: str) -> str:
         if any(not NUMERAL[other].fullmatch(cell) for cell in fits[mark]):
             return mark
     if unclear := [cell for cell in fits["."] if "," in cell or separator == ";"]:
-        raise DisentError(f"the mark in {unclear[0]} may be for decimals or thousands; pass --decimal , or --decimal .")
+        raise DisentError(f"the mark in {unclear[0]} may be for decimals or thousands; {_SET_DECIMAL}")
     return "."

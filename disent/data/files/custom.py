@@ -1,37 +1,75 @@
-"""The user's own images, with or without factors: from an array file or from a folder."""
+"""The user's own images, with or without factors: from an array file or from a folder.
 
-from collections.abc import Sequence
-from dataclasses import asdict
-from functools import partial
+The readers of tables are imported where they are used, since pandas would slow the start of every other dataset.
+"""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from disent.data.files.array_file import ArrayFile
-from disent.data.files.cache import as_path, cached
-from disent.data.files.image_files import convert_folder, find_images
-from disent.data.files.labels import (
-    array_table,
-    as_list,
-    check_labels,
-    check_same_order,
-    factor_keys,
-    read_factor_table,
-    take_groups,
-)
-from disent.data.files.matching import match_table
-from disent.data.files.pixels import Conversion
+from disent.data.files.cache import as_path
+from disent.data.files.image_files import file_images, find_images
+from disent.data.files.pixels import Conversion, ImageSource
 from disent.data.files.stored import StoredDataset
 from disent.errors import DisentError
-from disent.metrics.inputs.splitting import as_groups
+from disent.readers.archives import LazyArray
 from disent.utils.terminal import pasteable, say
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-class ImageFile(StoredDataset):
+class _Contents(NamedTuple):
+    images: ImageSource
+    table: "DataFrame | None"
+    order: np.ndarray  # (images,) each one's row in the table
+    arrays: Mapping[str, LazyArray] = {}  # beside the images
+
+
+class OwnImages(StoredDataset):
+    """What a file and a folder share: a table of factors, groups, and how pixels are converted."""
+
+    def __init__(
+        self,
+        path: str | Path,
+        *,
+        factors_path: str | Path | None = None,
+        factor_columns: Sequence[str] | None = None,
+        group_column: str | None = None,
+        kinds: Any = None,
+        header: bool | None = None,
+        decimal: str | None = None,
+        size: int | Sequence[int] | None = 64,
+        pixel_range: Sequence[float] | None = None,
+        background: float = 0.0,
+        cache_dir: str | Path | None = None,
+        **options: Any,
+    ) -> None:
+        from disent.readers.labels import check_labels, read_factor_table, take_groups
+
+        self.conversion, self.path = Conversion.checked(size, pixel_range, background), as_path("path", path)
+        source = self.path if factors_path is None else as_path("factors_path", factors_path)
+        table = None if factors_path is None else read_factor_table(source, header, decimal)
+        images, table, order, arrays = self._contents(table, source)
+        if group_column is not None:  # it stays a factor only if the user lists it
+            self.groups, table = take_groups(table, arrays, order, group_column, keep=factor_columns is not None)
+        _check_needed(table, factor_columns=factor_columns, kinds=kinds)
+        labels = None if table is None else check_labels(table, source, factor_columns, kinds)
+        super().__init__(labels and labels._replace(values=labels.values[order]), **options)
+        self._divide(len(order))
+        self._cached = self.conversion.cache(images, cache_dir)
+        self.shape = self._cached.shape
+
+    @abstractmethod
+    def _contents(self, table: "DataFrame | None", source: Path) -> _Contents:
+        """The images at `self.path`, and their factors: those of the `table` from `source`, or else their own."""
+
+
+class ImageFile(OwnImages):
     """Images in a file of arrays. Factors are arrays in it, or a table with its rows in the same order."""
 
     def __init__(
@@ -40,94 +78,45 @@ class ImageFile(StoredDataset):
         *,
         images_key: str | None = None,
         factors_key: str | Sequence[str] | bool | None = None,
-        factors_path: str | Path | None = None,
         factor_names: Sequence[str] | None = None,
-        factor_columns: Sequence[str] | None = None,
-        group_column: str | None = None,
-        kinds: Any = None,
-        header: bool | None = None,
-        decimal: str | None = None,
-        size: int | Sequence[int] | None = 64,
-        pixel_range: Sequence[float] | None = None,
-        background: float = 0.0,
-        cache_dir: str | Path | None = None,
         **options: Any,
     ) -> None:
-        conversion = Conversion.checked(size, pixel_range, background)
-        file = ArrayFile(as_path("path", path))
-        images = file.image_name(images_key)
-        rows, source, table = file.shapes[images][0], file.path, None
-        if factors_path is not None and factors_key:
-            raise DisentError("give the factors by data.factors_key or by data.factors_path, not both")
-        if factors_path is not None:
-            source = as_path("factors_path", factors_path)
-            table = read_factor_table(source, header, decimal, factor_names)
-            check_same_order(file, rows, table)
-            for note in table.attrs.get("notes", []):
-                say(note)
-        elif factors_key is not False:
-            if keys := as_list(factors_key) if factors_key else factor_keys(file):
-                table = array_table(file, keys, factor_names)
-            elif unused := [key for key, shape in file.shapes.items() if shape[:1] == (rows,) and len(shape) <= 2]:
-                say(f"If these arrays are factors, set 'data.factors_key=[{','.join(unused)}]'")
-        if table is not None and len(table) != rows:
-            raise DisentError(f"{file.path} has {rows:,} images, but the factors in {source} have {len(table):,} rows")
-        if group_column is not None:
-            self.groups, table = take_groups(table, source, group_column, factor_columns, file, rows)
-        _check_needed(table, factor_names=factor_names, factor_columns=factor_columns, kinds=kinds)
-        super().__init__(None if table is None else check_labels(table, source, factor_columns, kinds), **options)
-        self._divide(rows)
-        self._cached = file.cache(images, conversion, cache_dir)
-        self.shape = self._cached.shape
+        self._images_key, self._factors_key, self._names = images_key, factors_key, factor_names
+        super().__init__(path, **options)
+
+    def _contents(self, table: "DataFrame | None", source: Path) -> _Contents:
+        from disent.readers.labels import array_factors
+
+        file = ArrayFile(self.path)
+        images = file.images(file.image_name(self._images_key))
+        table = array_factors(file, images.rows, table, source, self._factors_key, self._names)
+        _check_needed(table, factor_names=self._names)
+        return _Contents(images, table, np.arange(images.rows), file)
 
 
-class ImageFolder(StoredDataset):
+class ImageFolder(OwnImages):
     """The images in a folder, at any depth. With a table of factors, those that its rows name."""
 
-    def __init__(
-        self,
-        path: str | Path,
-        *,
-        factors_path: str | Path | None = None,
-        file_column: str | None = None,
-        factor_columns: Sequence[str] | None = None,
-        group_column: str | None = None,
-        kinds: Any = None,
-        header: bool | None = None,
-        decimal: str | None = None,
-        size: int | Sequence[int] | None = 64,
-        pixel_range: Sequence[float] | None = None,
-        background: float = 0.0,
-        cache_dir: str | Path | None = None,
-        **options: Any,
-    ) -> None:
-        conversion, folder = Conversion.checked(size, pixel_range, background), as_path("path", path)
-        names, labels, self.conversion = find_images(folder), None, conversion
-        settings = {**asdict(conversion), "decoder": 2}  # raise it when the pixels that an image file gives change
-        columns = {"file_column": file_column, "factor_columns": factor_columns, "group_column": group_column}
-        _check_needed(factors_path, **columns, kinds=kinds)
-        if factors_path is not None:
-            source = as_path("factors_path", factors_path)
-            images, table = match_table(read_factor_table(source, header, decimal), source, folder, names, file_column)
-            # The cache holds images in the folder's order, so that editing the table converts nothing again.
-            order = np.argsort(images)
-            factors: DataFrame | None = table
-            if group_column is not None:
-                groups, factors = take_groups(table, source, group_column, factor_columns)
-                self.groups = as_groups(groups[order], len(order))
-            if factors is not None:
-                labels = check_labels(factors, source, factor_columns, kinds)
-                labels = labels._replace(values=labels.values[order])
-            if left := sorted(set(range(len(names))) - set(images)):
+    def __init__(self, path: str | Path, *, file_column: str | None = None, **options: Any) -> None:
+        self._file_column = file_column
+        super().__init__(path, **options)
+
+    def _contents(self, table: "DataFrame | None", source: Path) -> _Contents:
+        from disent.readers.file_names import match_table
+
+        _check_needed(table, file_column=self._file_column)
+        names, settings = find_images(self.path), {}
+        named = list(range(len(names)))
+        if table is not None:
+            named, table = match_table(table, source, self.path, names, self._file_column)
+            if left := sorted(set(range(len(names))) - set(named)):
                 say(f"Images with no row in {source.name} are left out: {len(left):,}, such as {names[left[0]]}")
-                names, settings["table"] = [names[image] for image in sorted(images)], str(source)
-        elif tables := sorted(folder.glob("*.[ct]sv")):
+                settings["table"] = str(source)
+        elif tables := sorted(self.path.glob("*.[ct]sv")):
             say(f"If {tables[0].name} holds factors, set data.factors_path={pasteable(tables[0])}")
-        super().__init__(labels, **options)
-        self._divide(len(names))
-        self.files = files = [folder / name for name in names]
-        self._cached = cached(folder, files, settings, partial(convert_folder, folder, files, conversion), cache_dir)
-        self.shape = self._cached.shape
+        # The cache holds images in the folder's order, so that editing the table converts nothing again.
+        self.files = [self.path / names[image] for image in sorted(named)]
+        return _Contents(file_images(self.path, self.files, self.conversion.size, **settings), table, np.argsort(named))
 
 
 def _check_needed(factors: object, **options: object) -> None:

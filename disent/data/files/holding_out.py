@@ -3,17 +3,19 @@
 import math
 from collections.abc import Mapping
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from disent.data.files.grid import ranked
-from disent.data.files.labels import Labels
 from disent.data.regions import Regions, check_regions
 from disent.errors import DisentError, check_number, unknown
 
+if TYPE_CHECKING:
+    from disent.readers.labels import Labels
 
-def as_classes(hold_out: Any, labels: Labels) -> list[dict[str, Any]]:
+
+def as_classes(hold_out: Any, labels: "Labels") -> list[dict[str, Any]]:
     """Regions in which text labels, and values given as {min: a, max: b}, have become classes."""
     regions = []
     for region in check_regions(hold_out):
@@ -22,7 +24,7 @@ def as_classes(hold_out: Any, labels: Labels) -> list[dict[str, Any]]:
     return regions
 
 
-def rows_in(regions: list[dict[str, Any]], labels: Labels) -> np.ndarray:
+def rows_in(regions: list[dict[str, Any]], labels: "Labels") -> np.ndarray:
     """(images,) mask. A region with no image is a mistake."""
     space, classes = ranked(labels.values, labels.names, labels.kinds)
     inside = Regions(space, regions).holding(classes)
@@ -39,7 +41,7 @@ def rows_in_share(share: float, rows: int, groups: np.ndarray | None) -> np.ndar
     return np.isin(groups, order[:taken])
 
 
-def describe(regions: list[dict[str, Any]], labels: Labels) -> str:
+def describe(regions: list[dict[str, Any]], labels: "Labels") -> str:
     """In the user's own values, since a class is a rank and is easily taken for one."""
 
     def spell(name: str, span: Any) -> str:
@@ -49,7 +51,7 @@ def describe(regions: list[dict[str, Any]], labels: Labels) -> str:
     return "; ".join(" with ".join(spell(*pair) for pair in region.items()) for region in regions)
 
 
-def _spans(name: str, span: Any, labels: Labels) -> list[Any]:
+def _spans(name: str, span: Any, labels: "Labels") -> list[Any]:
     if name not in labels.names:
         raise unknown("factor", name, labels.names)
     if isinstance(span, Mapping):

@@ -10,15 +10,15 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from disent.data.files.cache import Writer
-from disent.data.files.pixels import Conversion, ImageSource, PixelRange, unclear_range, usual_range
+from disent.data.files.pixels import Conversion, ImageSource, Ranges, measure, unclear_range
 from disent.errors import DisentError
+from disent.readers.formats import IMAGE_SUFFIXES
 from disent.utils.terminal import say
 
-SUFFIXES = tuple(f".{name}" for name in "png jpg jpeg jpe jfif avif bmp gif webp tif tiff pgm ppm pbm pnm".split())  # noqa: SIM905
 _FORMATS = ("PNG", "JPEG", "AVIF", "BMP", "GIF", "WEBP", "TIFF", "PPM")  # Pillow hands some others to outside programs
 _TEXT = (".csv", ".tsv", ".txt", ".md", ".json", ".yaml")
 _DAMAGED_SHOWN = 5
+_DECODER = 2  # raise it when the pixels that an image file gives change
 _LUMA = 0.299, 0.587, 0.114  # ITU-R BT.601
 
 
@@ -41,12 +41,12 @@ def find_images(folder: Path) -> list[str]:
         seen.add(parent.resolve())
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         names += [(parent.relative_to(folder) / name).as_posix() for name in files if not name.startswith(".")]
-    images = sorted(name for name in names if name.lower().endswith(SUFFIXES))
+    images = sorted(name for name in names if name.lower().endswith(IMAGE_SUFFIXES))
     if not images:
-        raise DisentError(f"{folder} holds no images ({', '.join(SUFFIXES)})")
+        raise DisentError(f"{folder} holds no images ({', '.join(IMAGE_SUFFIXES)})")
     if runs:
         say(f"Folders of disent's own results are left out: {len(runs):,}, such as {runs[0]}")
-    if others := Counter(Path(name).suffix for name in names if not name.lower().endswith(SUFFIXES + _TEXT)):
+    if others := Counter(Path(name).suffix for name in names if not name.lower().endswith(IMAGE_SUFFIXES + _TEXT)):
         counts = ", ".join(f"{count:,} {suffix or 'with no suffix'}" for suffix, count in others.most_common(5))
         say(f"Files of other types are left out: {counts}")
     return images
@@ -64,40 +64,31 @@ def _holds_results(path: Path, top: Path) -> bool:
     return is_run(path) or is_report or (path.name == "traversals" and is_run(path.parent))
 
 
-def convert_folder(folder: Path, files: Sequence[Path], conversion: Conversion, writer: Writer) -> None:
-    """Read every header first: one coloured image makes all RGB, and most damage shows before the slow part."""
-    modes, problems, size = [], [], conversion.size
-    for file in files:
-        try:
-            with _opened(file) as image:
-                modes.append(image.mode)
-        except DisentError as error:
-            problems.append(str(error))
-    if problems:
-        more = f"; and {len(problems) - _DAMAGED_SHOWN:,} more" if len(problems) > _DAMAGED_SHOWN else ""
-        raise DisentError("; ".join(problems[:_DAMAGED_SHOWN]) + more)
-    depths, ranges = list(map(_depth, modes)), {}
-    if len(set(depths)) > 1:  # each depth has its own black and white
-        ranges = {"8-bit": (0.0, 255.0)}
-        for depth in sorted(set(depths) - {"8-bit"}):
-            deep = [file for file, found in zip(files, depths, strict=True) if found == depth]
-            ranges[depth] = conversion.pixel_range or _infer_range(f"the {depth} images in {folder}", deep)
-        conversion = replace(conversion, pixel_range=(0, 1))
+def file_images(folder: Path, files: Sequence[Path], size: tuple[int, int] | None, **settings: str) -> ImageSource:
+    def channels() -> int:
+        """Read every header first: one coloured image makes all RGB, and most damage shows before the slow part."""
+        modes, problems = set(), []
+        for file in files:
+            try:
+                with _opened(file) as image:
+                    modes.add(image.mode)
+            except DisentError as error:
+                problems.append(str(error))
+        if problems:
+            more = f"; and {len(problems) - _DAMAGED_SHOWN:,} more" if len(problems) > _DAMAGED_SHOWN else ""
+            raise DisentError("; ".join(problems[:_DAMAGED_SHOWN]) + more)
+        return 1 if all(map(_is_grey, modes)) else 3
 
     def blocks() -> Iterator[np.ndarray]:
         first = None
-        for file, depth in zip(files, depths, strict=True):
+        for file in files:
             pixels = _decode(file, size)
             first = first or pixels.shape[2:]
             if size is None and pixels.shape[2:] != first:
                 raise DisentError(f"{file} has size {pixels.shape[2:]} but {files[0]} has {first}; set data.size")
-            if ranges:
-                black, white = ranges[depth]
-                pixels = (pixels.astype(np.float32) - black) / (white - black)
             yield pixels
 
-    channels = 1 if all(map(_is_grey, set(modes))) else 3
-    conversion.run(ImageSource(str(folder), len(files), channels, blocks, lambda row: str(files[row])), writer)
+    return ImageSource(str(folder), folder, files, {"decoder": _DECODER, **settings}, len(files), channels, blocks)
 
 
 def read_image(
@@ -108,31 +99,19 @@ def read_image(
     if channels not in (1, 3):
         raise DisentError(f"an image file is grey or RGB, but this data has {channels} channels")
     pixels = _decode(source, size) if isinstance(source, Path) else _pixels(source.copy())
-    if not np.isfinite(pixels).all():
-        raise DisentError(f"{source} has a pixel that is NaN or infinite")
-    span = conversion.pixel_range
-    if span is None and pixels.dtype != np.uint8 and (deep := [file for file in among if _is_deep(file)]):
-        span = _infer_range("the run's images", deep)  # a dim image alone would be stretched
-    span = span or usual_range(pixels.min(), pixels.max())
-    if pixels.dtype == np.uint8 and (span is None or span[1] > 255):
+    alone: Ranges = {}
+    others: Ranges = {}
+    depth = measure(pixels, alone, lambda _: str(source))
+    for file in among if depth != "8-bit" and not conversion.pixel_range else ():  # a dim image would be stretched
+        measure(_decode(file, None), others, str)
+    span = (conversion.ranges(alone) | (conversion.ranges(others) if depth in others else {})).get(depth)
+    if depth == "8-bit" and (span is None or span[1] > 255):
         span = 0, 255
     if span is None:
-        raise unclear_range(str(source), pixels.min(), pixels.max())
+        raise unclear_range(str(source), *alone[depth])
     if channels == 1 and pixels.shape[1] >= 3:
         pixels = np.concatenate([np.einsum("nchw,c->nhw", pixels[:, :3], _LUMA)[:, None], pixels[:, 3:]], axis=1)
     return replace(conversion, size=size).to_bytes(pixels, span, channels, within=False)[0]
-
-
-def _is_deep(file: Path) -> bool:
-    with _opened(file) as image:
-        return _depth(image.mode) != "8-bit"
-
-
-def _infer_range(name: str, files: Sequence[Path]) -> PixelRange:
-    extremes = np.array([(pixels.min(), pixels.max()) for pixels in (_decode(file, None) for file in files)], float)
-    if (found := usual_range(extremes.min(), extremes.max())) is None:
-        raise unclear_range(name, extremes.min(), extremes.max())
-    return found
 
 
 @contextmanager
@@ -157,13 +136,9 @@ def _decode(file: Path, size: tuple[int, int] | None) -> np.ndarray:
 
 def _pixels(image: Image.Image) -> np.ndarray:
     ImageOps.exif_transpose(image, in_place=True)
-    if _depth(image.mode) == "8-bit":
+    if not image.mode.startswith(("I", "F")):
         image = image.convert(("L" if _is_grey(image.mode) else "RGB") + "A" * image.has_transparency_data)
     return np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)[None]
-
-
-def _depth(mode: str) -> str:
-    return "floating-point" if mode == "F" else "16-bit" if mode.startswith("I") else "8-bit"
 
 
 def _is_grey(mode: str) -> bool:

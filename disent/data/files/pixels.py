@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 
-from disent.data.files.cache import Writer
+from disent.data.files.cache import CachedImages, Writer, cached
 from disent.data.files.progress import progress
 from disent.errors import DisentError, check_integer, check_number
 from disent.utils.terminal import say
@@ -18,14 +20,20 @@ _PIECE = 2**21  # values converted at a time; few enough to stay in the processo
 _ROUNDING = 1e-3
 
 PixelRange = tuple[float, float]
+Ranges = dict[str, PixelRange]  # by depth: 8-bit, 16-bit or floating-point
 
 
 class ImageSource(NamedTuple):
     name: str
+    path: Path
+    files: Sequence[Path]
+    settings: dict[str, Any]  # what else tells its entry in the cache from the others of that path
     rows: int
-    channels: int  # of the result: 1 or 3
+    channels: Callable[[], int]  # of the result: 1 or 3
     blocks: Callable[[], Iterator[np.ndarray]]  # (n, 1 to 4, height, width) each; with 2 or 4 the last is alpha
-    describe: Callable[[int], str]  # names a row in an error
+
+    def describe(self, row: int) -> str:
+        return str(self.files[row]) if len(self.files) == self.rows else f"image {row} (from 0) of {self.name}"
 
 
 @dataclass(frozen=True)
@@ -49,37 +57,39 @@ class Conversion:
             pixel_range = ends[0], ends[1]
         return cls(size, pixel_range, check_number("background", background, 0, 1))
 
-    def run(self, source: ImageSource, writer: Writer) -> None:
+    def cache(self, source: ImageSource, cache_dir: str | Path | None) -> CachedImages:
+        return cached(source.path, source.files, source.settings | asdict(self), partial(self._run, source), cache_dir)
+
+    def _run(self, source: ImageSource, writer: Writer) -> None:
         """Convert in one pass if the first images show the range of all, and otherwise in two."""
-        span = self._convert(source, writer, self.pixel_range)
+        extremes: Ranges = {}
+        channels = source.channels()
+        ranges = self._convert(source, channels, writer, extremes)
         if writer.rows < source.rows:
             writer.restart()
-            self._convert(source, writer, span)
-        if self.pixel_range is None and span not in ((0, 1), (0, 255)):
-            say(f"Read {span[0]} as black and {span[1]} as white; data.pixel_range changes that")
+            self._convert(source, channels, writer, extremes)
+        for black, white in set(ranges.values()) - {(0, 1), (0, 255), self.pixel_range}:
+            say(f"Read {black} as black and {white} as white; data.pixel_range changes that")
 
-    def _convert(self, source: ImageSource, writer: Writer, given: PixelRange | None) -> PixelRange:
-        """Read every image, writing them for as long as the range holds. Return the range that fits them all."""
-        low, high, done = math.inf, -math.inf, 0
-        first = span = given
-        darkest, brightest = 255, 0
+    def _convert(self, source: ImageSource, channels: int, writer: Writer, extremes: Ranges) -> Ranges:
+        """Read every image, writing them for as long as the ranges hold. Return those that fit them all."""
+        used: Ranges = {}
+        done, darkest, brightest = 0, 255, 0
         with progress(f"Converting {source.rows:,} images from {source.name}", source.rows, "images") as advance:
             for piece in self._pieces(source):
-                least, most = float(piece.min()), float(piece.max())
-                if not math.isfinite(least + most):
-                    row = done + int(np.isfinite(piece).all(axis=(1, 2, 3)).argmin())
-                    raise DisentError(f"{source.describe(row)} has a pixel that is NaN or infinite")
-                low, high = min(low, least), max(high, most)
-                span = given or usual_range(low, high)
-                first = first if done else span
-                if span is not None and span == first and writer.rows == done:
-                    writer.add(images := self.to_bytes(piece, span, source.channels, least >= 0 and most <= span[1]))
+                depth = measure(piece, extremes, source.describe, done)
+                ranges = self.ranges(extremes)
+                if depth in ranges and used.items() <= ranges.items() and writer.rows == done:
+                    used[depth], (low, high) = ranges[depth], extremes[depth]
+                    writer.add(
+                        images := self.to_bytes(piece, used[depth], channels, low >= 0 and high <= used[depth][1])
+                    )
                     if darkest >= brightest:
                         darkest, brightest = min(darkest, images.min()), max(brightest, images.max())
                 done += len(piece)
                 advance(len(piece))
-        if span is None:
-            raise unclear_range(source.name, low, high)
+        for depth in extremes.keys() - ranges:
+            raise unclear_range(f"the {depth} images in {source.name}", *extremes[depth])
         if writer.rows == done and darkest == brightest:
             raise DisentError(
                 f"every image of {source.name} comes out blank (its values run from {low:g} to {high:g}); "
@@ -87,7 +97,12 @@ class Conversion:
             )
         if writer.rows == done and not piece[-1].any():
             say(f"Check that {source.name} was written to its end: its last image is all zeros")
-        return span
+        return ranges
+
+    def ranges(self, extremes: Ranges) -> Ranges:
+        """Black and white for each depth where they are clear. Among deeper images, 8-bit ones run from 0 to 255."""
+        found = {depth: span for depth in extremes if (span := self.pixel_range or usual_range(*extremes[depth]))}
+        return found | {"8-bit": (0, 255)} if len(extremes) > 1 else found
 
     def _pieces(self, source: ImageSource) -> Iterator[np.ndarray]:
         for block in source.blocks():
@@ -107,6 +122,18 @@ class Conversion:
         if resize:
             images = F.interpolate(images, self.size, mode="bilinear", antialias=True)
         return images.mul_(255).round_().byte().expand(-1, channels, -1, -1).numpy()
+
+
+def measure(piece: np.ndarray, extremes: Ranges, describe: Callable[[int], str], first_row: int = 0) -> str:
+    """Widen the `extremes` of these images' depth to take them in, and return that depth."""
+    least, most = float(piece.min()), float(piece.max())
+    if not math.isfinite(least + most):
+        row = first_row + int(np.isfinite(piece).all(axis=(1, 2, 3)).argmin())
+        raise DisentError(f"{describe(row)} has a pixel that is NaN or infinite")
+    depth = "floating-point" if piece.dtype.kind == "f" else "8-bit" if piece.itemsize == 1 else "16-bit"
+    low, high = extremes.get(depth, (least, most))
+    extremes[depth] = min(low, least), max(high, most)
+    return depth
 
 
 def usual_range(low: float, high: float) -> PixelRange | None:

@@ -1,7 +1,7 @@
 """Images that are read by row number, and which of them training and scoring draw."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -12,10 +12,12 @@ from disent.data.distribution import Distribution
 from disent.data.files import holding_out
 from disent.data.files.cache import CachedImages
 from disent.data.files.grid import distinct_points, find_grid
-from disent.data.files.labels import Labels
 from disent.errors import DisentError, check_number
 from disent.factors import FactorSpace
 from disent.utils.terminal import say
+
+if TYPE_CHECKING:
+    from disent.readers.labels import Labels
 
 
 class StoredDataset(Dataset):
@@ -28,7 +30,7 @@ class StoredDataset(Dataset):
 
     def __init__(
         self,
-        labels: Labels | None,
+        labels: "Labels | None",
         correlate: Sequence[Any] = (),
         hold_out: Sequence[Mapping[str, Any]] = (),
         test_share: float | None = None,

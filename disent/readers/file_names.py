@@ -1,25 +1,25 @@
-"""Matching the rows of a table to the images that they name."""
+"""Matching the rows of a table to the image files that they name."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from unicodedata import normalize
 
-from disent.data.files.image_files import SUFFIXES
+from pandas import DataFrame
+
 from disent.errors import DisentError
+from disent.readers.formats import IMAGE_SUFFIXES
+from disent.readers.identifiers import UNNAMED, counts_rows, is_text, is_whole
 from disent.readers.names import select
 from disent.utils.terminal import say
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _ROWS_SHOWN = 5
 
 
 def match_table(
-    table: "DataFrame", source: Path, folder: Path, names: Sequence[str], column: str | None
-) -> tuple[list[int], "DataFrame"]:
+    table: DataFrame, source: Path, folder: Path, names: Sequence[str], column: str | None
+) -> tuple[list[int], DataFrame]:
     """For each row the number of its image among `names`, and the table without the column that names them."""
     index, cells = FileIndex(folder, names), {name: table[name] for name in table.columns}
     if table.index.name is not None:  # a column that only identifies rows, which may be by naming their images
@@ -64,8 +64,6 @@ class FileIndex:
 
     def column(self, columns: Mapping[str, Any], source: Path) -> str:
         """The column that names most images. Numbers can match by chance, so they count only if no text is for that."""
-        from disent.metrics.inputs.alignment import UNNAMED, counts_rows, is_text, is_whole
-
         text = {name: cells for name, cells in columns.items() if cells.dtype.kind not in "biuf"}
         files = [name for name, cells in text.items() if 2 * cells.map(_is_image_name).sum() > len(cells)]
         best = self._best(text)
@@ -110,7 +108,7 @@ class FileIndex:
 
 
 def _is_image_name(cell: Any) -> bool:
-    return str(cell).lower().endswith(SUFFIXES)
+    return str(cell).lower().endswith(IMAGE_SUFFIXES)
 
 
 def _clean(path: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from disent.data.distribution import Distribution
+from disent.data.grid import FactorGrid
 from disent.errors import DisentError
 from disent.factors import FactorSpace, Kind
 from disent.utils.components import Component
@@ -26,6 +26,8 @@ class Dataset(torch.utils.data.Dataset, Component, ABC):
     kinds: Sequence[Kind] | None = None  # None has scoring guess them
     class_names: Mapping[str, Sequence[str]] = {}  # for some factors, what to call each class
     groups: np.ndarray | None = None  # where items are row numbers: each row's group, from which pairs are drawn
+    factor_grid: FactorGrid | None = None  # where there is an image for every combination of factors
+    _why_no_grid = "this dataset does not declare one"
 
     @abstractmethod
     def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
@@ -42,7 +44,8 @@ class Dataset(torch.utils.data.Dataset, Component, ABC):
     def pool(self, rows: int, rng: np.random.Generator, independent: bool = False) -> np.ndarray:
         """Items for scoring, in random order. A small finite dataset returns fewer rather than repeat any."""
         if independent:
-            raise DisentError("scoring.distribution=independent needs a dataset with a full grid of factors")
+            grid = self.require_grid("scoring.distribution=independent")
+            return grid.items(grid.space.sample(rows, rng))
         return self.sample(rows, rng)
 
     def held_out(self, rows: int, rng: np.random.Generator) -> np.ndarray:
@@ -52,9 +55,26 @@ class Dataset(torch.utils.data.Dataset, Component, ABC):
             "or folder data.test_share"
         )
 
+    def training_rows(self) -> np.ndarray:
+        """Where items are row numbers: those that training may see."""
+        return np.arange(len(self))  # type: ignore[arg-type]
+
+    def require_grid(self, purpose: str) -> FactorGrid:
+        """`factor_grid`, or an error that says why there is none."""
+        if self.factor_grid is None:
+            raise DisentError(f"{purpose} needs a full grid of factors, but {self._why_no_grid}")
+        return self.factor_grid
+
     def items_of(self, factors: np.ndarray) -> np.ndarray | None:
         """The inverse of `factors`, or None unless every combination has an image."""
-        return None
+        if (grid := self.factor_grid) is None:
+            return None
+        every_class = np.minimum.outer(np.arange(max(grid.space.sizes)), np.array(grid.space.sizes) - 1)
+        levels = self.factors(grid.items(every_class))
+        classes = np.zeros((len(factors), len(grid.space)), np.int64)
+        for name, known, wanted in zip(self.factor_names, levels.T, factors.T, strict=True):
+            classes[:, grid.space.column(name)] = known.searchsorted(wanted)
+        return grid.items(classes)
 
     def examples(self, rows: int) -> np.ndarray:
         """Items for pictures, the same in every run. Traversals start from the first."""
@@ -81,13 +101,14 @@ class Dataset(torch.utils.data.Dataset, Component, ABC):
 class GridDataset(Dataset):
     """An image for every combination of factors. A subclass gives `space`, `shape` and `render`.
 
-    Its items are (n, factors) classes. `correlate` and `hold_out` shape their distribution: see `Distribution`.
+    Its items are (n, factors) classes. `correlate` and `hold_out` shape their distribution: see `FactorGrid`.
     """
 
     space: FactorSpace
+    factor_grid: FactorGrid
 
     def __init__(self, correlate: Sequence[Any] = (), hold_out: Sequence[Mapping[str, Any]] = ()) -> None:
-        self.distribution = Distribution(self.space, correlate, hold_out)
+        self.factor_grid = FactorGrid(self.space, correlate, hold_out)
         # A factor with one class does not vary, so there is nothing to score.
         self._varying = [column for column, size in enumerate(self.space.sizes) if size > 1]
         self.factor_names = [self.space.names[column] for column in self._varying]
@@ -117,10 +138,10 @@ class GridDataset(Dataset):
         return self.space.count
 
     def _items_at(self, index: int, rng: np.random.Generator) -> np.ndarray:
-        return self.space.classes(np.array([index])) if self.distribution.independent else self.sample(1, rng)
+        return self.space.classes(np.array([index])) if self.factor_grid.independent else self.sample(1, rng)
 
     def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
-        return self.distribution.sample(rows, rng)
+        return self.factor_grid.sample(rows, rng)
 
     def images(self, items: np.ndarray, rng: np.random.Generator, device: torch.device) -> Tensor:
         return self.render(send(items, device))
@@ -128,16 +149,8 @@ class GridDataset(Dataset):
     def factors(self, items: np.ndarray) -> np.ndarray:
         return items[:, self._varying]
 
-    def items_of(self, factors: np.ndarray) -> np.ndarray:
-        items = np.zeros((len(factors), len(self.space)), np.int64)
-        items[:, self._varying] = factors
-        return items
-
-    def pool(self, rows: int, rng: np.random.Generator, independent: bool = False) -> np.ndarray:
-        return self.space.sample(rows, rng) if independent else self.sample(rows, rng)
-
     def held_out(self, rows: int, rng: np.random.Generator) -> np.ndarray:
-        regions = self.distribution.regions
+        regions = self.factor_grid.regions
         return regions.distinct(rows, rng) if regions else super().held_out(rows, rng)
 
     def examples(self, rows: int) -> np.ndarray:

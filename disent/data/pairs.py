@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from disent.data.base import Dataset, GridDataset
-from disent.data.distribution import Distribution
-from disent.data.files.stored import StoredDataset
+from disent.data.base import Dataset
+from disent.data.grid import FactorGrid
 from disent.data.torch_dataset import TorchDataset
 from disent.errors import DisentError, check_integer
 from disent.factors import FactorSpace
@@ -20,17 +19,13 @@ _TRIES = 20  # at a partner outside the held-out regions
 
 def pair_sampler(dataset: Dataset, changed: Changed = None) -> Sampler:
     """Pairs that differ in `changed` factors. Without a number: from the data's groups, or else with one changed."""
-    if changed is None and dataset.groups is not None and isinstance(dataset, StoredDataset | TorchDataset):
-        distribution = getattr(dataset, "distribution", None)
-        if distribution is not None and distribution.mixing is not None:
+    grid = dataset.factor_grid
+    if changed is None and dataset.groups is not None:
+        if grid is not None and grid.mixing is not None:
             raise DisentError("pairs from groups cannot follow data.correlate: set model.changed, or leave one out")
         return GroupPairs(dataset.groups, dataset.training_rows())
-    changed = 1 if changed is None else changed
-    if isinstance(dataset, GridDataset):
-        return FactorPairs(dataset.distribution, changed)
-    if isinstance(dataset, StoredDataset) and dataset.grid is not None and dataset.distribution is not None:
-        (space, rows), pairs = dataset.grid, FactorPairs(dataset.distribution, changed)
-        return lambda count, rng: rows[space.index(pairs(count, rng))]
+    if grid is not None:
+        return FactorPairs(grid, 1 if changed is None else changed)
     if dataset.groups is not None:
         raise DisentError("model.changed needs a full grid of factors: leave it out, to draw pairs from the groups")
     groups = "TorchDataset(dataset, groups=...)" if isinstance(dataset, TorchDataset) else "data.group_column"
@@ -38,47 +33,47 @@ def pair_sampler(dataset: Dataset, changed: Changed = None) -> Sampler:
 
 
 class FactorPairs:
-    """Items are (2n, factors) classes. `changed` is a number, or [least, most] to draw one evenly for each pair.
+    """Points of a grid that differ in `changed` factors: a number, or [least, most] to draw one evenly for each pair.
 
     >>> from disent.factors import Factor
-    >>> pairs = FactorPairs(Distribution(FactorSpace(Factor("a", 2), Factor("b", 9), Factor("c", 9))), changed=2)
+    >>> pairs = FactorPairs(FactorGrid(FactorSpace(Factor("a", 2), Factor("b", 9), Factor("c", 9))), changed=2)
     >>> first, second = np.split(pairs(4, np.random.default_rng(0)), 2)
     >>> (first != second).sum(axis=1).tolist()
     [2, 2, 2, 2]
     """
 
-    def __init__(self, distribution: Distribution, changed: Any) -> None:
-        self.distribution, self.sizes = distribution, np.array(distribution.space.sizes)
-        self.least, self.most = _checked(changed, distribution.space)
+    def __init__(self, grid: FactorGrid, changed: Any) -> None:
+        self.grid, self.sizes = grid, np.array(grid.space.sizes)
+        self.least, self.most = _checked(changed, grid.space)
 
     def __call__(self, count: int, rng: np.random.Generator) -> np.ndarray:
         ranks = (rng.random((count, len(self.sizes))) + (self.sizes == 1)).argsort(axis=1).argsort(axis=1)
         chosen = ranks < rng.integers(self.least, self.most + 1, (count, 1))
-        if not self.distribution.independent:
-            return self._redrawn(chosen, rng)
-        first = self.distribution.sample(count, rng)
+        if not self.grid.independent:
+            return self.grid.items(self._redrawn(chosen, rng))
+        first = self.grid.space.sample(count, rng)
         steps = rng.integers(1, np.maximum(self.sizes, 2), first.shape)
-        return np.concatenate([first, (first + chosen * steps) % self.sizes])
+        return self.grid.items(np.concatenate([first, (first + chosen * steps) % self.sizes]))
 
     def _redrawn(self, chosen: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A Gibbs step: the chosen factors are drawn again given the others, and so may keep their classes.
 
         Forcing a change would show rare combinations more often than the distribution does.
         """
-        distribution, factors = self.distribution, len(self.sizes)
-        mixing = np.eye(factors) if distribution.mixing is None else distribution.mixing
+        grid, factors = self.grid, len(self.sizes)
+        mixing = np.eye(factors) if grid.mixing is None else grid.mixing
         first = np.empty((0, factors))  # the Gaussians behind the classes
         while len(first) < len(chosen):
             drawn = rng.standard_normal((4 * len(chosen), factors)) @ mixing
-            first = np.concatenate([first, drawn[distribution.allows(distribution.classes(drawn))]])[: len(chosen)]
+            first = np.concatenate([first, drawn[grid.allows(grid.quantize(drawn))]])[: len(chosen)]
 
         # Matheron's rule: a fresh draw, moved by its regression on the kept factors until it agrees in those.
         correlation, kept = mixing @ mixing, ~chosen[:, :, None]
         regression = np.linalg.pinv(correlation * kept * kept.swapaxes(1, 2), 1e-9, hermitian=True) @ correlation
         fresh = rng.standard_normal((len(chosen), _TRIES, factors)) @ mixing
         tries = np.where(chosen[:, None], fresh + (first[:, None] - fresh) @ regression, first[:, None])
-        classes = distribution.classes(np.concatenate([tries, first[:, None]], axis=1))  # the last resort is no change
-        allowed = distribution.allows(classes.reshape(-1, factors)).reshape(len(chosen), -1)
+        classes = grid.quantize(np.concatenate([tries, first[:, None]], axis=1))  # the last resort is no change
+        allowed = grid.allows(classes.reshape(-1, factors)).reshape(len(chosen), -1)
         return np.concatenate([classes[:, -1], classes[np.arange(len(chosen)), allowed.argmax(axis=1)]])
 
 

@@ -57,9 +57,6 @@ class TorchDataset(Dataset):
     def __len__(self) -> int:
         return len(self.dataset)
 
-    def training_rows(self) -> np.ndarray:
-        return np.arange(len(self))
-
     def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
         return rng.integers(len(self), size=rows)
 

@@ -14,8 +14,8 @@ from disent.data.base import GridDataset
 from disent.data.files.array_file import ArrayFile
 from disent.data.files.cache import as_path
 from disent.data.files.download import PublicFile
-from disent.data.files.grid import distinct_points, find_grid
 from disent.data.files.pixels import Conversion
+from disent.data.grid import find_grid
 from disent.errors import DisentError, check_integer, unknown
 from disent.factors import Factor, FactorSpace, Kind
 
@@ -76,7 +76,7 @@ class PublicDataset(GridDataset):
         return self._cached.fingerprint()
 
     def pool(self, rows: int, rng: np.random.Generator, independent: bool = False) -> np.ndarray:
-        return self.space.classes(distinct_points(self.distribution, rows, rng, independent))
+        return self.factor_grid.distinct(rows, rng, independent)
 
 
 class DSpritesFile(PublicDataset):

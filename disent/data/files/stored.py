@@ -8,12 +8,10 @@ import torch
 from torch import Tensor
 
 from disent.data.base import Dataset
-from disent.data.distribution import Distribution
 from disent.data.files import holding_out
 from disent.data.files.cache import CachedImages
-from disent.data.files.grid import distinct_points, find_grid
+from disent.data.grid import FactorGrid, find_grid
 from disent.errors import DisentError, check_number
-from disent.factors import FactorSpace
 from disent.utils.terminal import say
 
 if TYPE_CHECKING:
@@ -37,22 +35,21 @@ class StoredDataset(Dataset):
     ) -> None:
         self._labels, self._share = labels, 0.0 if test_share is None else check_number("test_share", test_share, 0, 1)
         self._regions: list[dict[str, Any]] = []
-        self._distribution: Distribution | None = None
-        self._no_grid = "these images have no factors"
+        self._why_no_grid = "these images have no factors"
         if labels is not None:
             self.factor_names, self.kinds = list(labels.names), list(labels.kinds)
             self._regions = holding_out.as_classes(hold_out, labels)
             try:
-                space, self._rows = find_grid(labels.values, labels.names, labels.kinds)
+                space, rows = find_grid(labels.values, labels.names, labels.kinds)
             except DisentError as error:
-                self._no_grid = str(error)
+                self._why_no_grid = str(error)
             else:
-                self._no_grid = "data.test_share leaves gaps in it"
-                self._distribution = None if self._share else Distribution(space, correlate, self._regions)
+                self._why_no_grid = "data.test_share leaves gaps in it"
+                self.factor_grid = None if self._share else FactorGrid(space, correlate, self._regions, rows)
         elif hold_out:
             raise DisentError("these images have no factors for hold_out to name: data.test_share needs none")
-        if correlate and self._distribution is None:
-            raise DisentError(f"correlate needs a full grid of factors, but {self._no_grid}")
+        if correlate:
+            self.require_grid("correlate")
 
     def _divide(self, rows: int) -> None:
         """Into seen and held-out rows. It comes before the images are converted, so that a mistake costs nothing."""
@@ -70,30 +67,24 @@ class StoredDataset(Dataset):
             say(f"{len(self._held):,} of the {rows:,} images are held out of training: {'; '.join(which)}")
 
     @property
-    def grid(self) -> tuple[FactorSpace, np.ndarray] | None:
-        """If the factors form a full grid: that, and the row that holds each of its points."""
-        return None if self._distribution is None else (self._distribution.space, self._rows)
-
-    @property
-    def distribution(self) -> Distribution | None:
-        """Of the training images, over `grid`."""
-        return self._distribution
+    def grid(self) -> Any:
+        """For the board, until it reads `factor_grid`."""
+        return self.factor_grid and (self.factor_grid.space, self.factor_grid._rows)
 
     def __len__(self) -> int:
         return len(self._cached)
 
     def training_rows(self) -> np.ndarray:
-        """The rows that training may see."""
         return self._seen
 
     def _items_at(self, index: int, rng: np.random.Generator) -> np.ndarray:
-        every_row = self._distribution.independent if self._distribution else not len(self._held)
+        every_row = self.factor_grid.independent if self.factor_grid else not len(self._held)
         return np.array([index]) if every_row else self.sample(1, rng)
 
     def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
-        if self._distribution is None:
+        if self.factor_grid is None:
             return self._seen[rng.integers(len(self._seen), size=rows)]
-        return self._rows[self._distribution.space.index(self._distribution.sample(rows, rng))]
+        return self.factor_grid.sample(rows, rng)
 
     def images(self, items: np.ndarray, rng: np.random.Generator, device: torch.device) -> Tensor:
         return self._cached.images(items, device)
@@ -101,18 +92,9 @@ class StoredDataset(Dataset):
     def factors(self, items: np.ndarray) -> np.ndarray:
         return super().factors(items) if self._labels is None else self._labels.values[items]
 
-    def items_of(self, factors: np.ndarray) -> np.ndarray | None:
-        if self.grid is None:
-            return None
-        space, rows = self.grid
-        classes = map(np.searchsorted, map(np.unique, self.factors(rows).T), factors.T)
-        return rows[space.index(np.column_stack(list(classes)))]
-
     def pool(self, rows: int, rng: np.random.Generator, independent: bool = False) -> np.ndarray:
-        if self._distribution is not None:
-            return self._rows[distinct_points(self._distribution, rows, rng, independent)]
-        if independent:
-            raise DisentError(f"scoring.distribution=independent needs a full grid of factors, but {self._no_grid}")
+        if independent or self.factor_grid:
+            return self.require_grid("scoring.distribution=independent").distinct(rows, rng, independent)
         return rng.choice(self._seen, min(rows, len(self._seen)), replace=False)
 
     def held_out(self, rows: int, rng: np.random.Generator) -> np.ndarray:

@@ -1,6 +1,7 @@
 name: annealed_vae
 _target_: disent.models.AnnealedVAE
-likelihood: bernoulli  # or gaussian
+likelihood: bernoulli  # gaussian or relative
 gamma: 1000
 # The published run raises it over 100,000 of its 300,000 steps.
 capacity: {schedule: linear, start: 0, end: 25, until: 0.3333333333333333}
+align: false  # true solves for the latent axes

@@ -1,4 +1,5 @@
 name: beta_vae
 _target_: disent.models.BetaVAE
-likelihood: bernoulli  # or gaussian
+likelihood: bernoulli  # gaussian or relative
 beta: 4
+align: false  # true solves for the latent axes

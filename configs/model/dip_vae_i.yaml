@@ -1,4 +1,5 @@
 name: dip_vae_i
 _target_: disent.models.DIPVAEI
-likelihood: bernoulli  # or gaussian
+likelihood: bernoulli  # gaussian or relative
 weight: 10
+align: false  # true solves for the latent axes

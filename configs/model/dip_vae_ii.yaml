@@ -1,4 +1,5 @@
 name: dip_vae_ii
 _target_: disent.models.DIPVAEII
-likelihood: bernoulli  # or gaussian
+likelihood: bernoulli  # gaussian or relative
 weight: 10
+align: false  # true solves for the latent axes

@@ -1,6 +1,7 @@
 name: factorized_support
 _target_: disent.models.FactorizedSupport
-likelihood: bernoulli  # or gaussian
+likelihood: bernoulli  # gaussian or relative
 beta: 4
 gamma: 1
 latent_pairs: 25  # drawn at each step
+align: false  # true solves for the latent axes

@@ -1,8 +1,9 @@
 name: joint_vae
 _target_: disent.models.JointVAE
-likelihood: bernoulli  # or gaussian
+likelihood: bernoulli  # gaussian or relative
 classes: [3]  # of each categorical latent; every class takes one of network.latents, and the rest are Gaussian
 gamma: 150
 capacity: {schedule: linear, start: 0, end: 40}  # of the Gaussians, in nats
 class_capacity: {schedule: linear, start: 0, end: 1}  # as a share of the most that the classes can hold
 temperature: 0.67
+align: false  # only Gaussian latents can be

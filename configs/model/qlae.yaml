@@ -1,6 +1,7 @@
 name: qlae
 _target_: disent.models.QLAE
-likelihood: bernoulli  # or gaussian
+likelihood: bernoulli  # gaussian or relative
 values: 10  # of each latent
 weight: 0.001  # as published for dSprites; 0.01 for other data
 weight_decay: 0.1  # as in AdamW, with any optimiser
+align: false  # only Gaussian latents can be

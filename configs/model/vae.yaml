@@ -1,3 +1,4 @@
 name: vae
 _target_: disent.models.VAE
-likelihood: bernoulli  # or gaussian
+likelihood: bernoulli  # gaussian or relative
+align: false  # true solves for the latent axes

@@ -35,7 +35,7 @@ def encode(model: Any, images: Tensor) -> Encoding:
 
 def infer(model: Any, images: Tensor) -> Encoding:
     """The latents that the decoder takes. They differ from `encode`'s codes only where a subclass overrides it."""
-    return model.posterior(images.to(model.dtype)) if isinstance(model, Autoencoder) else encode(model, images)
+    return model.infer(images.to(model.dtype)) if isinstance(model, Autoencoder) else encode(model, images)
 
 
 def decode(model: Any, codes: Any, shape: Sequence[int]) -> Tensor:

@@ -205,7 +205,7 @@ class Evaluator:
         items, total = items[:_RECONSTRUCTED_ROWS], 0.0
         with frozen(model):
             for images in self._images(items, model):
-                logits = model.decode_logits(encoders.infer(model, images).z)
+                logits = model.generate(encoders.infer(model, images).z)
                 total += model.likelihood(logits.float(), images).item() * len(images)
         return total / len(items)
 

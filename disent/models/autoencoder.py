@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from disent.errors import DisentError, unknown
+from disent.errors import DisentError
 from disent.models.checkpointing import SavedModule
 from disent.models.latents import Continuous, Encoding, Latent
-from disent.models.likelihoods import LIKELIHOODS
+from disent.models.likelihoods import make_likelihood
 from disent.models.networks import Network
 from disent.models.optimization import OptimizerChoice, make_optimizer, optimizer_spec
 from disent.models.schedules import Schedule, Weight
@@ -20,6 +21,7 @@ class Autoencoder(SavedModule):
     """Reconstruction + `warmup` · `regularizer`. As it stands, its latents are plain numbers and nothing is added.
 
     `lr` and `warmup` are numbers or schedules. `optimizer` is a class, a `functools.partial` of one, or a config.
+    `align` solves for a Gaussian model's axes during training: True, or "objective" not to assume independent factors.
     """
 
     least_batch = 1  # objectives that compare the images of a batch need more
@@ -34,11 +36,10 @@ class Autoencoder(SavedModule):
         likelihood: str = "bernoulli",
         optimizer: OptimizerChoice = None,
         warmup: Weight = 1.0,
+        align: bool | str = False,
     ) -> None:
-        if likelihood not in list(LIKELIHOODS):
-            raise unknown("likelihood", likelihood, LIKELIHOODS)
         super().__init__(network, optimizer_spec(optimizer))
-        self.likelihood = LIKELIHOODS[likelihood]
+        self.likelihood = make_likelihood(likelihood, self.network.shape)
         self.terms: dict[str, Tensor] = {}  # the latest batch's scalars, by the name that they are logged under
         self.schedule("lr", lr)
         self._warmup = self.schedule("warmup", warmup)
@@ -47,6 +48,23 @@ class Autoencoder(SavedModule):
         if warmup == 1:
             del self.schedules["warmup"]  # nothing to log
         self._follows_lr = False
+        self.register_module("axes", None)  # what aligning adds
+        self.align = align
+
+    @property
+    def align(self) -> bool | str:
+        return self._align
+
+    @align.setter
+    def align(self, how: bool | str) -> None:
+        if not isinstance(how, bool) and how != "objective":
+            raise DisentError(f"align must be true, false or objective, not {how!r}")
+        if how:
+            self.make_alignable()
+        self._align = how
+
+    def make_alignable(self) -> None:
+        raise DisentError(f"{type(self).__name__} cannot be aligned: only a model whose latents are all Gaussian can")
 
     @property
     def lr(self) -> Schedule:
@@ -68,6 +86,18 @@ class Autoencoder(SavedModule):
     def decode_logits(self, z: Tensor) -> Tensor:
         """(n, latents) -> (n, channels, height, width)."""
         return self.network.decoder(z.to(self.dtype))
+
+    def infer(self, images: Tensor) -> Encoding:
+        """With a column for each of `latent_space`. It is the `posterior`, unless aligning has merged some latents."""
+        return self.posterior(images)
+
+    def generate(self, codes: Tensor) -> Tensor:
+        """The logits of `infer`'s codes."""
+        return self.decode_logits(codes)
+
+    def closest_equivalent(self, code: np.ndarray, to: np.ndarray) -> np.ndarray:
+        """Of the (latents,) codes that decode as `code` does, the closest to `to`. An interpolation ends there."""
+        return code
 
     def reconstruct(self, q: Any) -> Tensor:
         """The logits that the loss sees. A discrete latent may train through a relaxed sample in place of `q.z`."""
@@ -143,11 +173,14 @@ class Autoencoder(SavedModule):
 
     def optimizer_step(self, *args: Any, **kwargs: Any) -> None:
         super().optimizer_step(*args, **kwargs)
-        self.step += 1
+        self.finish_step()
 
     def on_train_batch_end(self, *_: Any) -> None:
         if not self.automatic_optimization:  # Lightning then never calls `optimizer_step`
-            self.step += 1
+            self.finish_step()
+
+    def finish_step(self) -> None:
+        self.step += 1
 
     @torch.no_grad()
     def encode(self, images: Any) -> Tensor:
@@ -157,13 +190,13 @@ class Autoencoder(SavedModule):
             return images.new_zeros(0, len(self.latent_space))
         if not (images.min() >= 0 and images.max() <= 1):
             raise DisentError(f"images must lie in [0, 1], but these span {images.min():g} to {images.max():g}")
-        return torch.cat([self.posterior(chunk).codes for chunk in images.split(256)])
+        return torch.cat([self.infer(chunk).codes for chunk in images.split(256)])
 
     @torch.no_grad()
     def decode(self, codes: Any) -> Tensor:
         """(n, latents) codes -> (n, channels, height, width) mean images in [0, 1]."""
         codes = self._batch("codes", codes, (len(self.latent_space),))
-        return torch.cat([self.decode_logits(chunk).float().sigmoid() for chunk in codes.split(256)]).contiguous()
+        return torch.cat([self.generate(chunk).float().sigmoid() for chunk in codes.split(256)]).contiguous()
 
     def _batch(self, name: str, values: Any, shape: tuple[int, ...]) -> Tensor:
         batch = torch.as_tensor(values, dtype=torch.float32, device=self.device)

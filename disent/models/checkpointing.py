@@ -26,6 +26,7 @@ class SavedModule(LightningModule, Component):
         self.step = 0  # updates so far: the axis of schedules, logs and checkpoints
         self.schedules: dict[str, Schedule] = {}
         self._reassigned: dict[str, Any] = {}
+        self.trained_with: dict[str, Any] | None = None  # the config of its weights; {} if unknown, None if new
         self.save_hyperparameters(self._hyperparameters())
 
     def schedule(self, name: str, weight: Weight) -> Schedule:
@@ -49,9 +50,11 @@ class SavedModule(LightningModule, Component):
 
     def on_fit_start(self) -> None:
         if any(schedule.steps is None for schedule in self.schedules.values()):
-            trainer = self.trainer
-            endless = trainer.max_epochs in (None, -1)
-            self.pin_schedules(trainer.max_steps if endless else trainer.estimated_stepping_batches)
+            self.pin_schedules(self.steps_of_fit())
+
+    def steps_of_fit(self) -> float:
+        trainer = self.trainer
+        return trainer.max_steps if trainer.max_epochs in (None, -1) else trainer.estimated_stepping_batches
 
     def to_config(self, defaults: bool = True) -> dict[str, Any]:
         """The parts of a run's config that build this model."""
@@ -68,7 +71,7 @@ class SavedModule(LightningModule, Component):
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint.pop(self.CHECKPOINT_HYPER_PARAMS_NAME, None)
         checkpoint[self.CHECKPOINT_HYPER_PARAMS_KEY] = self._hyperparameters()
-        checkpoint.setdefault("config", self.to_config())  # a run has put its whole config there
+        self.trained_with = checkpoint.setdefault("config", self.to_config())  # a run has put its whole config there
         checkpoint |= {"format": CHECKPOINT_FORMAT, "shape": list(self.network.shape), "step": self.step}
         checkpoint["schedule_steps"] = {name: schedule.steps for name, schedule in self.schedules.items()}
 
@@ -78,10 +81,15 @@ class SavedModule(LightningModule, Component):
         unsaved = checkpoint.get("config", {}).get("model", {}).get(UNSAVED, [])
         if missing := [name for name in unsaved if name not in to_spec(dict, arguments(self)).get(UNSAVED, [])]:
             raise DisentError(f"a checkpoint cannot hold the argument {missing[0]}: pass {missing[0]}= again")
+        self.trained_with = checkpoint.get("config", {})
         self.step = checkpoint.get("step", checkpoint.get("global_step", 0))
         for name, steps in checkpoint.get("schedule_steps", {}).items():
             if name in self.schedules and self.schedules[name].steps is None:
                 self.schedules[name].steps = steps
+
+    def load_state_dict(self, *args: Any, **kwargs: Any) -> Any:
+        self.trained_with = self.trained_with or {}
+        return super().load_state_dict(*args, **kwargs)
 
     @classmethod
     def load_from_checkpoint(cls, *args: Any, **kwargs: Any) -> Self:  # type: ignore[override]

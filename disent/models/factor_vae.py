@@ -47,13 +47,13 @@ class FactorVAE(VAE):
             init_glorot(self.discriminator)
 
     def regularizer(self, q: Posterior) -> Tensor:
-        self.terms["loss/tc_estimate"] = tc = self.discriminator(q.z, frozen=True).mean()
+        self.terms["loss/tc_estimate"] = tc = self.discriminator(self.unturned(q.z), frozen=True).mean()
         return q.kl + self.gamma(self.step) * tc
 
     def side_loss(self, q: Posterior) -> Tensor:
         z = q.z.detach()
         permuted = z.gather(0, torch.rand_like(z).argsort(0))  # each latent on its own: the product of the marginals
-        joint, product = self.discriminator(torch.cat([z, permuted])).chunk(2)
+        joint, product = self.discriminator(self.unturned(torch.cat([z, permuted]))).chunk(2)
         margins = torch.cat([joint, -product])  # positive where it is right
         self.terms["discriminator/accuracy"] = (margins > 0).float().mean()
         self.terms["discriminator/loss"] = loss = F.softplus(-margins).mean()

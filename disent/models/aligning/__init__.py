@@ -1,0 +1,7 @@
+"""Solving for a model's latent axes, and merging the pairs of latents that lie on a curve."""
+
+from disent.models.aligning.axes import Axes
+from disent.models.aligning.curves import Curve, find_curves
+from disent.models.aligning.rotation import Turn, best_rotation
+
+__all__ = ["Axes", "Curve", "Turn", "best_rotation", "find_curves"]

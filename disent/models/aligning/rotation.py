@@ -1,0 +1,109 @@
+"""The rotation of the latents that costs the least KL.
+
+With G = JᵀJ the decoder's metric, the best variance of latent i is 1 / (1 + Gᵢᵢ / β), to second order. The loss then
+depends on a rotation R only through the nats ½ Σᵢ E log(1 + (RᵀGR)ᵢᵢ / β). Where two directions change the image
+equally that leaves a tie, which the sum of the codes' marginal entropies breaks, as in ICA.
+"""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.optimize import brentq, linear_sum_assignment
+from torch import Tensor
+
+Decode = Callable[[Tensor], Tensor]  # (n, latents) codes on the CPU -> images, in the likelihood's Fisher units
+
+_PLACES = 128  # codes at which the metric is measured
+_STEP = 0.15  # of the differences, about a posterior's width: a derivative would see only the pixels on an edge
+_IMAGES_AT_ONCE = 64
+_LEAST_ROWS = 16
+_ANGLES = np.linspace(-1, 1, 11, dtype=np.float32)[np.argsort(abs(np.arange(11) - 5))]  # 0 first, so it wins a tie
+_REACHES = np.radians([41] * 4 + [20, 20, 10, 10, 5, 5, 2.5, 1.2, 0.6, 0.3]).tolist()  # of the angles, in each sweep
+
+
+@dataclass(frozen=True)
+class Turn:
+    """The new codes are `codes @ rotation`. It lowers the criterion's two terms by `kl` and `entropy` nats."""
+
+    rotation: Tensor
+    kl: float
+    entropy: float
+
+
+def best_rotation(decode: Decode, mean: Tensor, log_var: Tensor, independence: bool = True) -> Turn:
+    """From (rows, latents) posteriors on the CPU. Each new axis takes the number of the old one nearest to it."""
+    if len(mean) < _LEAST_ROWS:
+        return Turn(torch.eye(mean.shape[1]), 0.0, 0.0)
+    metric = decoder_metric(decode, mean[-_PLACES:])
+    if not np.isfinite(metric).all():  # it has diverged, which its loss will show
+        return Turn(torch.eye(mean.shape[1]), 0.0, 0.0)
+    metric *= _precision(metric.diagonal(0, 1, 2), log_var[-_PLACES:].numpy())
+    codes = mean.numpy().T
+    rotation = minimize(metric, codes if independence else None)
+    rotation = rotation[:, linear_sum_assignment(-abs(rotation))[1]]
+    rotation *= np.where(rotation.diagonal() < 0, -1, 1)
+    kl = _nats(metric.diagonal(0, 1, 2).T) - _nats(np.einsum("ai,nai->in", rotation, metric @ rotation))
+    entropy = _entropies(codes) - _entropies(rotation.T @ codes) if independence else np.zeros(1)
+    return Turn(torch.tensor(rotation, dtype=torch.float32), float(kl.sum()), float(entropy.sum()))
+
+
+def decoder_metric(decode: Decode, codes: Tensor) -> np.ndarray:
+    """(n, latents, latents) JᵀJ, by central differences."""
+    latents, metrics = codes.shape[1], []
+    steps = _STEP * torch.stack([torch.eye(latents), -torch.eye(latents)])
+    for some in codes.split(max(1, _IMAGES_AT_ONCE // (2 * latents))):
+        images = decode((some[:, None, None] + steps).flatten(0, 2)).reshape(len(some), 2, latents, -1)
+        jacobian = (images[:, 0] - images[:, 1]) / (2 * _STEP)
+        metrics.append(jacobian @ jacobian.mT)
+    return torch.cat(metrics).cpu().numpy()
+
+
+def minimize(metric: np.ndarray, codes: np.ndarray | None) -> np.ndarray:
+    """Jacobi's method: turn each pair of axes to the best of a few angles, again and again, with ever finer angles.
+
+    `codes` are (latents, rows). The first sweeps try every angle, so they cannot stall as a gradient does.
+    """
+    metric, codes = metric.transpose(1, 2, 0).copy(), None if codes is None else codes.copy()
+    axes = np.eye(len(metric))
+    for reach in _REACHES:
+        cos, sin = np.cos(reach * _ANGLES), np.sin(reach * _ANGLES)
+        turns = np.stack([cos, sin, -sin, cos], axis=1).reshape(-1, 2, 2)  # (angle, new axis, old axis)
+        squares = (turns[..., None] * turns[:, :, None]).reshape(-1, 4)
+        for pair in map(list, itertools.combinations(range(len(axes)), 2)):
+            costs = _nats(squares @ metric[np.ix_(pair, pair)].reshape(4, -1))
+            if codes is not None:
+                costs += _entropies(turns.reshape(-1, 2) @ codes[pair])
+            if best := costs.reshape(-1, 2).sum(1).argmin():
+                axes[pair] = turns[best] @ axes[pair]
+                metric[:, pair] = turns[best] @ metric[:, pair]
+                metric[pair] = np.tensordot(turns[best], metric[pair], 1)
+                if codes is not None:
+                    codes[pair] = turns[best] @ codes[pair]
+    return axes.T
+
+
+def _nats(diagonal: np.ndarray) -> np.ndarray:
+    """(axes, places) -> (axes,)."""
+    return 0.5 * np.log(1 + diagonal.clip(0)).mean(1)
+
+
+def _entropies(codes: np.ndarray) -> np.ndarray:
+    """(axes, rows) -> (axes,) up to a constant, from the spacings of the sorted values (Vasicek's estimate)."""
+    ordered, apart = np.sort(codes), int(2 * codes.shape[1] ** 0.5)
+    return np.log(ordered[:, apart:] - ordered[:, :-apart] + 1e-3).mean(1)
+
+
+def _precision(diagonal: np.ndarray, log_var: np.ndarray) -> float:
+    """1 / β, as the factor on the metric that accounts for the posterior's variances.
+
+    So any objective will do, at any point of its warm-up, and with any scale of its reconstruction loss.
+    """
+    diagonal, nats = diagonal.astype(float), np.clip(-log_var, 1e-3, None).mean()
+
+    def excess(log_factor: float) -> float:
+        return np.log1p(np.exp(log_factor) * diagonal).mean() - nats
+
+    return float(np.exp(brentq(excess, -40, 40))) if excess(-40) < 0 < excess(40) else 1.0  # a constant decoder

@@ -1,0 +1,211 @@
+"""The solver against closed forms, curves against shapes that are and are not rings, and aligning inside a Trainer."""
+
+import copy
+import math
+
+import lightning
+import pytest
+import torch
+from lightning.pytorch import Callback
+from lightning.pytorch.callbacks import ModelCheckpoint
+from support import same
+from torch import nn
+
+import disent
+from disent import DisentError, models
+from disent.callbacks import SeedEachStep
+from disent.data import DataModule, Sprites
+from disent.models.aligning import Axes, best_rotation, find_curves
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
+
+ROWS = 2048
+SPRITES = Sprites(32)
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def orthogonal(size):
+    return torch.linalg.qr(torch.randn(size, size))[0]
+
+
+def linear_vae(strengths, codes, beta=2.0):
+    """Its decoder stretches each factor by its strength, and its axes are `turn` away. Each variance is at its best."""
+    turn = orthogonal(len(strengths))
+    weights = turn.T * torch.tensor(strengths) @ orthogonal(20)[: len(strengths)]
+    log_var = -(1 + weights.square().sum(1) / beta).log()
+    return turn, (lambda z: z @ weights, codes @ turn, log_var.expand(codes.shape))
+
+
+def degrees_off(matrix):
+    """From the nearest signed permutation."""
+    assert sorted(matrix.abs().argmax(0).tolist()) == list(range(len(matrix)))
+    return math.degrees(matrix.abs().amax(0).min().clamp(max=1).acos())
+
+
+def test_it_finds_a_linear_decoders_rotation_and_the_nats_that_it_saves():
+    strengths = [0.0, 1.0, 2.0, 4.0, 9.0, 20.0]
+    turn, vae = linear_vae(strengths, torch.randn(ROWS, 6))
+    found = best_rotation(*vae, independence=False)
+    assert degrees_off(turn @ found.rotation) < 0.3
+    torch.testing.assert_close(found.rotation @ found.rotation.T, torch.eye(6))
+    least = sum(0.5 * math.log(1 + strength**2 / 2) for strength in strengths)  # Hadamard's inequality, with equality
+    assert found.kl == pytest.approx(-0.5 * vae[2][0].sum().item() - least, abs=0.005)
+    assert found.entropy == 0
+
+
+def test_only_independence_breaks_a_tie():
+    turn, vae = linear_vae([5.0, 5.0, 5.0], (torch.rand(ROWS, 3) - 0.5) * 12**0.5)
+    assert degrees_off(turn @ best_rotation(*vae).rotation) < 2
+    assert best_rotation(*vae, independence=False).kl == pytest.approx(0, abs=1e-4)
+
+
+def test_axes_that_are_right_keep_their_numbers_and_signs():
+    codes, strengths = torch.rand(ROWS, 3), torch.tensor([3.0, 1.0, 9.0])
+    found = best_rotation(lambda z: z * strengths, codes, -(1 + strengths**2).log().expand(ROWS, 3))
+    torch.testing.assert_close(found.rotation, torch.eye(3), atol=0.02, rtol=0)
+    assert abs(found.kl) < 0.01
+
+
+def on_circle(angles, radius=1.4):
+    return radius * torch.stack([angles.cos(), angles.sin()], dim=1)
+
+
+def curves_of(points, noise=0.1, decode=lambda z: z):
+    codes = torch.cat([points[:, :1], torch.randn(ROWS, 1), points[:, 1:]], dim=1)
+    return codes, find_curves(decode, codes, torch.full_like(codes, 2 * math.log(noise)))
+
+
+ANGLES = {
+    "ring": (lambda: 2 * math.pi * torch.rand(ROWS), "periodic"),
+    "ten hues": (lambda: 2 * math.pi * torch.randint(10, (ROWS,)) / 10, "periodic"),
+    "half a ring": (lambda: math.pi * torch.rand(ROWS), "continuous"),
+    "nearly a ring": (lambda: 1.85 * math.pi * torch.rand(ROWS), "continuous"),
+    "fifteen views": (lambda: 4 * torch.randint(15, (ROWS,)) / 14, "continuous"),
+}
+
+
+@pytest.mark.parametrize("name", ANGLES)
+def test_a_curve_becomes_one_latent_that_keeps_the_order_and_decodes(name):
+    angles, kind = ANGLES[name][0](), ANGLES[name][1]
+    points = on_circle(angles) @ torch.tensor([[1.0, 0.3], [0.0, 0.7]]) + 0.2 + 0.02 * torch.randn(ROWS, 2)
+    codes, curves = curves_of(points)
+    axes = Axes(3)
+    axes.set_curves(curves)
+    assert [(latent.name, latent.kind) for latent in axes.latent_space()] == [("z0_z2", kind), ("z1", "continuous")]
+    q = models.Posterior(codes, torch.full_like(codes, -5))
+    merged = axes.merge(q)
+    assert (axes.unmerge(merged.codes) - codes).square().mean().sqrt() < 0.025
+    torch.testing.assert_close(merged.kl, q.kl)
+    if kind == "periodic":
+        assert torch.polar(torch.ones(ROWS), merged.codes[:, 0] - angles).mean().abs() > 0.99
+        torch.testing.assert_close(*axes.unmerge(torch.tensor([[1e-6, 0.0], [2 * math.pi - 1e-6, 0.0]])))
+    else:
+        assert torch.stack([merged.codes[:, 0], angles]).corrcoef()[0, 1] > 0.98
+
+
+def clusters(centres):
+    return centres[torch.randint(len(centres), (ROWS,))] + 0.02 * torch.randn(ROWS, 2)
+
+
+@pytest.mark.parametrize("noise", [0.05, 0.8])
+def test_there_is_no_curve_in_gaussian_uniform_or_clustered_codes(noise):
+    grids = [torch.cartesian_prod(torch.arange(a), torch.arange(b)) * 2.0 for a, b in [(2, 2), (2, 3), (3, 3), (2, 8)]]
+    scattered = [1.5 * torch.randn(count, 2) for count in (2, 3, 4, 5, 6, 8, 10, 20) for _ in range(4)]
+    polygons = [on_circle(2 * math.pi * torch.arange(count) / count) for count in (3, 4, 5)]
+    for points in [torch.randn(ROWS, 2), 3.5 * torch.rand(ROWS, 2), *map(clusters, grids + scattered + polygons)]:
+        assert curves_of(points, noise)[1] == []
+
+
+def test_a_ring_whose_radius_changes_the_image_is_kept_as_two_latents():
+    points = on_circle(2 * math.pi * torch.rand(ROWS), 1.1 + 0.6 * torch.rand(ROWS, 1))
+    assert curves_of(points, noise=0.05)[1] == []
+
+    def angle_only(z):
+        return nn.functional.normalize(z[:, [0, 2]])
+
+    assert len(curves_of(points, noise=0.05, decode=angle_only)[1]) == 1
+
+
+class Linear(models.Network):
+    def __init__(self, shape=SPRITES.shape, latents=3):
+        super().__init__(shape, latents)
+        self.encoder = nn.Sequential(nn.Flatten(), nn.Linear(math.prod(shape), 2 * latents))
+        self.decoder = nn.Sequential(nn.Linear(latents, math.prod(shape)), nn.Unflatten(1, shape))
+
+
+def make(model=models.BetaVAE, **options):
+    torch.manual_seed(0)
+    return model(network=Linear(), lr=0.01, **{"align": True} | options)
+
+
+def fit(model, *callbacks, ckpt_path=None, **options):
+    quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False, "limit_val_batches": 0}
+    quiet["enable_checkpointing"] = any(isinstance(one, ModelCheckpoint) for one in callbacks)
+    options = {"max_steps": 10, "accelerator": "cpu", "callbacks": [SeedEachStep(), *callbacks]} | quiet | options
+    lightning.Trainer(**options).fit(model, DataModule(SPRITES, 32), ckpt_path=ckpt_path)
+    return model
+
+
+def test_a_turn_changes_neither_the_images_nor_what_the_discriminator_says():
+    model, images, turn = make(models.FactorVAE), torch.rand(5, *SPRITES.shape), orthogonal(3)
+    z, before = model.encode(images), copy.deepcopy(model)
+    model.axes.turn(turn, training=True)
+    torch.testing.assert_close(model.encode(images), z @ turn)
+    torch.testing.assert_close(model.decode(z @ turn), before.decode(z))
+    for each, sample in [(before, z), (model, z @ turn)]:
+        q = each.posterior(images)
+        q.z = sample
+        each.regularizer(q)
+    torch.testing.assert_close(model.terms["loss/tc_estimate"], before.terms["loss/tc_estimate"])
+
+
+def test_it_turns_three_times_and_resumes_exactly(tmp_path):
+    whole = fit(make(models.FactorVAE), ModelCheckpoint(tmp_path, "{step}", every_n_train_steps=1, save_top_k=-1))
+    rotations = [disent.load(tmp_path / f"step={step}.ckpt").axes.rotation for step in range(1, 11)]
+    assert [step + 2 for step in range(9) if not torch.equal(*rotations[step : step + 2])] == [3, 5, 7]
+    for step in (4, 5):
+        resumed = fit(make(models.FactorVAE), ckpt_path=tmp_path / f"step={step}.ckpt")
+        assert same(whole.state_dict(), resumed.state_dict())
+
+
+@pytest.mark.parametrize("precision", ["bf16-mixed", "bf16-true", "64-true"])
+def test_the_rotation_stays_exact_in_any_precision(precision):
+    rotation = fit(make(align="objective"), precision=precision).axes.rotation
+    assert not torch.equal(rotation, torch.eye(3))
+    torch.testing.assert_close(rotation @ rotation.T, torch.eye(3))
+
+
+class SaveRotation(Callback):
+    def __init__(self, folder):
+        self.folder = folder
+
+    def on_train_batch_end(self, trainer, module, *_):
+        if module.step == 3:  # before DDP's next broadcast of buffers could hide a difference
+            torch.save(module.axes.rotation, self.folder / f"{trainer.global_rank}.pt")
+
+
+@pytest.mark.slow
+def test_all_ranks_turn_alike(tmp_path):
+    fit(make(), SaveRotation(tmp_path), strategy="ddp_spawn", devices=2)
+    first, second = (torch.load(tmp_path / f"{rank}.pt", weights_only=True) for rank in (0, 1))
+    assert torch.equal(first, second)
+    assert not torch.equal(first, torch.eye(3))
+
+
+class Bypassing(models.VAE):
+    def decode_logits(self, z):
+        return self.network.decoder(z)
+
+
+def test_what_cannot_be_aligned_says_so():
+    for model, options in [(models.QLAE, {}), (models.JointVAE, {"classes": 2}), (models.Autoencoder, {})]:
+        with pytest.raises(DisentError, match=f"{model.__name__} cannot be aligned"):
+            make(model, **options)
+    with pytest.raises(DisentError, match="Bypassing cannot be aligned"):
+        fit(make(Bypassing))
+    with pytest.raises(DisentError, match="true, false or objective"):
+        make(align="yes")

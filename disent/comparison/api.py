@@ -16,6 +16,7 @@ from disent.comparison.paper import write_figures
 from disent.comparison.records import load_records
 from disent.comparison.study import Study
 from disent.comparison.tables import runs_table, summary_table
+from disent.comparison.trends import PUBLIC
 from disent.comparison.verdict import Verdict
 from disent.errors import unknown
 from disent.metrics import split_names
@@ -37,6 +38,17 @@ class Comparison:
     @cached_property
     def runs(self) -> pd.DataFrame:
         return runs_table(self.study).infer_objects()
+
+    @cached_property
+    def trends(self) -> pd.DataFrame:
+        """A row for each `score`, with its `slope` `per` doubling of the `swept` number and the slope's `p`.
+
+        It is empty where no number was swept. A grid has rows for each line of settings, named in `among`.
+        """
+        trends = self.tests.trends
+        return trends[trends["score"].isin([*self.study.scores, *self.study.diagnostics])][PUBLIC].reset_index(
+            drop=True
+        )
 
     @property
     def verdict(self) -> str:

@@ -60,7 +60,8 @@ def history(record: Record) -> pd.DataFrame | None:
         rows = {int(entry["step"]): read_values(entry) for entry in record.run.history()}
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError):
         return None
-    return pd.DataFrame(list(rows.values()), index=list(rows)).sort_index()
+    table = pd.DataFrame(list(rows.values()), index=list(rows)).sort_index()
+    return table.filter(items=list(record.values))  # not an older version of a score
 
 
 class Featured:

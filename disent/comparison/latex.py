@@ -27,7 +27,7 @@ _ACCENTS = dict(
 _USE = r"Written by disent compare. \input it in a table environment, after \usepackage{booktabs}. A caption:"
 _CAPTION = (
     "Mean $\\pm$ standard deviation over $n$ seeds. Bold: ahead of every other setting "
-    "(Welch's $t$-test, $p < 0.05$ after Holm's correction within the score)."
+    "($t$-tests, paired where seeds and network are shared, at 5\\% after Holm's correction within the score)."
 )
 
 

@@ -17,7 +17,7 @@ from disent.comparison.axes import Axis, score_axes
 from disent.comparison.canvas import SCREEN_DPI, draw
 from disent.comparison.featured import MOST_FEATURED, MOST_SEEDS, Featured
 from disent.comparison.settings import all_keys, differing, short_name, show
-from disent.comparison.statistics import margin
+from disent.comparison.statistics import LIKELY_P
 from disent.comparison.study import Study
 from disent.comparison.text import INTERVALS, decimal, interval
 from disent.comparison.verdict import MEANING, Verdict
@@ -66,13 +66,15 @@ def write_page(study: Study, verdict: Verdict, featured: Featured, out: Path) ->
         main_scores=[key for key in study.main_scores if key in study.judged][:3],
         lower=[study.title(key) for key in study.scores if study.direction(key) < 0],
         pairs=_pairs(study, verdict),
+        trends=verdict.trends[verdict.trends["score"].isin([*study.scores, *study.diagnostics])][:MOST_ROWS],
+        likely=LIKELY_P,
         ranks=verdict.ranks(),
         audited=sum(record.audited for record in study.used),
         findings=_findings(study),
         notes=Counter(note for record in study.used for note in set(record.notes)).most_common(),
         **_settings(study),
         most={"rows": MOST_ROWS, "featured": MOST_FEATURED, "seeds": MOST_SEEDS, "notes": MOST_NOTES},
-        **{helper.__name__: helper for helper in (count, decimal, listed, show)},
+        **{helper.__name__: helper for helper in (count, decimal, listed, short_name, show)},
     )
     write_text(out / "report.html", page)
     if plots:
@@ -125,7 +127,7 @@ def _curves(study: Study, featured: Featured) -> Plot | None:
 def _pairs(study: Study, verdict: Verdict) -> list[dict[str, Any]]:
     """The differences that exceed the seeds' spread and then the nearest misses, strongest first."""
     strongest = verdict.pairs.nsmallest(MOST_ROWS, ["p_score", "p"])
-    pairs = list(strongest.assign(margin=margin(strongest)).to_dict("records"))
+    pairs = list(strongest.assign(more=verdict.more_seeds(strongest)).to_dict("records"))
     for pair in pairs:
         low, high = study.limits(pair["score"])
         pair["interval"] = interval(pair["gap"], pair["margin"], (low - high, high - low))

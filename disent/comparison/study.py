@@ -35,7 +35,10 @@ class Group:
     @cached_property
     def _estimates(self) -> dict[str, Estimate]:
         keys = all_keys([record.values for record in self.records])
-        return {key: estimate(self.values(key)) for key in keys}
+        # A seed decides the first weights, so its luck carries over to any setting with the same network.
+        network = frozenset(item for item in self.settings.items() if item[0].startswith("network."))
+        seeds = [(network, record.seed) for record in self.records]
+        return {key: estimate(self.values(key), seeds) for key in keys}
 
     def values(self, key: str) -> list[float]:
         return [record.value(key) for record in self.records]
@@ -53,6 +56,7 @@ class Study:
     def __init__(self, records: Sequence[Record], metrics: Sequence[str] | None = None) -> None:
         """`metrics` are the scores to show, by key or by their metric's name. The first leads."""
         self.records = list(records)
+        self._renamed = _separate_versions(self.records)
         # Runs of format 1 do not describe their scores, so they take the word of any that does.
         self._about = {key: facts for record in self.records for key, facts in record.about.items()}
         _separate_samples(self.records)
@@ -149,7 +153,7 @@ class Study:
     def cap_note(self, most: int) -> str:
         if len(self.groups) <= most:
             return ""
-        which = f"{most} best by {self.headline}" if self.headline else f"first {most}"
+        which = f"{most} best by {self.title(self.headline)}" if self.headline else f"first {most}"
         return f"These are the {which} of {len(self.groups):,} settings; summary.csv has them all."
 
     def overview(self) -> str:
@@ -189,6 +193,11 @@ class Study:
         if changed := [key for key in all_keys(methods) if conflicting(methods, key)]:
             spelt = "; ".join(_spell([key], [one for one in methods if key in one]) for key in changed[:4])
             yield f"The way of scoring changed between runs ({spelt}). Seeds of one setting are pooled all the same."
+        if self._renamed:
+            yield (
+                f"Some runs have an older definition of {listed(list(self._renamed))}. Their values are kept apart, as "
+                f"{listed(list(self._renamed.values()))}."
+            )
         failed = {record.label for record in self.left_out if record.status == "failed"}
         if survivors := [group.label for group in self.groups if group.label in failed]:
             yield f"Runs of {listed(survivors, 4)} failed. Means over the seeds that survived may flatter a setting."
@@ -205,6 +214,22 @@ def _separate_samples(records: Sequence[Record]) -> None:
     for record, config in zip(records, configs, strict=True):
         sample = record.scored or first.get(config, {})  # a run without scores stays with its fellows
         record.settings |= {key: sample[key] for key in keys if key in sample}
+
+
+def _separate_versions(records: Sequence[Record]) -> dict[str, str]:
+    """Where a score's definition changed between runs, give the older values a key of their own. Returns those keys."""
+    versions = [
+        (record, key, record.about.get(key, {}).get("version", 1)) for record in records for key in record.values
+    ]
+    newest = {key: version for _, key, version in sorted(versions, key=lambda found: found[2])}
+    renamed = {}
+    for record, key, version in versions:
+        if version < newest[key]:
+            renamed[key] = old = f"{key}_v{version}"
+            title = f"{about(key, record.about).title}, version {version}"
+            record.about[old] = record.about.pop(key, {}) | {"title": title}
+            record.values[old], record.chance[old] = record.values.pop(key), record.chance.pop(key, math.nan)
+    return renamed
 
 
 def _one_a_seed(records: Sequence[Record]) -> list[Record]:

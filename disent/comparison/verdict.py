@@ -1,23 +1,35 @@
 """The statistics in words: which differences exceed the spread between seeds, and where the scores disagree."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
 from disent.auditing.findings import listed
-from disent.comparison.statistics import ALPHA, CLEAR_ALPHA, CLEAR_SEEDS, MIN_SEEDS, differences
+from disent.comparison.settings import short_name
+from disent.comparison.statistics import (
+    ALPHA,
+    CLEAR_ALPHA,
+    CLEAR_SEEDS,
+    LIKELY_P,
+    MIN_SEEDS,
+    MOST_NEEDED,
+    differences,
+    holm,
+    seeds_needed,
+)
 from disent.comparison.study import Group, Study
 from disent.comparison.text import decimal
+from disent.comparison.trends import find_trends
 from disent.utils.text import count
 
 MOST_NAMED = 5
-MOST_REVERSALS = 3
+MOST_REVERSALS = MOST_UNDECIDED = 3
 MEANING = (
-    f"Likely: Welch's t-test at {ALPHA:.0%}, corrected for all the pairs within one score, so among many scores one "
-    f"may be luck. Clear: at {CLEAR_ALPHA:.0%}, corrected over all scores too, with {CLEAR_SEEDS} or more seeds on "
-    "each side. Settings that cannot be told apart may still differ."
+    f"Likely: luck alone would part some pair on that score in at most {ALPHA:.0%} of studies. Clear: on any score, in "
+    f"at most {CLEAR_ALPHA:.0%}. Settings that cannot be told apart may still differ."
 )
 
 
@@ -26,6 +38,7 @@ class Ranking:
     """How the best setting on one score stands against each of the others."""
 
     score: str
+    title: str
     direction: int
     best: Group
     clear: list[Group]
@@ -51,15 +64,16 @@ class Ranking:
         ]
         mean = decimal(self.best.estimate(self.score).mean)
         best = "highest" if self.direction > 0 else "lowest"
-        return f"On {self.score}, {self.best.label} has the {best} mean, {mean}. It {'; it '.join(parts)}."
+        return f"On {self.title}, {self.best.label} has the {best} mean, {mean}. It {'; it '.join(parts)}."
 
 
 class Verdict:
     def __init__(self, study: Study) -> None:
         self.study = study
-        tests = differences({key: [group.estimate(key) for group in study.groups] for key in study.tested})
-        self.tests, self.pairs = len(tests), tests[tests["score"].isin(study.judged)]
+        self.tests = differences({key: [group.estimate(key) for group in study.groups] for key in study.tested})
+        self.pairs = self.tests[self.tests["score"].isin(study.judged)]
         self.found = self.pairs[self.pairs["evidence"] != ""]
+        self.trends = find_trends(study)
         self.rankings = {key: self._ranking(key) for key in study.judged if len(study.ranked(key)) > 1}
 
     def summary(self) -> list[str]:
@@ -76,10 +90,14 @@ class Verdict:
                 "There are too few seeds to say whether any setting is better.",
                 f"A test needs {MIN_SEEDS} seeds of each setting, and {CLEAR_SEEDS} to call a difference clear.",
             ]
-        first = next(iter(self.rankings.values()))
-        lines = [self._tally(), first.sentence()]
-        if first.score == study.headline and (first.clear or first.likely):
-            lines.reverse()
+        first, tested = next(iter(self.rankings.values())), self.trends.dropna(subset="p")
+        trends = list(tested[tested["score"] == study.headline].sort_values("p").itertuples())[:MOST_NAMED]
+        moves = any(trend.p_score < LIKELY_P for trend in trends)
+        along, ranking = [self._trend(trend) for trend in trends], first.sentence()
+        ahead = first.score == study.headline and (first.clear or first.likely)
+        lines = [ranking, *along] if ahead and not moves else [*along, ranking]
+        lines.insert(len(lines) if ahead or along else 0, self._tally())
+        lines += filter(None, [self._other_trends(), self._undecided(first), self._pairing()])
         if (self.pairs["seeds"] < CLEAR_SEEDS).any():
             lines.append(
                 f"Where a setting has fewer than {CLEAR_SEEDS} seeds, only large gaps show and none is called clear: "
@@ -88,7 +106,7 @@ class Verdict:
         if level := [
             group for group in study.groups if _near_chance(group, study.headline, study.direction(study.headline))
         ]:
-            lines.append(f"The interval of {study.headline} reaches the chance level for {_names(level)}.")
+            lines.append(f"The interval of {study.title(study.headline)} reaches the chance level for {_names(level)}.")
         return lines
 
     def leaders(self) -> dict[str, list[str]]:
@@ -113,7 +131,7 @@ class Verdict:
         if len(leaders) == 1:
             lines = [f"Every score that has a single leader puts {next(iter(leaders))} first."]
         else:
-            firsts = [f"{label} by {listed(keys, 4)}" for label, keys in list(leaders.items())[:MOST_NAMED]]
+            firsts = [f"{label} by {self._titles(keys)}" for label, keys in list(leaders.items())[:MOST_NAMED]]
             more = "; …" if len(leaders) > MOST_NAMED else ""
             lines = [f"The scores disagree on which setting is first: {'; '.join(firsts)}{more}."]
             if not reversals and not self.pairs.empty:
@@ -131,15 +149,80 @@ class Verdict:
         table = pd.DataFrame(means, index=[group.label for group in self.study.groups])
         return table.rank(ascending=False, method="min")
 
+    def more_seeds(self, pairs: pd.DataFrame) -> list[str]:
+        """For some of `self.pairs`, the further seeds a setting that would show each gap; nothing where it shows."""
+        undecided = self.pairs[self.pairs["evidence"] == ""]["score"].value_counts()
+        words = []
+        for pair in pairs.itertuples():
+            needed = seeds_needed(pair.gap, pair.error, pair.seeds, pair.paired, undecided.get(pair.score, 1))
+            words.append("" if pair.evidence else f"about {needed - pair.seeds}" if needed else f"over {MOST_NEEDED}")
+        return words
+
+    def _trend(self, trend: Any) -> str:
+        """`trend` is a row of `self.trends`."""
+        title, name, rate = self.study.title(trend.score), short_name(trend.swept), f"a {trend.per}"
+        among = f"For {trend.among}, " if trend.among else ""
+        if trend.p_score < LIKELY_P:
+            moves = "rises" if trend.slope > 0 else "falls"
+            text = f"{title} {moves} with {name}, by about {_rounded(trend.slope)} {rate} (p = {trend.p_score:.1g})"
+            text += "" if trend.best in trend.ends else f", though its mean is best at {name}={trend.best:g}"
+        else:
+            text = f"{title} shows no steady trend with {name} ({trend.low:+.2g} to {trend.high:+.2g} {rate})"
+        cost = self.trends.set_index(["score", "swept", "among"]).reindex(
+            [("reconstruction", trend.swept, trend.among)]
+        )
+        if trend.score not in ("reconstruction", "explained") and cost["p_score"].item() < LIKELY_P:
+            text += f"; reconstruction {'worsens' if cost['slope'].item() > 0 else 'improves'}"
+        return f"{among}{text}."
+
+    def _other_trends(self) -> str:
+        """Those of the other scores that hold when all are allowed for, if there is one line of settings."""
+        found = self.trends[(self.trends["p_all"] < LIKELY_P) & self.trends["score"].isin(self.study.judged[1:])]
+        if found.empty or self.trends["score"].duplicated().any():
+            return ""
+        sides = {
+            "rise": found[found["slope"] > 0]["score"].tolist(),
+            "fall": found[found["slope"] < 0]["score"].tolist(),
+        }
+        parts = [f"{self._titles(keys)} {verb}{'s' * (len(keys) == 1)}" for verb, keys in sides.items() if keys]
+        return f"As {short_name(found['swept'].iloc[0])} grows, {'; '.join(parts)}."
+
+    def _undecided(self, ranking: Ranking) -> str:
+        """The best setting's pairs come first, and then the nearest misses."""
+        groups = self.study.groups
+        pairs = self.pairs[(self.pairs["score"] == ranking.score) & (self.pairs["evidence"] == "")]
+        aside = ~pairs[["high", "low"]].eq(groups.index(ranking.best)).any(axis=1)
+        pairs = pairs.assign(aside=aside).sort_values(["aside", "p"])[:MOST_UNDECIDED]
+        parts = [
+            f"{more} to tell {groups[pair.high].label} from {groups[pair.low].label}"
+            for pair, more in zip(pairs.itertuples(), self.more_seeds(pairs), strict=True)
+        ]
+        return f"More seeds of each setting, if today's gaps in {ranking.title} are real: {'; '.join(parts)}." * bool(
+            parts
+        )
+
+    def _pairing(self) -> str:
+        if (paired := self.pairs["paired"]).all():
+            return "Runs were paired by seed, since the settings share their seeds and network."
+        if paired.any():
+            return (
+                f"Runs were paired by seed in the {count(paired.sum(), 'comparison')} with seeds and network in common."
+            )
+        return "Runs were not paired, since no two settings share both their network and any seed."
+
+    def _titles(self, keys: Sequence[str]) -> str:
+        return listed([self.study.title(key) for key in keys], 4)
+
     def _tally(self) -> str:
         tests, found = count(len(self.pairs), "comparison"), len(self.found)
         if not found:
-            return f"No difference exceeds the spread between seeds, in {tests}."
-        scores = listed([key for key in self.study.judged if key in set(self.found["score"])], 5)
-        if (self.found["p_all"] >= ALPHA).all():
+            return f"No gap between two settings exceeds the spread between seeds, in {tests}."
+        scores = self._titles([key for key in self.study.judged if key in set(self.found["score"])])
+        if holm(self.tests["p"].to_numpy())[self.found.index].min() >= LIKELY_P:
+            every = count(len(self.tests), "comparison")
             return (
-                f"No difference exceeds the spread between seeds once all {count(self.tests, 'comparison')} are "
-                f"allowed for. Taking each score alone, {found:,} {'does' if found == 1 else 'do'}, on {scores}."
+                f"No gap between two settings exceeds the spread between seeds once all {every} are allowed for. "
+                f"Taking each score alone, {found:,} {'does' if found == 1 else 'do'}, on {scores}."
             )
         clear = int((self.found["evidence"] == "clear").sum())
         return (
@@ -155,8 +238,8 @@ class Verdict:
             if high < low and (low, high) in ahead:
                 first, second = self.study.groups[high].label, self.study.groups[low].label
                 yield (
-                    f"Beyond the spread between seeds, {first} is ahead of {second} on {listed(keys, 4)}, "
-                    f"and behind it on {listed(ahead[low, high], 4)}."
+                    f"Beyond the spread between seeds, {first} is ahead of {second} on {self._titles(keys)}, "
+                    f"and behind it on {self._titles(ahead[low, high])}."
                 )
 
     def _ranking(self, key: str) -> Ranking:
@@ -167,7 +250,15 @@ class Verdict:
         rivals = pairs["high"] + pairs["low"] - at
         evidence = {groups[rival]: word for rival, word in zip(rivals, pairs["evidence"], strict=True)}
         sides = ([group for group in others if evidence.get(group) == word] for word in ("clear", "likely", "", None))
-        return Ranking(key, self.study.direction(key), best, *sides)
+        return Ranking(key, self.study.title(key), self.study.direction(key), best, *sides)
+
+
+def _rounded(slope: float) -> str:
+    """
+    >>> _rounded(-0.0397), _rounded(0.0142), _rounded(21.3)
+    ('0.04', '0.014', '21')
+    """
+    return f"{float(f'{abs(slope):.2g}'):g}"
 
 
 def _names(groups: list[Group]) -> str:

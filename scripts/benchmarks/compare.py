@@ -1,7 +1,7 @@
 """Time `disent compare` on made-up run folders of a real run's size, and weigh its page.
 
 python scripts/benchmarks/compare.py [--runs 1000] [--seeds 10]
-python scripts/benchmarks/compare.py --false-alarms 1000    how often the verdict parts settings that are equal
+python scripts/benchmarks/compare.py --false-alarms 1000    the verdict's false alarms and its power
 """
 
 import argparse
@@ -18,7 +18,7 @@ import yaml
 from PIL import Image
 
 from disent.comparison.records import load_records
-from disent.comparison.statistics import differences, estimate
+from disent.comparison.statistics import LIKELY_P, evidence, holm, pair_tests, trend_test
 from disent.metrics import score_keys
 from disent.runs.folder import Run
 from disent.utils.files import make_folder, write_bytes
@@ -60,24 +60,63 @@ def write_runs(folder: Path, runs: int, seeds: int) -> None:
         write_bytes(run.traversal, picture.getvalue())
 
 
+def unpaired(values: np.ndarray) -> np.ndarray:
+    """(..., settings, seeds) with each setting's seeds in columns of their own."""
+    apart = np.where(np.eye(values.shape[-2], dtype=bool)[:, :, None], values[..., None, :], np.nan)
+    return apart.reshape(*values.shape[:-1], -1)
+
+
+def found(values: np.ndarray, x: np.ndarray) -> tuple[float, float, float]:
+    """In (studies, scores, settings, seeds), the shares of likely on a score, clear on any, and a score's trend."""
+    members, test = pair_tests(values)
+    seeds = (~np.isnan(values)).sum(-1)[..., members].min(-1)
+    words = evidence(holm(test.p), holm(test.p_strict.reshape(len(values), -1)).reshape(test.p.shape), seeds)
+    trend = trend_test(values, x).p < LIKELY_P
+    return (words != "").any(-1).mean(), (words == "clear").any((1, 2)).mean(), trend.mean()
+
+
 def false_alarms(studies: int) -> None:
-    """Studies of 4 settings and 12 scores in which every true mean is the same."""
+    """Studies of 12 independent scores in which every true mean is the same."""
     rng = np.random.default_rng(0)
-    draws = {  # each gives (scores, settings, seeds); a seed is in the same clump on every score
-        "normal, equal spreads": lambda n: rng.normal(size=(12, 4, n)),
-        "normal, spreads 1:2:4:8": lambda n: rng.normal(size=(12, 4, n)) * np.array([[1], [2], [4], [8]]),
-        "two clumps": lambda n: 0.3 * rng.integers(0, 2, (4, n)) + rng.normal(0, 0.02, (12, 4, n)),
+    draws = {
+        "normal": lambda size: rng.normal(size=size),
+        "spreads from 1 to 8": lambda size: rng.normal(size=size) * np.geomspace(8, 1, size[2])[:, None],
+        "two even clumps": lambda size: 0.3 * (rng.random(size) < 0.5) + rng.normal(0, 0.01, size),
+        "a quarter fail": lambda size: 0.3 * (rng.random(size) < 0.75) + rng.normal(0, 0.01, size),
     }
-    print(f"{'share of studies with':26}seeds  likely on one given score  clear on any")
-    for name, draw in draws.items():
+    print("False alarms in %, as likely / clear / trend: the more of paired and unpaired\n")
+    print(f"| Settings × seeds | {' | '.join(draws)} |\n|{'---|' * (1 + len(draws))}")
+    even = {f"{k} × {n}": [n] * k for k, n in [(2, 3), (2, 5), (2, 10), (4, 3), (4, 5), (4, 10), (10, 3), (20, 5)]}
+    for name, counts in (even | {"5 against 20": [5, 20], "3, 5, 5 and 10": [3, 5, 5, 10]}).items():
+        cells, x = [], np.arange(len(counts))
+        for draw in draws.values():
+            values = draw((studies, 12, len(counts), max(counts)))
+            values[..., np.arange(max(counts)) >= np.array(counts)[:, None]] = np.nan
+            parts = np.array_split(values, 10)
+            rates = [np.mean([found(lay(part), x) for part in parts], axis=0) for lay in (np.asarray, unpaired)]
+            cells.append(" / ".join(f"{100 * rate:.1f}" for rate in np.max(rates, axis=0)))
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def power(studies: int) -> None:
+    """One score with a real effect. Seeds have a standard deviation of 0.07, and correlate across settings or not."""
+    rng, betas = np.random.default_rng(1), np.log2([1, 4, 8, 16])
+    effects = {
+        "0.04 a doubling, at β = 1, 4, 8 and 16": 0.04 * betas,
+        "a gap of 0.14, in 2 settings": np.array([0, 0.14]),
+        "one of 20 settings ahead by 0.28": np.eye(20)[-1] * 0.28,
+    }
+    print("\nPower in %, as likely / trend\n")
+    print("| Effect | Seeds | Paired, correlation 0.9 | Paired, no correlation | Unpaired |\n|---|---|---|---|---|")
+    for name, means in effects.items():
         for seeds in (3, 5, 10):
-            alarms = []
-            for _ in range(studies):
-                pairs = differences({str(i): list(map(estimate, rows)) for i, rows in enumerate(draw(seeds).tolist())})
-                evidence = pairs["evidence"].to_numpy().reshape(12, -1)
-                alarms.append([(evidence != "").any(axis=1).mean(), (evidence == "clear").any()])
-            likely, clear = np.mean(alarms, axis=0)
-            print(f"{name:26}{seeds:5}{likely:27.1%}{clear:14.1%}")
+            own = rng.normal(0, 0.07, (studies, 1, len(means), seeds))
+            shared = 0.1**0.5 * own + 0.9**0.5 * rng.normal(0, 0.07, (studies, 1, 1, seeds))
+            x, cells = betas if len(means) == 4 else np.arange(len(means)), []
+            for noise in (shared, own, unpaired(own)):
+                likely, _, trend = found(means[:, None] + noise, x)
+                cells.append(f"{100 * likely:.0f}" + f" / {100 * trend:.0f}" * (x is betas))
+            print(f"| {name} | {seeds} | {' | '.join(cells)} |")
 
 
 def main() -> None:
@@ -87,7 +126,8 @@ def main() -> None:
     parser.add_argument("--false-alarms", type=int, metavar="STUDIES")
     args = parser.parse_args()
     if args.false_alarms:
-        return false_alarms(args.false_alarms)
+        false_alarms(args.false_alarms)
+        return power(args.false_alarms)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_runs(folder, args.runs, args.seeds)

@@ -16,8 +16,10 @@ from disent.comparison import featured, terminal
 from disent.comparison import page as report
 from disent.comparison.verdict import Verdict
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "=1+1<script>alert(1)</script>[bold]$\\bad$:smile:\x1b[2J漢"
-MIGS = {1: [0.02, 0.03, 0.01], 4: [0.34, 0.30, 0.32], 16: [0.21, 0.03, 0.03]}
+MIGS = {1: [0.02, 0.03, 0.01], 4: [0.34, 0.30, 0.32], 16: [0.06, 0.03, 0.03]}
 
 
 def compare(*args):
@@ -44,8 +46,8 @@ def sweep(tmp_path_factory):
 
 def test_the_terminal_has_means_intervals_verdict_and_what_was_left_out(sweep):
     printed = " ".join(sweep[1].split())
-    assert "seeds 1 3 3 3 mig 0.100 0.020 [0, 0.045] 0.320 ± 0.050 0.090 [0, 0.348]" in printed
-    assert "It is likely ahead of beta_vae β=1" in printed
+    assert "seeds 1 3 3 3 mig 0.100 0.020 [0, 0.045] 0.320 ± 0.050 0.040 [0, 0.083]" in printed
+    assert "It is likely ahead of beta_vae β=16 and beta_vae β=1" in printed
     assert "@failed: failed (=1+1<script>alert(1)</script>[bold]$\\bad$:smile:\\x1b[2J漢)" in printed
     assert "\x1b[2J" not in printed
 
@@ -55,7 +57,7 @@ def test_a_narrow_terminal_cuts_no_number(sweep, monkeypatch, capsys):
     study = study_of(sweep[0])
     terminal.print_comparison(study, Verdict(study))
     printed = capsys.readouterr().out
-    assert all(cell in printed for cell in ["0.020 [0, 0.045]", "0.320 ± 0.050", "0.090 [0, 0.348]"])
+    assert all(cell in printed for cell in ["0.020 [0, 0.045]", "0.320 ± 0.050", "0.040 [0, 0.083]"])
 
 
 def test_the_csv_files_agree_with_each_other_and_with_scipy(sweep):
@@ -82,7 +84,7 @@ def test_the_page_in_a_browser(sweep, page):
     assert events == [address]
     assert page.locator("script").count() == 0
     assert "<script>alert(1)</script>" in page.inner_text("#left-out")
-    assert "is likely ahead of beta_vae β=1" in page.inner_text("#verdict")
+    assert "is likely ahead of beta_vae β=16 and beta_vae β=1" in page.inner_text("#verdict")
     assert "z0 depends on x and y." in page.inner_text("#audit")
     assert "No readable history: beta-16/seed-0" in page.inner_text("#curves")
     assert "missing or damaged" in page.inner_text("#traversals")
@@ -109,7 +111,7 @@ def test_data_without_factors_is_compared_by_reconstruction(tmp_path):
         for seed in range(3):
             results = {"diagnostics": {"reconstruction": 20 * beta + seed}}
             write_run(tmp_path / f"{beta}-{seed}", {}, results, seed=seed, beta=beta)
-    assert "On reconstruction, β=1 has the lowest mean, 21.0." in compare(tmp_path)
+    assert "On Reconstruction error (nats), β=1 has the lowest mean, 21.0." in compare(tmp_path)
     assert "These runs have no scores" in (tmp_path / "report.html").read_text()
 
 
@@ -117,9 +119,9 @@ def test_limits_are_stated_and_the_csv_files_have_none(tmp_path, monkeypatch):
     monkeypatch.setattr(report, "MOST_ROWS", 13)
     for beta in range(14):
         write_run(tmp_path / str(beta), {"mig": beta / 100}, beta=beta)
-    assert "the 12 best by mig of 14 settings" in " ".join(compare(tmp_path).split())
+    assert "the 12 best by MIG of 14 settings" in " ".join(compare(tmp_path).split())
     html = (tmp_path / "report.html").read_text()
-    assert "the 13 best by mig of 14 settings" in html
+    assert "the 13 best by MIG of 14 settings" in html
     assert html.count("is missing or damaged") == 12
     assert "β=0<" not in html
     assert len(pd.read_csv(tmp_path / "summary.csv")) == 14

@@ -69,7 +69,7 @@ def test_the_lowest_is_bold_where_lower_is_better_and_names_are_escaped(tmp_path
 def test_metrics_choose_and_order_the_scores_without_easing_the_tests(sweep):
     whole, some = disent.compare(sweep), disent.compare(sweep, metrics="dci_completeness, dci,kl")
     assert some.study.main_scores == ["dci_completeness", "dci_disentanglement", "kl"]
-    assert "On dci_completeness, β=4" in some.verdict
+    assert "On DCI completeness, β=4" in some.verdict
     assert "mig" not in {*some.summary["score"], *some.runs}
     assert some.tests.pairs.equals(whole.tests.pairs.query("score != 'mig'"))
 

@@ -151,6 +151,14 @@ def test_a_grid_has_a_line_for_each_other_value(tmp_path):
     assert [list(axis.lines) for axis in swept_axes(study)] == [["lr=0.1", "lr=0.2", "lr=0.3"], ["β=1", "β=4"]]
 
 
+def test_two_versions_of_a_score_are_never_pooled(tmp_path):
+    new = {"about": {"purity": {"version": 2, "higher_is_better": True}}}
+    study = study_with(tmp_path, {"scores": {"purity": 0.9}}, {"seed": 1, "scores": {"purity": 0.4}, "results": new})
+    [group], [warning] = study.groups, study.warnings()
+    assert (group.estimate("purity").mean, group.estimate("purity_v1").mean) == (0.4, 0.9)
+    assert (study.title("purity_v1"), "older definition of purity" in warning) == ("Purity, version 1", True)
+
+
 def test_a_users_names_never_replace_a_column(tmp_path):
     write_seeds(tmp_path, {"seed": [7.0], "kl": [8.0]}, results={"diagnostics": {"kl": 9}}, status="mine", mean=1)
     study = study_of(tmp_path)

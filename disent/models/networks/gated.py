@@ -5,8 +5,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from disent.errors import check_integer
+from disent.models.fusing import fused
 from disent.models.networks.base import DARK, Network, sixteenth
-from disent.models.networks.layers import Unpatch
 
 _PATCH = 8  # pixels a side
 _GLIMPSE = 16  # samples a side, over half of the image's height and width
@@ -29,15 +29,13 @@ class GlimpseEncoder(nn.Module):
     """Patches vote for a centre. What lies around it looks the same wherever it is, so it is learnt only once."""
 
     places: Tensor
-    row_offsets: Tensor
-    column_offsets: Tensor
+    filters: Tensor
 
     def __init__(self, shape: tuple[int, int, int], latents: int, width: int) -> None:
         super().__init__()
-        channels, rows, columns = shape
+        channels = shape[0]
+        self.register_buffer("filters", _filters(shape[1:]), persistent=False)
         self.register_buffer("places", _places(shape), persistent=False)
-        for name, side in (("row_offsets", rows), ("column_offsets", columns)):  # (samples, pixels)
-            self.register_buffer(name, _centres(_GLIMPSE)[:, None] / 2 - _centres(side), persistent=False)
         self.patches = nn.Conv2d(channels, 16, _PATCH, stride=_PATCH).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.votes, self.summary = nn.Linear(16, 3), nn.Linear(16, 4)
         self.overview, self.detail = nn.Linear(4 * len(self.places), 32), nn.Linear(_GLIMPSE**2, width)
@@ -46,14 +44,10 @@ class GlimpseEncoder(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         patches = F.silu(self.patches(images)).flatten(2).mT  # (n, patches, 16)
         weight, offset = self.votes(patches).to(images.dtype).split([1, 2], dim=2)
-        centre = ((2 * weight).softmax(1) * (self.places + offset / 8)).sum(1)  # (n, 2), from −1 to 1
-        detail = self.detail(self.glimpse(images, centre).flatten(2)).flatten(1)
+        shares = (2 * weight).softmax(1)
+        centre = (shares * torch.add(self.places, offset, alpha=1 / 8)).sum(1)  # (n, 2), from −1 to 1
+        detail = self.detail(glimpse(centre, images=images, filters=self.filters).flatten(2)).flatten(1)
         return self.head(torch.cat([detail, self.overview(self.summary(patches).flatten(1)), 3 * centre], dim=1))
-
-    def glimpse(self, images: Tensor, centre: Tensor) -> Tensor:
-        """(n, channels, 16, 16) means of the pixels under triangular filters, with black beyond the border."""
-        y, x = centre[:, :, None, None].chunk(2, dim=1)
-        return _filters(self.row_offsets, y) @ images @ _filters(self.column_offsets, x).mT
 
 
 class GatedDecoder(nn.Module):
@@ -69,24 +63,51 @@ class GatedDecoder(nn.Module):
         self.gates = _perceptron(latents, 3 * width // 2, 3 * width // 2, 2 * width)
         self.code, self.place = nn.Linear(latents, width), nn.Linear(2, width, bias=False)
         self.hidden, self.paint = nn.Linear(width, width), nn.Linear(width, channels * _PATCH**2)
-        self.unpatch = Unpatch(_PATCH)
         nn.init.uniform_(self.place.weight, -5.5, 5.5)  # steep from the start: a unit turns on within a patch
         nn.init.constant_(self.paint.bias, DARK / 3)
 
     def forward(self, z: Tensor) -> Tensor:
-        shift, gain = self.gates(z)[:, None].chunk(2, dim=2)
-        units = F.silu(self.code(z)[:, None] + shift + self.place(self.places))  # (n, patches, width)
-        units = self.hidden(units).relu() * (1 + gain)
+        shift, gain = self.gates(z).chunk(2, dim=1)
+        units = silu_of_sums(self.code(z) + shift, self.place(self.places))  # (n, patches, width)
+        units = gated_relu(F.linear(units, self.hidden.weight), self.hidden.bias, gain)
         logits = F.linear(units, 3 * self.paint.weight, 3 * self.paint.bias)  # sharp edges need large logits soon
-        return self.unpatch(logits.unflatten(1, self.grid).permute(0, 3, 1, 2))
+        return assemble(logits.view(len(z), *self.grid, logits.shape[2] // _PATCH**2, _PATCH, _PATCH))
 
 
-def _filters(offsets: Tensor, centre: Tensor) -> Tensor:
-    """(n, 1, samples, pixels) weights that sum to 1. Each reaches the next sample, or the next pixel if further."""
-    pixels = offsets.shape[1]
-    reach = max(1 / _GLIMPSE, 2 / pixels)
-    area = reach**2 * pixels / 2
-    return (reach / area - (offsets / area + centre / area).abs()).relu()
+@fused
+def silu_of_sums(codes: Tensor, places: Tensor) -> Tensor:
+    return F.silu(codes[:, None] + places)
+
+
+@fused
+def gated_relu(units: Tensor, bias: Tensor, gain: Tensor) -> Tensor:
+    return (units + bias.to(units.dtype)).relu_() * (1 + gain[:, None])
+
+
+@fused
+def assemble(patches: Tensor) -> Tensor:
+    """(n, rows, columns, channels, 8, 8) -> (n, channels, height, width)."""
+    return patches.permute(0, 3, 1, 4, 2, 5).flatten(4, 5).flatten(2, 3)
+
+
+@fused
+def glimpse(centre: Tensor, *, images: Tensor, filters: Tensor) -> Tensor:
+    """(n, channels, 16, 16) means of the pixels under triangular filters, with black beyond the border."""
+    offsets, slopes, peak = filters.split([_GLIMPSE, 2, 1])
+    distances = ((centre[:, :, None] * slopes).sum(1)[:, None, None] + offsets).abs()
+    down, across = (peak - distances).relu_().split(list(images.shape[2:]), dim=3)
+    return down @ images @ across.mT
+
+
+def _filters(sides: tuple[int, ...]) -> Tensor:
+    """A column for each row of pixels and then each column: its offset from each sample, two slopes and the peak.
+
+    A filter sums to 1, and reaches the next sample, or the next pixel if that is further.
+    """
+    pixels = torch.cat([torch.full((side,), side) for side in sides])
+    reach = (2 / pixels).clamp(min=1 / _GLIMPSE)
+    offsets = _centres(_GLIMPSE)[:, None] / 2 - torch.cat([_centres(side) for side in sides])
+    return torch.vstack([offsets, torch.block_diag(*map(torch.ones, sides)), reach]) / (reach**2 * pixels / 2)
 
 
 def _perceptron(*widths: int) -> nn.Sequential:

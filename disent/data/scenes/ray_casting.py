@@ -22,31 +22,31 @@ _LEVEL = np.s_[::2]  # x and z
 class Room(NamedTuple):
     """What `scripts/fit_scenes.py` fits to the published frames. The unit of length is the cube's side at scale 1."""
 
-    camera_distance: float = 3.756
-    camera_height: float = 1.084
-    half_view: float = 0.444  # the tangent of half the field of view
-    back_wall: float = 5.333
-    side_walls: float = 5.134
-    wall_height: float = 2.884
+    camera_distance: float = 3.743
+    camera_height: float = 1.082
+    half_view: float = 0.445  # the tangent of half the field of view
+    back_wall: float = 5.338
+    side_walls: float = 5.129
+    wall_height: float = 2.886
     cylinder_radius: float = 0.533
-    sphere_radius: float = 0.606
+    sphere_radius: float = 0.605
     capsule_radius: float = 0.464  # also half the length of its straight part
     cube_centre: float = 0.505  # heights above the floor
     cylinder_centre: float = 0.542
-    sphere_centre: float = 0.619
-    capsule_centre: float = 0.938
-    spot_x: float = -1.523
-    spot_y: float = 8.482
-    spot_z: float = -0.384
-    aim_x: float = -2.305  # where the spotlight's axis meets the floor
-    aim_z: float = -0.73
-    focus: float = 5.385  # the power of the cosine by which it fades away from its axis
-    spot: float = 0.98
-    spot_on_walls: float = 0.63
-    ambient: float = 0.345
-    lamp: float = 0.595
-    gloss: float = 0.151  # white, on the object's lit side
-    gloss_edge: float = 0.101
+    sphere_centre: float = 0.618
+    capsule_centre: float = 0.939
+    spot_x: float = -1.578
+    spot_y: float = 8.562
+    spot_z: float = -0.394
+    aim_x: float = -2.344  # where the spotlight's axis meets the floor
+    aim_z: float = -0.718
+    focus: float = 5.612  # the power of the cosine by which it fades away from its axis
+    spot: float = 0.966
+    spot_on_walls: float = 0.596
+    ambient: float = 0.348
+    lamp: float = 0.596
+    gloss: float = 0.154  # white, on the object's lit side
+    gloss_edge: float = 0.059
 
 
 class View:

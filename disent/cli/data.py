@@ -1,8 +1,9 @@
-"""Fetch a public dataset, or check the drawn dSprites against the official file.
+"""Fetch a public dataset, or check a drawn one against the official file.
 
 disent data fetch NAME    download and convert ahead of training, as on a login node
                           NAME: dsprites, dsprites_hdf5, shapes3d, mpi3d_toy, mpi3d_realistic or mpi3d_real
-disent data check FILE    compare each image of a dSprites file with the one that data=dsprites draws
+disent data check FILE    compare each image of a dSprites or 3D Shapes file with the one that
+                          data=dsprites or data=scenes draws
 """
 
 import argparse
@@ -17,6 +18,16 @@ _NAMES = {  # class in disent.data, variant, overrides that train on it
     "dsprites_hdf5": ("DSpritesFile", "hdf5", "data=dsprites_file data.variant=hdf5"),
     "shapes3d": ("Shapes3D", "hdf5", "data=shapes3d"),
     **{f"mpi3d_{kind}": ("MPI3D", kind, f"data=mpi3d data.variant={kind}") for kind in ("toy", "realistic", "real")},
+}
+_COLUMNS = {  # of a check: heading, width, format
+    "images": ("images", 10, "{:,}"),
+    "identical_images": ("identical", 11, "{:,}"),
+    "lit_pixels": ("lit pixels", 14, "{:,}"),
+    "differing_pixels": ("differing", 12, "{:,}"),
+    "differing_share": ("share", 9, "{:.3%}"),
+    "most_in_one_image": ("most in one", 13, "{:,}"),
+    "psnr": ("PSNR", 10, "{:.1f} dB"),
+    "lowest_psnr": ("lowest", 10, "{:.1f} dB"),
 }
 
 
@@ -51,21 +62,16 @@ def _fetch(args: argparse.Namespace) -> tuple[dict[str, Any], list[str]]:
 def _check(args: argparse.Namespace) -> tuple[dict[str, Any], list[str]]:
     if args.url:
         raise DisentError("--url goes with fetch; check reads a local file")
-    from disent.data import DSpritesFile
-    from disent.data.sprites.fidelity import compare
+    from disent.data.fidelity import compare_with_drawn
 
-    dataset = DSpritesFile(args.target, cache_dir=args.cache_dir)
-    result = compare(dataset)
-    scores = result["scores"]
-    lines = [f"{dataset.path} {'has' if result['official'] else 'does not have'} the checksum of an official file.", ""]
-    lines.append(
-        f"{'':8}{'images':>10}{'identical':>11}{'lit pixels':>14}{'differing':>12}{'share':>9}{'most in one':>13}"
-    )
+    result = compare_with_drawn(args.target, args.cache_dir)
+    scores, has = result["scores"], "has" if result["official"] else "does not have"
+    lines = [f"{result['path']} {has} the checksum of an official file. Beside what data={result['data']} draws:", ""]
+    lines.append(" " * 8 + "".join(_COLUMNS[key][0].rjust(_COLUMNS[key][1]) for key in scores))
     for name, row in {**result["by_shape"], "all": scores}.items():
-        lines.append(
-            f"{name:8}{row['images']:>10,}{row['identical_images']:>11,}{row['lit_pixels']:>14,}"
-            f"{row['differing_pixels']:>12,}{row['differing_share']:>9.3%}{row['most_in_one_image']:>13,}"
-        )
-    if scores["differing_pixels"]:
+        lines.append(f"{name:8}" + "".join(_COLUMNS[key][2].format(row[key]).rjust(_COLUMNS[key][1]) for key in row))
+    if scores["identical_images"] < scores["images"]:
         lines += ["", f"The furthest image: {', '.join(f'{name} {c}' for name, c in result['furthest'].items())}."]
+    if "psnr" in scores:
+        lines.append("A higher PSNR is closer: at 40 dB, pixels differ by 1% of white, as a root mean square.")
     return result, lines

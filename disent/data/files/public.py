@@ -16,6 +16,8 @@ from disent.data.files.cache import as_path
 from disent.data.files.download import PublicFile
 from disent.data.files.pixels import Conversion
 from disent.data.grid import find_grid
+from disent.data.scenes.dataset import CLASS_NAMES, first_scene
+from disent.data.sprites.outlines import SHAPES
 from disent.errors import DisentError, check_integer, unknown
 from disent.factors import Factor, FactorSpace, Kind
 
@@ -54,6 +56,8 @@ class PublicDataset(GridDataset):
         super().__init__(**options)  # before the slow part, so that a mistyped option costs nothing
         self._cached = file.cache(images, Conversion(), cache_dir)
         self.shape = self._cached.shape
+        names = self.class_names  # they are those of the whole published grid
+        self.class_names = {f.name: names[f.name] for f in self.space if len(names.get(f.name, ())) == f.size}
 
     @abstractmethod
     def _grid(self, file: ArrayFile, rows: int) -> tuple[FactorSpace, np.ndarray]:
@@ -82,7 +86,7 @@ class PublicDataset(GridDataset):
 class DSpritesFile(PublicDataset):
     """The official dSprites file (Matthey, Higgins, Hassabis and Lerchner, 2017), as npz or HDF5."""
 
-    title = "dSprites"
+    title, class_names = "dSprites", {"shape": SHAPES}
     files: ClassVar = {
         "npz": PublicFile(f"{_DSPRITES}.npz", "md5:7da33b31b13a06f4b04a70402ce90c2e"),
         "hdf5": PublicFile(f"{_DSPRITES}.hdf5", "md5:b331c4447a651c44bf5e8ae09022e230"),
@@ -103,7 +107,7 @@ class DSpritesFile(PublicDataset):
 class Shapes3D(PublicDataset):
     """3D Shapes (Burgess and Kim, 2018)."""
 
-    title = "3D Shapes"
+    title, class_names = "3D Shapes", CLASS_NAMES
     files: ClassVar = {
         "hdf5": PublicFile(
             "https://storage.googleapis.com/3d-shapes/3dshapes.h5",
@@ -121,6 +125,9 @@ class Shapes3D(PublicDataset):
 
     def _grid(self, file: ArrayFile, rows: int) -> tuple[FactorSpace, np.ndarray]:
         return self._ranked(file, "labels", rows)
+
+    def first_example(self) -> np.ndarray:
+        return first_scene(self.space)
 
 
 class MPI3D(PublicDataset):

@@ -16,6 +16,9 @@ from disent.utils.jit import compiled
 HUES = np.array([colorsys.hsv_to_rgb(hue / 10, 1, 1) for hue in range(10)]).round(6)
 SCALES = np.linspace(0.75, 1.25, 8).tolist()
 ANGLES = np.linspace(-30, 30, 15).tolist()
+# What each factor's classes are called in the official file's labels.
+VALUES = [*3 * [[hue / 10 for hue in range(10)]], SCALES, list(range(len(SHAPES))), ANGLES]
+CLASS_NAMES = {"shape": SHAPES, "orientation": [f"{angle:.0f}°" for angle in ANGLES]}
 _RENDERER_VERSION = 1  # raise it, here and in configs/data, when any pixel changes
 _LAYERS = 8
 _WHITE = 2**14  # layers are 16-bit integers, since a batch takes as long as reading them from memory
@@ -35,12 +38,11 @@ class Scenes(GridDataset):
         Factor("shape", len(SHAPES), "categorical"),
         Factor("orientation", len(ANGLES)),  # an arc, not a full turn
     )
-    shape = (3, SIDE, SIDE)
+    shape, class_names = (3, SIDE, SIDE), CLASS_NAMES
 
     def __init__(self, *, renderer_version: int = _RENDERER_VERSION, **options: Any) -> None:
         check_renderer_version("scenes", renderer_version, _RENDERER_VERSION)
         super().__init__(**options)
-        self.class_names = {"shape": SHAPES, "orientation": [f"{angle:.0f}°" for angle in ANGLES]}
 
     def render(self, classes: Tensor) -> Tensor:
         """(n, 6) classes -> (n, 3, 64, 64) images, in steps of 1/255 as in the official file."""
@@ -56,7 +58,7 @@ class Scenes(GridDataset):
 
 def first_scene(space: FactorSpace) -> np.ndarray:
     """An orange cylinder on a green floor before a blue wall. The middle of the grid would be cyan all over."""
-    return np.array(space.sizes) * [3, 6, 1, 5, 3, 3] // 10
+    return np.array(space.sizes) * [10, 20, 3, 15, 9, 9] // 30
 
 
 @cache

@@ -9,6 +9,7 @@ defaults:
   - optional pairing: ${network}_${model}
   - optional pairing/paper: null
   - experiment: null
+  - optional pairing/experiment: ${experiment}_${model}  # where a model needs something else than its experiment says
   - override hydra/launcher: joblib
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none

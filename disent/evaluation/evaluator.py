@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from disent.auditing import Audit, audit
-from disent.data import GridDataset
 from disent.data.torch_dataset import TorchDataset, as_dataset, require_unit_range
 from disent.errors import DisentError, check_integer, unknown
 from disent.evaluation import encoders
@@ -109,7 +108,7 @@ class Evaluator:
         if encoders.overrides_encode(model):
             own = through(encoders.encode)
             pool.overridden = Pool(encoders.latent_space(None, own), own, seen_rows=seen_rows)
-        if unfairness in self.metrics and self.dataset.items_of(self.dataset.factors(self.items[:1])) is not None:
+        if unfairness in self.metrics and self.dataset.factor_grid is not None:
             pool.encode = partial(self._encode_factors, model)
         return pool
 
@@ -169,8 +168,7 @@ class Evaluator:
 
     def intervene(self, model: Any, progress: Progress | None = None) -> dict[str, float]:
         """The two vote scores by true interventions on the whole grid, rather than by regrouping the pool."""
-        if not isinstance(self.dataset, GridDataset):
-            raise DisentError("true interventions need a dataset with an image for every combination of factors")
+        grid = self.dataset.require_grid("scoring by true interventions (--exact)")
         if self.held_out:
             raise DisentError("true interventions range over the whole grid, so they cannot keep to held-out rows")
         wanted = [key for metric in self.metrics for key in metric.keys if key in _VOTE_SCORES]
@@ -178,14 +176,14 @@ class Evaluator:
             raise DisentError("true interventions are for the metrics beta_vae and factor_vae, and neither is chosen")
         if self.exclude:
             raise DisentError("true interventions vote on every factor, but this run's scoring.exclude leaves some out")
-        space, rng = self.dataset.space, np.random.default_rng(self.seed)
+        space, rng = grid.space, np.random.default_rng(self.seed)
         # The protocol asks for 2.9 million codes, four times as many as dSprites has images: encode each once.
         known: dict[int, np.ndarray] = {}
 
         def encode(classes: np.ndarray) -> np.ndarray:
             rows = space.index(classes).tolist()
             if new := [row for row in dict.fromkeys(rows) if row not in known]:
-                batches = self._images(space.classes(np.array(new)), model, rng)
+                batches = self._images(grid.items(space.classes(np.array(new))), model, rng)
                 codes = torch.cat([encoders.encode(model, images).codes for images in batches])
                 known.update(zip(new, codes.cpu().numpy(), strict=True))
             return np.array([known[row] for row in rows])

@@ -13,6 +13,7 @@ from disent.models import Autoencoder
 from disent.runs import checkpoints
 from disent.runs.config import Config
 from disent.runs.folder import Run
+from disent.runs.settings import same_data
 from disent.runs.trained import TrainedRun
 from disent.utils.components import arguments, keywords, to_spec
 from disent.utils.terminal import say
@@ -43,7 +44,7 @@ def from_checkpoint(
     config = Config.parse(checkpoint["config"])
     if data is None:
         data = build_dataset(config.data)
-        if data.fingerprint() != config.data.get("fingerprint"):
+        if not same_data(config.data.get("fingerprint"), data.fingerprint()):
             say("warning: the data's images or factors have changed since the run, so its scores will not repeat")
     return model, _of_a_run(config, data, metrics or config.metrics, scoring)
 
@@ -56,7 +57,7 @@ def _of_a_run(config: Config, data: Any, metrics: Sequence[Any], scoring: dict[s
             if given.get(key) and given[key] != config.data.get(key):
                 evaluator.notes.append(f"The run had another data.{key}, so it may have seen the held-out rows.")
         fingerprint = config.data.get("fingerprint")
-        if given.get("test_share") and fingerprint and evaluator.dataset.fingerprint() != fingerprint:
+        if given.get("test_share") and fingerprint and not same_data(fingerprint, evaluator.dataset.fingerprint()):
             evaluator.notes.append(
                 "The images or groups differ from the run's, so the test share was drawn anew: the run may have "
                 "seen any of its own among them."

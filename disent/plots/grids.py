@@ -14,7 +14,7 @@ from PIL.PngImagePlugin import PngInfo
 
 _GAP, _LINE, _EDGE = 2, 16, 6
 _MARGINS = 96, 200  # the least and the most room for a row's label
-_LAYOUT = "disent.grid"  # a PNG text chunk, so that a report can cut out the tiles and set the labels in its own type
+_LAYOUT = "disent.grid"  # a PNG text chunk, by which the tiles of a picture in TensorBoard's events are found
 
 
 class Label(NamedTuple):
@@ -51,18 +51,35 @@ def grid(
     return picture
 
 
-def cut_grid(picture: Image.Image) -> tuple[Image.Image, list[list[str]]]:
-    """A saved grid's tiles alone, and each row's label. One that has no layout stays whole, with no labels."""
+def mosaic(rows: Sequence[np.ndarray]) -> Image.Image:
+    """A grid's tiles with no text. The rest of a short row is transparent, for dark pages."""
+    tiles = _tiles(rows, [], least=64)
+    across, down = tiles[0][0].width + _GAP, tiles[0][0].height + _GAP
+    picture = Image.new("RGBA", (across * max(map(len, tiles)) - _GAP, down * len(tiles) - _GAP), "#ffffff00")
+    for row, images in enumerate(tiles):
+        for column, tile in enumerate(images):
+            picture.paste(tile, (column * across, row * down))
+    return picture
+
+
+def cut_tiles(picture: Image.Image) -> tuple[list[np.ndarray], list[list[str]]]:
+    """A saved grid's rows and their labels. One that has no layout is a single tile, with no label."""
+    pixels = np.asarray(picture.convert("RGB")).transpose(2, 0, 1) / np.float32(255)
     if _LAYOUT not in picture.info:
-        return picture, []
+        return [pixels[None]], []
     layout = json.loads(picture.info[_LAYOUT])
-    tiles, lengths = picture.crop(layout["box"]), layout.get("lengths") or [1]
-    if min(lengths) < max(lengths):  # the rest of a short row becomes transparent, for dark pages
-        across, down = (tiles.width + _GAP) // max(lengths), (tiles.height + _GAP) // len(lengths)
-        tiles.putalpha(255)
-        for row, length in enumerate(lengths):
-            tiles.paste("#ffffff00", (length * across - _GAP, row * down, tiles.width, (row + 1) * down - _GAP))
-    return tiles, [list(map(str, lines)) for lines in layout["labels"]]
+    (left, top, right, bottom), lengths = layout["box"], layout["lengths"]
+    across, down = (right - left + _GAP) // max(lengths), (bottom - top + _GAP) // len(lengths)
+    rows = [
+        np.stack([pixels[:, y : y + down - _GAP, x : x + across - _GAP] for x in range(left, right, across)[:length]])
+        for y, length in zip(range(top, bottom, down), lengths, strict=True)
+    ]
+    return rows, [list(map(str, lines)) for lines in layout["labels"]]
+
+
+def cut_grid(picture: Image.Image) -> tuple[Image.Image, list[list[str]]]:
+    rows, labels = cut_tiles(picture)
+    return (mosaic(rows) if labels else picture), labels
 
 
 def animation(walks: Sequence[np.ndarray], labels: Sequence[Label], caption: Caption) -> list[Image.Image]:

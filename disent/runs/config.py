@@ -1,16 +1,21 @@
 """A run's settings, checked once. Models, networks, datasets and the Trainer check their own when they are built."""
 
 import copy
+import hashlib
+import json
 from collections.abc import Mapping
 from dataclasses import MISSING, asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
 
 from disent.errors import DisentError, check_integer, unknown
+from disent.metrics import split_names
+from disent.runs.settings import settings
 
 Spec = dict[str, Any]  # a `_target_` and its arguments
 COMPONENTS = ("model", "network", "data", "optimizer")
 RUN_FOLDER = "<run_dir>"  # what ${hydra:runtime.output_dir} leaves in a config, so that the folder can move
+_SLOW_EVERY = 4000  # steps, where the validations are left to disent
 
 
 @dataclass
@@ -70,6 +75,8 @@ class Config:
     optimizer: Spec
     logger: dict[str, Spec]
     callbacks: dict[str, Spec]
+    slow_every: int | None = None  # None has the slow scores at every validation
+    origin: dict[str, Any] | None = None  # where its first weights came from: see `origin_of`
     chdir: bool = False  # hydra.job.chdir
     config_dir: str | None = None  # so that later commands find the user's modules unaided
 
@@ -84,11 +91,17 @@ class Config:
         return cls(**values)
 
     def __post_init__(self) -> None:
-        for key in ("steps", "batch_size", "val_every", "checkpoint_every", "log_every"):
+        check_integer("steps", self.steps)
+        if self.val_every is None:  # every 1,000 steps, if that makes 8 to 30 validations
+            self.val_every = max(min(self.steps // 8, 1000), self.steps // 30, 1)
+            self.slow_every = _SLOW_EVERY if self.slow_every is None else self.slow_every
+        for key in ("batch_size", "val_every", "checkpoint_every", "log_every"):
             check_integer(key, getattr(self, key))
+        if self.slow_every is not None:
+            check_integer("slow_every", self.slow_every)
         if check_integer("seed", self.seed, 0) >= 2**32:  # torch's CPU generator drops higher bits
             raise DisentError(f"seed must be below 2³², not {self.seed}")
-        self.metrics = _as_list(self.metrics)
+        self.metrics = split_names(self.metrics) if isinstance(self.metrics, str) else _as_list(self.metrics)
         self.logger, self.callbacks = _by_name("logger", self.logger), _by_name("callbacks", self.callbacks)
         for group in COMPONENTS:
             spec = getattr(self, group)
@@ -110,9 +123,18 @@ class Config:
     def to_dict(self) -> dict[str, Any]:
         values = asdict(self)
         values["trainer"] |= values["trainer"].pop("others")
-        if not self.config_dir:
-            del values["config_dir"]
-        return values
+        return {key: value for key, value in values.items() if value or key not in ("config_dir", "origin")}
+
+
+def origin_of(parent: Mapping[str, Any], step: int, how: str) -> dict[str, Any]:
+    """For a run that starts from weights which were trained for `step` steps under the config `parent`.
+
+    `settings` is a digest of the parent's, seed aside: so children of several seeds are seeds of one setting.
+    """
+    kept = {key: value for key, value in settings(parent).items() if key not in ("seed", "metrics", "scoring.audit")}
+    numbers = {key: float(value) if type(value) is int else value for key, value in kept.items()}  # 4 is 4.0
+    digest = hashlib.sha256(json.dumps(numbers, sort_keys=True).encode()).hexdigest()[:8]
+    return {"how": how, "run": parent.get("run_dir"), "seed": parent.get("seed"), "step": step, "settings": digest}
 
 
 def in_folder(value: Any, folder: Path) -> Any:

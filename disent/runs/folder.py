@@ -3,29 +3,31 @@
 import io
 import json
 import os
+import re
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import yaml
+from pydantic import BaseModel, ValidationError
 
 from disent.errors import DisentError, check_format
 from disent.runs.migrations import migrate_config
+from disent.runs.results import Results, Validation
+from disent.runs.settings import flatten as flatten
+from disent.runs.settings import settings as settings
 from disent.utils.files import to_json, write_bytes, write_text
 
-CONFIG_FORMAT = 2
-RECORDS_FORMAT = 1  # results, history and codes have only gained keys
+T = TypeVar("T", bound=BaseModel)
 
-# These say where a run goes and how it is watched. Beyond rounding and noise, they do not change its result.
-INCIDENTAL = (
-    *("run_dir", "sweep_dir", "config_dir", "resume", "chdir", "logger", "scoring.batch_size"),
-    *("log_every", "checkpoint_every", "val_every"),
-    *("trainer.threads", "trainer.accelerator", "trainer.compile", "trainer.profiler", "trainer.detect_anomaly"),
-    *("trainer.enable_progress_bar", "trainer.enable_model_summary", "trainer.num_sanity_val_steps"),
-)
+CONFIG_FORMAT = 3
+RECORDS_FORMAT = 1  # results, history and codes have only gained keys
+# How a whole config.yaml of each format ends. Format 3 has YAML's own end mark, so that any cut shows.
+_CONFIG_ENDS = {1: r"^model:\n  ", 2: r"^chdir: ", 3: r"^\.\.\.\s*\Z"}
 
 
 class Damaged(DisentError):
@@ -38,23 +40,6 @@ def format_of(content: Any, path: Path, newest: int) -> int:
         raise Damaged(f"{path} is damaged or was not written by disent: it has no format number")
     check_format(path, content["format"], newest)
     return content["format"]
-
-
-def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """
-    >>> flatten({"model": {"beta": 4}, "seed": 0})
-    {'model.beta': 4, 'seed': 0}
-    """
-    flat: dict[str, Any] = {}
-    for key, value in config.items():
-        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
-    return flat
-
-
-def settings(config: Mapping[str, Any]) -> dict[str, Any]:
-    """The flat part of a config that decides a run's result."""
-    kept = {key: value for key, value in config.items() if key not in INCIDENTAL}
-    return {key: value for key, value in flatten(kept).items() if key not in INCIDENTAL}
 
 
 @dataclass(frozen=True)
@@ -98,6 +83,15 @@ class Run:
         return self.pictures / "grid.png"
 
     @property
+    def tiles_file(self) -> Path:
+        """The same traversals as data."""
+        return self.folder / "traversals.npz"
+
+    @property
+    def names_file(self) -> Path:
+        return self.folder / "names.yaml"
+
+    @property
     def log_file(self) -> Path:
         """What the run printed, when it is part of a sweep."""
         return self.folder / "train.log"
@@ -121,42 +115,73 @@ class Run:
             for file in folder.glob(".*.partial"):
                 file.unlink()
 
+    def is_signed(self) -> bool:
+        """Other tools write these names too, but only disent's begin with a format. One whole file is enough."""
+        for file in (self.config_file, self.results_file, self.history_file):
+            with suppress(OSError), file.open("rb") as stream:
+                if re.match(rb'format: \d|\{\s*"format": \d', stream.read(32)):
+                    return True
+        return self.config_file.exists() and (self.lock_file.exists() or self.codes_file.exists())  # all are damaged
+
     def config(self) -> dict[str, Any]:
-        config = self._read(self.config_file, CONFIG_FORMAT)
-        return migrate_config(config) if config.pop("format") == 1 else config
+        config, text = self._read(self.config_file, CONFIG_FORMAT)
+        if not re.search(_CONFIG_ENDS.get(number := config.pop("format"), "(?!)"), text, re.MULTILINE):
+            raise Damaged(f"{self.config_file} is damaged: its end is cut off")
+        return migrate_config(config) if number == 1 else config
 
     def write_config(self, config: Mapping[str, Any]) -> None:
-        text = yaml.safe_dump({"format": CONFIG_FORMAT, **config}, sort_keys=False, allow_unicode=True)
-        write_text(self.config_file, text)
+        values = {"format": CONFIG_FORMAT, **config}
+        write_text(self.config_file, yaml.safe_dump(values, sort_keys=False, allow_unicode=True, explicit_end=True))
 
     def results(self) -> dict[str, Any]:
-        """`status` is pending, running, interrupted, failed or finished. `scores` belong to `step`."""
+        """results.json as plain values."""
         if not self.results_file.exists():
             return {"format": RECORDS_FORMAT, "status": "pending", "step": 0, "scores": {}}
-        return self._read(self.results_file)
+        return self._read(self.results_file)[0]
 
-    def set_aside_damaged_records(self) -> None:
-        """A resume makes the results anew from the checkpoint, and starts another history."""
-        for read, file in [(self.results, self.results_file), (self.history, self.history_file)]:
-            try:
-                read()
-            except Damaged:
-                file.replace(file.with_suffix(".damaged"))
+    def read_results(self) -> Results:
+        return _typed(Results, self.results(), self.results_file)
 
     def update_results(self, **changes: Any) -> None:
         write_text(self.results_file, to_json(self.results() | changes))
 
     def history(self) -> list[dict[str, Any]]:
-        """For each validation in order: `step`, `scores` and `diagnostics`."""
+        return [validation.to_dict() for validation in self.read_history()]
+
+    def read_history(self) -> list[Validation]:
         if not self.history_file.exists():
             return []
-        validations = self._read(self.history_file).get("validations")
-        if not isinstance(validations, list) or not all(isinstance(v, dict) and "step" in v for v in validations):
+        validations = self._read(self.history_file)[0].get("validations")
+        if not isinstance(validations, list):
             raise Damaged(f"{self.history_file} is damaged: it has no list of validations")
-        return validations
+        return [_typed(Validation, validation, self.history_file) for validation in validations]
 
-    def write_history(self, validations: list[dict[str, Any]]) -> None:
-        write_text(self.history_file, to_json({"format": RECORDS_FORMAT, "validations": validations}))
+    def write_history(self, validations: Sequence[Validation | Mapping[str, Any]]) -> None:
+        entries = [entry.to_dict() if isinstance(entry, Validation) else entry for entry in validations]
+        write_text(self.history_file, to_json({"format": RECORDS_FORMAT, "validations": entries}))
+
+    def set_aside_damaged_records(self) -> None:
+        """A resume makes the results anew from the checkpoint, and starts another history."""
+        for read, file in [(self.read_results, self.results_file), (self.read_history, self.history_file)]:
+            try:
+                read()
+            except Damaged:
+                file.replace(file.with_suffix(".damaged"))
+
+    def latent_names(self) -> dict[str, str]:
+        """What the user calls the latents: the model's name for one -> theirs."""
+        if not self.names_file.exists():
+            return {}
+        try:
+            names = yaml.load(self.names_file.read_bytes(), yaml.BaseLoader) or {}  # every value stays text
+        except yaml.YAMLError as error:
+            raise DisentError(f"cannot read {self.names_file}: {' '.join(str(error).split())}") from error
+        if not isinstance(names, dict) or not all(isinstance(name, str) for name in names.values()):
+            raise DisentError(f"{self.names_file} must have a line for each named latent, such as z0: smile")
+        return {latent: name for latent, name in names.items() if name}
+
+    def write_latent_names(self, names: Mapping[str, str]) -> None:
+        write_text(self.names_file, yaml.safe_dump(dict(names), sort_keys=False, allow_unicode=True))
 
     def codes(self) -> tuple[np.ndarray, np.ndarray]:
         """(rows, latents) codes of images that runs on the same data share, and each latent's KL or NaN."""
@@ -173,7 +198,7 @@ class Run:
         np.savez(buffer, format=RECORDS_FORMAT, codes=codes, kl=kl)
         write_bytes(self.codes_file, buffer.getvalue())
 
-    def _read(self, path: Path, newest: int = RECORDS_FORMAT) -> dict[str, Any]:
+    def _read(self, path: Path, newest: int = RECORDS_FORMAT) -> tuple[dict[str, Any], str]:
         try:
             text = path.read_text(encoding="utf-8")
             loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -185,7 +210,15 @@ class Run:
         except (ValueError, yaml.YAMLError) as error:
             raise Damaged(f"{path} is damaged: {' '.join(str(error).split())}") from error
         format_of(content, path, newest)
-        return content
+        return content, text
+
+
+def _typed(kind: type[T], content: Any, path: Path) -> T:
+    try:
+        return kind.model_validate(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise Damaged(f"{path} is damaged: {'.'.join(map(str, first['loc']))}: {first['msg'].lower()}") from error
 
 
 def find_runs(folder: Path) -> Iterator[Run]:
@@ -195,7 +228,7 @@ def find_runs(folder: Path) -> Iterator[Run]:
         run, real = Run(Path(parent)), os.path.realpath(parent)
         if real in seen:  # a link back into the tree
             folders.clear()
-        elif run.config_file.name in files or run.results_file.name in files:
+        elif {run.config_file.name, run.results_file.name} & set(files) and run.is_signed():
             folders.clear()
             yield run
         folders[:] = sorted(name for name in folders if not name.startswith("."))

@@ -18,7 +18,8 @@ from disent.errors import DisentError
 from disent.models import Autoencoder
 from disent.runs import checkpoints
 from disent.runs.config import Config, in_folder
-from disent.runs.folder import Run, settings
+from disent.runs.folder import Run
+from disent.runs.settings import same_data, settings
 from disent.training.launch.ranks import Ranks
 from disent.training.trainer import build_each, make_trainer, quiet_lightning
 from disent.utils.components import UNSAVED
@@ -48,7 +49,7 @@ class Job:
 
         self.dataset = build_dataset(config.data) if self.objects.dataset is None else self.objects.dataset
         fingerprint = self.dataset.fingerprint()
-        if fingerprint and config.data.setdefault("fingerprint", fingerprint) != fingerprint:
+        if fingerprint and not same_data(config.data.setdefault("fingerprint", fingerprint), fingerprint):
             raise DisentError(
                 "the data's images or factors have changed since the run began: restore them, or start anew"
             )

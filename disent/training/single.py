@@ -50,7 +50,7 @@ def locked(path: Path, what: Path) -> Iterator[None]:
     """The system frees the lock however its holder ends, so a killed run can be resumed at once."""
     lock = FileLock(path)
     try:
-        lock.acquire(timeout=0)
+        lock.acquire(timeout=1)  # the Latents tab takes it for a moment, to see whether the run is alive
     except Timeout:
         raise DisentError(f"another process is training in {what}") from None
     try:

@@ -1,6 +1,6 @@
 name: file
 _target_: disent.data.ImageFile
-path: null  # required: an npz, npy, HDF5, .pt or safetensors file
+path: null  # required: an npz, npy, HDF5, .pt, safetensors, MATLAB, idx, TIFF or MRC file
 images_key: null  # the array of images; by default found by name or shape
 factors_key: null  # the array of factors; by default found by name; false for none
 factors_path: null  # or a table with a row for each image, in the same order
@@ -11,8 +11,11 @@ kinds: null  # such as {shape: categorical, angle: periodic}; the others are gue
 header: null  # true or false, where the table leaves it unclear
 decimal: null  # its decimal mark, likewise
 size: 64  # a side, [height, width], or null to keep the size
+fit: stretch  # or crop or pad, which keep the aspect
 pixel_range: null  # [black, white]; by default inferred
-background: 0.0  # the grey behind transparent pixels, from 0 to 1
+alpha: true  # the last of 2 or 4 channels is transparency; false keeps it as a channel
+background: 0.0  # the grey of padding and behind transparent pixels, from 0 to 1
+axes: null  # of the array, such as nhwc or hwn: n images, c channels, h height, w width; by default inferred
 cache_dir: null  # by default $DISENT_CACHE, or else ~/.cache/disent
 correlate: []
 hold_out: []  # such as [{shape: heart, x: {min: 0.5}}]

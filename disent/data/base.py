@@ -26,6 +26,8 @@ class Dataset(torch.utils.data.Dataset, Component, ABC):
     kinds: Sequence[Kind] | None = None  # None has scoring guess them
     class_names: Mapping[str, Sequence[str]] = {}  # for some factors, what to call each class
     groups: np.ndarray | None = None  # where items are row numbers: each row's group, from which pairs are drawn
+    short_name: str | None = None  # the user's own name for it, such as its folder's, for captions
+    file_names: Sequence[str] | None = None  # where each row is a file: its path within the folder
     factor_grid: FactorGrid | None = None  # where there is an image for every combination of factors
     _why_no_grid = "this dataset does not declare one"
 
@@ -59,6 +61,22 @@ class Dataset(torch.utils.data.Dataset, Component, ABC):
         """Where items are row numbers: those that training may see."""
         return np.arange(len(self))  # type: ignore[arg-type]
 
+    def items_in(self, rows: np.ndarray) -> np.ndarray:
+        """For a dataset with a length: the items at these places in its own order."""
+        return rows
+
+    def rows_of(self, items: np.ndarray) -> np.ndarray:
+        """The inverse of `items_in`."""
+        return items
+
+    def unseen(self, items: np.ndarray) -> np.ndarray:
+        """(n,) whether each item is held out of training."""
+        grid = self.factor_grid
+        return np.zeros(len(items), bool) if grid is None else ~grid.allows(grid.classes(items))
+
+    def release(self) -> None:
+        """Let go of the memory that reading images has taken, as a pass over all of them must."""
+
     def require_grid(self, purpose: str) -> FactorGrid:
         """`factor_grid`, or an error that says why there is none."""
         if self.factor_grid is None:
@@ -89,13 +107,13 @@ class Dataset(torch.utils.data.Dataset, Component, ABC):
             raise DisentError(f"{type(self).__name__} has no length, so it cannot be indexed: use data.DataModule")
         index = range(len(self))[index]
         rng = np.random.default_rng(index)
-        items = self._items_at(index, rng)
+        # Correlated or held-out factors are drawn instead, so that a DataLoader keeps their distribution.
+        items = self.items_in(np.array([index])) if self._trains_on_all() else self.sample(1, rng)
         image = self.images(items, rng, torch.device("cpu"))[0]
         return (image, torch.as_tensor(self.factors(items)[0])) if self.factor_names else image
 
-    def _items_at(self, index: int, rng: np.random.Generator) -> np.ndarray:
-        """One item. Correlated or held-out factors are drawn instead, so that a DataLoader keeps their distribution."""
-        return np.array([index])
+    def _trains_on_all(self) -> bool:
+        return self.factor_grid is None or self.factor_grid.independent
 
 
 class GridDataset(Dataset):
@@ -137,8 +155,11 @@ class GridDataset(Dataset):
     def __len__(self) -> int:
         return self.space.count
 
-    def _items_at(self, index: int, rng: np.random.Generator) -> np.ndarray:
-        return self.space.classes(np.array([index])) if self.factor_grid.independent else self.sample(1, rng)
+    def items_in(self, rows: np.ndarray) -> np.ndarray:
+        return self.space.classes(rows)
+
+    def rows_of(self, items: np.ndarray) -> np.ndarray:
+        return self.space.index(items)
 
     def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
         return self.factor_grid.sample(rows, rng)

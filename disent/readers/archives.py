@@ -1,64 +1,33 @@
 """Files of named arrays. Each one's size is checked before it is read, and no Python object is unpickled."""
 
-import math
+import struct
 import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
 
 from disent.errors import DisentError, unknown
-from disent.metrics.inputs.arrays import as_array, as_table, check_size
-from disent.readers.formats import ARCHIVES, file_format, reading
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
-
-class LazyArray(NamedTuple):
-    what: str  # names it in messages
-    shape: tuple[int, ...]
-    load: Callable[[], Any]
-    dtype: np.dtype = np.dtype("f4")
-
-    def read(self) -> np.ndarray:
-        if self.dtype.hasobject:
-            advice = "save it with .astype(float), or .astype(str) for text"
-            raise DisentError(f"{self.what} holds Python objects, and unpickling them could run code; {advice}")
-        check_size(self.what, self.shape, self.dtype.itemsize)
-        with reading(self.what, extra="safetensors"):
-            array = as_array(self.what, self.load())
-        if array.dtype.kind == "S":
-            return np.char.decode(array, "utf-8", "backslashreplace")
-        return array.astype(array.dtype.newbyteorder("="), copy=False)
-
-    def table(self) -> "DataFrame":
-        """A structured array's fields name its columns. Any other's are numbered."""
-        from pandas import DataFrame  # slow to import, and images do not need it
-
-        array = self.read()
-        return DataFrame(array.ravel() if array.dtype.names else as_table(self.what, array), copy=False)
+from disent.readers.arrays import LazyArray
+from disent.readers.formats import ARCHIVES, TABLES, file_format, open_unzipped, reading
 
 
 class Archive(dict[str, LazyArray]):
     """A file's arrays by name. A nested one's name has slashes, and a lone one has the file's.
 
-    Only those asked for are read, so a pickle beside them does no harm.
+    Only those asked for are read, so a pickle beside them does no harm. A stack of images has no named arrays.
     """
 
     def __init__(self, path: Path) -> None:
         self.path, self.format = path, file_format(path)
-        if self.format not in ARCHIVES:
+        if self.format in TABLES:
             raise DisentError(f"{path} is not a file of arrays ({', '.join(ARCHIVES)})")
-        list_arrays = {"npy": _npy, "npz": _npz, "HDF5": _hdf5, "torch": _torch, "safetensors": _safetensors}
-        with reading(path, extra="safetensors"):
-            self.update(
-                {name: LazyArray(f"{name!r} in {path}", *rest) for name, *rest in list_arrays[self.format](path)}
-            )
+        with reading(path):
+            for name, *fields in _READERS[self.format](path) if self.format in ARCHIVES else ():
+                self[name] = LazyArray(f"{name!r} in {path}", *fields)
         self.shapes = {name: array.shape for name, array in self.items()}
 
     def known(self, name: str) -> str:
@@ -69,25 +38,14 @@ class Archive(dict[str, LazyArray]):
     def read(self, name: str) -> np.ndarray:
         return self[self.known(name)].read()
 
+    def distinct(self, names: Iterable[str]) -> list[str]:
+        """One of these names for each array, since links can give it several."""
+        return list({self[name].address or name: name for name in names}.values())
+
 
 def npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
     """The shape, whether the order is Fortran's, and the type."""
     return (npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0)(file)
-
-
-@contextmanager
-def hdf5_dataset(path: Path, name: str) -> Iterator[Any]:
-    """HDF5 gives zeros for whatever is absent, so only a dataset that is all there is opened."""
-    import h5py
-
-    with h5py.File(path, "r") as file:
-        data = file[name]
-        if data.is_virtual or data.external:
-            raise DisentError(f"{name!r} in {path} keeps its data in other files; copy it into this one")
-        chunks = data.chunks and math.prod(map(math.ceil, np.divide(data.shape, data.chunks)))
-        if data.size and (data.id.get_num_chunks() < chunks if chunks else not data.id.get_storage_size()):
-            raise DisentError(f"{name!r} in {path} was created, but all or part of it was never written")
-        yield data.asstr() if h5py.check_string_dtype(data.dtype) else data
 
 
 def _npy(path: Path) -> Iterator[tuple]:
@@ -109,27 +67,6 @@ def _npz(path: Path) -> Iterator[tuple]:
         yield path.stem, tuple(load("shape").tolist()), partial(load_npz, path)
     else:
         yield from ((name, shape, partial(load, name), dtype) for name, (shape, _, dtype) in headers.items())
-
-
-def _hdf5(path: Path) -> Iterator[tuple]:
-    import h5py
-
-    def load(name: str) -> Any:
-        with hdf5_dataset(path, name) as data:
-            return data[()]
-
-    def labels(name: str) -> np.ndarray:
-        return np.append(load(f"{name}/categories").astype(str), "")[load(f"{name}/codes")]  # −1 is a missing one
-
-    items: dict[str, Any] = {}
-    with h5py.File(path, "r") as file:
-        file.visititems(items.__setitem__)  # follows no link to another file
-        for name, item in items.items():
-            if isinstance(item, h5py.Dataset):
-                text = h5py.check_string_dtype(item.dtype) and item.dtype.hasobject
-                yield name, item.shape or (), partial(load, name), np.dtype("U2") if text else item.dtype
-            elif {f"{name}/codes", f"{name}/categories"} <= set(items):  # AnnData's categorical column
-                yield name, item["codes"].shape, partial(labels, name)
 
 
 def _torch(path: Path) -> Iterator[tuple]:
@@ -162,3 +99,65 @@ def _safetensors(path: Path) -> Iterator[tuple]:
 
     file = safe_open(path, framework="numpy")
     return ((name, tuple(file.get_slice(name).get_shape()), partial(load, name)) for name in file.keys())  # noqa: SIM118
+
+
+def _hdf5(path: Path) -> Iterator[tuple]:
+    from disent.readers.hdf5 import list_arrays
+
+    return list_arrays(path)
+
+
+def _idx(path: Path) -> Iterator[tuple]:
+    def load() -> np.ndarray:
+        from idx2numpy import convert_from_file
+
+        with open_unzipped(path) as file:
+            return convert_from_file(file)
+
+    with open_unzipped(path) as file:
+        axes = file.read(4)[3]
+        yield "images" if axes > 2 else "labels", struct.unpack(f">{axes}I", file.read(4 * axes)), load
+
+
+def _matlab(path: Path) -> Iterator[tuple]:
+    from scipy.io import loadmat, whosmat
+
+    def load(name: str, matlab_class: str) -> np.ndarray:
+        array = loadmat(path, variable_names=[name], simplify_cells=matlab_class == "cell")[name]
+        is_text = matlab_class in ("char", "cell") and all(isinstance(cell, str) for cell in np.ravel(array))
+        return np.char.rstrip(np.asarray(array, str)) if is_text else array  # MATLAB pads text with spaces
+
+    for name, shape, matlab_class in whosmat(path):
+        yield _matlab_array(name, shape, matlab_class, partial(load, name, matlab_class), ("char", "cell"))
+
+
+def _matlab_hdf5(path: Path) -> Iterator[tuple]:
+    from disent.readers.hdf5 import list_matlab_arrays
+
+    return (_matlab_array(*fields) for fields in list_matlab_arrays(path))
+
+
+def _matlab_array(name: str, shape: tuple, matlab_class: str, load: Callable, text: tuple[str, ...] = ()) -> tuple:
+    """MATLAB has no flat arrays, so one row or one column is taken for one."""
+    flat = len(shape) == 2 and 1 in shape and matlab_class != "sparse"
+
+    def checked() -> np.ndarray:
+        if matlab_class.startswith(("double", "single", "int", "uint", "logical", "sparse", *text)):
+            array = load()
+            if not array.dtype.hasobject:
+                return array.ravel() if flat else array
+        raise DisentError(f"{name!r} is a MATLAB {matlab_class}; save numbers, each array as a variable of its own")
+
+    return name, (max(shape),) if flat else tuple(shape), checked
+
+
+_READERS: dict[str, Callable[[Path], Iterator[tuple]]] = {
+    "npy": _npy,
+    "npz": _npz,
+    "HDF5": _hdf5,
+    "torch": _torch,
+    "safetensors": _safetensors,
+    "idx": _idx,
+    "MATLAB": _matlab,
+    "MATLAB v7.3": _matlab_hdf5,
+}

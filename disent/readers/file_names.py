@@ -1,4 +1,4 @@
-"""Matching the rows of a table to the image files that they name."""
+"""The names of a folder's images: matching a table's rows to them, and reading their sub-folders as factors."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,6 +13,7 @@ from disent.readers.formats import IMAGE_SUFFIXES
 from disent.readers.identifiers import UNNAMED, counts_rows, is_text, is_whole
 from disent.readers.names import select
 from disent.utils.terminal import say
+from disent.utils.text import count
 
 _ROWS_SHOWN = 5
 
@@ -31,6 +32,36 @@ def match_table(
         if f"{column!r} identifies" not in note:
             say(note)
     return index.match(cells[column].tolist(), source), table.drop(columns=column, errors="ignore")
+
+
+def with_sub_folders(table: DataFrame | None, files: Sequence[str], names: Any) -> DataFrame | None:
+    """The table, with a column for each level of the sub-folders that hold its rows' `files`.
+
+    `names` are those of the top levels. If it is True, every level at which the files differ is a factor.
+
+    >>> with_sub_folders(None, ["all/cat/1.png", "all/dog/2.png"], True).to_dict("list")
+    {'folder': ['cat', 'dog']}
+    """
+    paths = [normalize("NFC", file).split("/")[:-1] for file in files]
+    listed = [] if names is True else list(map(str, names if isinstance(names, list | tuple) else [names]))
+    depth = len(listed) or max(1, *map(len, paths))
+    for file, path in zip(files, paths, strict=True):
+        if len(path) < depth:
+            advice = "move it" + ("" if depth == 1 else ", or name only the top levels: 'data.folder_factors=[label]'")
+            raise DisentError(
+                f"data.folder_factors needs every image {count(depth, 'folder')} down, but {file} is not; {advice}"
+            )
+    levels = DataFrame([path[:depth] for path in paths], dtype=object)
+    if not listed:
+        levels = levels.loc[:, levels.nunique() > 1]
+        listed = ["folder"] if levels.shape[1] == 1 else [f"folder_{level + 1}" for level in levels]
+    if not listed:
+        say("All the images are in one sub-folder, so its name is no factor")
+        return table
+    if len({*listed, *([] if table is None else table)}) < len(listed) + (0 if table is None else table.shape[1]):
+        raise DisentError(f"data.folder_factors needs a name of its own for each level, not {', '.join(listed)}")
+    levels = levels.set_axis(listed, axis=1)
+    return levels if table is None else table.reset_index(drop=True).join(levels)
 
 
 class FileIndex:

@@ -1,52 +1,89 @@
 """Telling what a file is from its first bytes, since names are often wrong."""
 
+import gzip
 import re
 import zipfile
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from io import BufferedIOBase
 from pathlib import Path
 
 from disent.errors import DisentError
 
-ARCHIVES = ("npy", "npz", "HDF5", "torch", "safetensors")
+ARCHIVES = ("npy", "npz", "HDF5", "torch", "safetensors", "idx", "MATLAB", "MATLAB v7.3")
 TABLES = ("text", "Parquet", "xlsx")
-IMAGE_SUFFIXES = tuple(".png .jpg .jpeg .jpe .jfif .avif .bmp .gif .webp .tif .tiff .pgm .ppm .pbm .pnm".split())  # noqa: SIM905
+STACKS = ("TIFF", "MRC")
+STACK_SUFFIXES = (".tif", ".tiff", ".mrc", ".mrcs")
+IMAGE_SUFFIXES = (*".png .jpg .jpeg .jpe .jfif .avif .bmp .gif .webp .pgm .ppm .pbm .pnm".split(), *STACK_SUFFIXES)  # noqa: SIM905
+_GZIP = "compressed with gzip"
 _SIGNATURES = {
     rb"\x93NUMPY": "npy",
     rb"PK(\x03\x04|\x05\x06)": "npz",
+    rb"MATLAB 7\.3 MAT": "MATLAB v7.3",
+    rb"MATLAB 5\.0 MAT": "MATLAB",
     rb"(.{512})?\x89HDF\r\n\x1a\n": "HDF5",  # perhaps after a user block
     rb".{4}\0{4}\{": "safetensors",
     rb"PAR1\x15": "Parquet",
+    rb"II[*+]\0|MM\0[*+]": "TIFF",
+    rb".{13}\0\0.{193}MAP": "MRC",
+    rb"\0\0[\x08\x09\x0b-\x0e][\x01-\x04]": "idx",
     rb"\x80[\x02-\x05]": "a pickle, which can run code when loaded",
-    rb"\x1f\x8b": "compressed with gzip",
+    rb"\x1f\x8b": _GZIP,
     rb"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook",
-    rb"MATLAB 5": "a MATLAB file",
+}
+_EXTRAS = {  # library -> the extra that installs it
+    "anndata": "h5ad",
+    "imagecodecs": "codecs",
+    "ml_dtypes": "safetensors",
+    "openpyxl": "xlsx",
+    "pyarrow": "parquet",
+    "safetensors": "safetensors",
 }
 
 
 def file_format(path: Path) -> str:
     if not path.is_file():
         raise DisentError(f"{path} is not a regular file" if path.exists() else f"there is no file {path}")
+    with reading(path):
+        with path.open("rb") as file:
+            found = signature(file)
+        if found == "npz":
+            with zipfile.ZipFile(path) as archive:
+                names = archive.namelist()
+            found = (
+                "xlsx" if "xl/workbook.xml" in names else "torch" if any(n.endswith(".pkl") for n in names) else found
+            )
+    if found == _GZIP:
+        with suppress(OSError, EOFError, zlib.error), open_unzipped(path) as unzipped:
+            found = "idx" if signature(unzipped) == "idx" else found
+    if found not in ARCHIVES + TABLES + STACKS:
+        raise DisentError(f"{path} is {found}; save the data as one of: {', '.join(ARCHIVES + TABLES)}")
+    return found
+
+
+def signature(file: BufferedIOBase) -> str:
+    """What the first bytes say, or else "text". The file is left at its start."""
+    start = file.read(520)
+    file.seek(0)
+    return next((name for pattern, name in _SIGNATURES.items() if re.match(pattern, start, re.DOTALL)), "text")
+
+
+def open_unzipped(path: Path) -> BufferedIOBase:
     with path.open("rb") as file:
-        start = file.read(520)
-    kind = next((kind for signature, kind in _SIGNATURES.items() if re.match(signature, start, re.DOTALL)), "text")
-    if kind == "npz":
-        with reading(path), zipfile.ZipFile(path) as archive:
-            names = archive.namelist()
-        return "xlsx" if "xl/workbook.xml" in names else "torch" if any(n.endswith(".pkl") for n in names) else kind
-    if kind not in ARCHIVES + TABLES:
-        raise DisentError(f"{path} is {kind}; save the data as one of: {', '.join(ARCHIVES + TABLES)}")
-    return kind
+        zipped = signature(file) == _GZIP
+    return gzip.open(path) if zipped else path.open("rb")
 
 
 @contextmanager
-def reading(what: Path | str, extra: str = "") -> Iterator[None]:
+def reading(what: Path | str) -> Iterator[None]:
     """Name the file in whatever a library raises, or the extra that installs a missing library."""
     try:
         yield
     except (DisentError, MemoryError):
         raise
     except Exception as error:
-        if extra and isinstance(error, ImportError):
-            raise DisentError(f"to read {what}, install the extra disent-lab[{extra.lower()}]") from error
+        missing = isinstance(error, ImportError) or "requires the" in str(error)  # the second is tifffile's wording
+        for extra in (extra for library, extra in _EXTRAS.items() if missing and library in str(error)):
+            raise DisentError(f"to read {what}, install the extra disent-lab[{extra}]") from error
         raise DisentError(f"cannot read {what}, which may be damaged or cut short: {error}") from error

@@ -11,7 +11,8 @@ import pandas as pd
 
 from disent.errors import DisentError
 from disent.metrics.inputs.arrays import column_names
-from disent.readers.archives import Archive, LazyArray
+from disent.readers.archives import Archive
+from disent.readers.arrays import LazyArray
 from disent.readers.formats import TABLES, file_format
 from disent.readers.identifiers import check_order, id_arrays, id_columns, index_columns, is_text, join, names_ids
 from disent.readers.names import same_names, select
@@ -153,7 +154,8 @@ def read_input(role: str, path: Path, key: str | None, beside: Sequence[str], al
     arrays = Archive(path)
     if isinstance(version := _scalar(arrays["format"]) if "format" in arrays else None, int) and version > FORMAT:
         raise DisentError(f"{path} has format {version}, and this disent reads up to {FORMAT}; upgrade disent")
-    found = _lookup(key or role, arrays) or (list(arrays) if len(arrays) == 1 and alone and not key else [])
+    every = arrays.distinct(arrays)
+    found = _lookup(key or role, arrays) or (every if len(every) == 1 and alone and not key else [])
     if len(found) != 1:
         raise DisentError(
             f"{path} has {'more than one' if found else 'no'} array named {key or role!r}; "
@@ -186,9 +188,11 @@ def read_input(role: str, path: Path, key: str | None, beside: Sequence[str], al
 
 
 def _lookup(wanted: str, arrays: Archive) -> list[str]:
-    """By whole name, or else in any group. The codes beside categories are a column of labels, as in AnnData."""
-    nested = [name for name in arrays if name.removesuffix("codes") + "categories" not in arrays]
-    return same_names(wanted.lstrip("/"), arrays) or [n for n in nested if same_names(wanted, [n.rpartition("/")[2]])]
+    """By whole name, or else in any group. A group's own name stands for none of the arrays that are called like it."""
+    whole = same_names(wanted := wanted.lstrip("/"), arrays)
+    nested = [name for name in arrays if same_names(wanted, [name.rpartition("/")[2]])]
+    groups = [name for name in arrays if name.startswith(f"{wanted}/")]
+    return arrays.distinct(whole or [name for name in nested if not groups or name in groups])
 
 
 def _scalar(array: LazyArray) -> Any:

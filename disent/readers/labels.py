@@ -13,7 +13,8 @@ from disent.factors import Kind
 from disent.metrics import make_sample
 from disent.metrics.inputs.arrays import column_names, is_number
 from disent.metrics.inputs.splitting import as_groups
-from disent.readers.archives import Archive, LazyArray
+from disent.readers.archives import Archive
+from disent.readers.arrays import LazyArray
 from disent.readers.formats import ARCHIVES, file_format
 from disent.readers.identifiers import check_order, id_arrays, id_columns
 from disent.readers.names import same_names, select
@@ -36,7 +37,7 @@ class Labels(NamedTuple):
 def read_factor_table(path: Path, header: bool | None, decimal: str | None) -> pd.DataFrame:
     """A table, or the factors of an array file. Its columns have names, and its index may hold file names."""
     if file_format(path) in ARCHIVES:
-        return _side_by_side(file := Archive(path), _usual_keys(file) or list(file))
+        return _side_by_side(file := Archive(path), _usual_keys(file) or file.distinct(file))
     return _named(read_table(path, header=header, decimal=decimal), None, str(path))
 
 

@@ -44,7 +44,7 @@ def read_columns(path: Path, header: bool | None, decimal: str | None, sheet: st
     if sheet and kind != "xlsx":
         raise DisentError(f"{path} is a single table: choose from it by columns, not by a key")
     notes: list[str] = []
-    with reading(path, extra=kind):
+    with reading(path):
         if kind == "Parquet":
             from pyarrow.parquet import read_metadata
 

@@ -88,7 +88,7 @@ def test_late_images_can_overturn_the_range_and_the_packing(path, monkeypatch, e
 @pytest.mark.parametrize("layout", ["npz", "fortran", "one chunk a pixel"])
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, everything, layout):
     for module, name, limit in [
-        (array_file, "_BLOCK", 2**18),
+        (array_file, "BLOCK", 2**18),
         (array_file, "_LARGEST_BLOCK", 2**20),
         (pixels, "_PIECE", 2**16),
     ]:

@@ -20,7 +20,7 @@ def colours(rows):
 @pytest.mark.parametrize("suffix", [".npz", ".hdf5"])
 @pytest.mark.parametrize("white", [1, 255])
 def test_dsprites_files_give_their_images(tmp_path, cache, monkeypatch, small_sprites, write_dsprites, suffix, white):
-    monkeypatch.setattr(array_file, "_BLOCK", 70 * 64 * 64)  # several blocks, the last one short
+    monkeypatch.setattr(array_file, "BLOCK", 70 * 64 * 64)  # several blocks, the last one short
     sprites, classes, images = small_sprites
     dataset = DSpritesFile(write_dsprites(tmp_path / f"d{suffix}", images * np.uint8(white)))
     assert torch.equal(dataset.render(torch.from_numpy(classes)), sprites.render(torch.from_numpy(classes)))

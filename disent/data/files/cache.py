@@ -29,6 +29,7 @@ class CachedImages:
     def __init__(self, entry: Path) -> None:
         header = json.loads(entry.with_suffix(".json").read_text())
         channels, height, width = header["shape"]
+        self.header: dict[str, Any] = header
         self.entry, self.shape, self.packed = entry, (channels, height, width), header["packed"]
         self._pixels = channels * height * width
         row = math.ceil(self._pixels / 8) if self.packed else self._pixels
@@ -57,6 +58,9 @@ class CachedImages:
         self._prefetch(rows)
         size = repr((len(self), self.shape)).encode()
         return hashlib.sha256(size + self._rows[rows].tobytes() + labels).hexdigest()[:12]
+
+    def release(self) -> None:
+        release(self._rows)
 
     def _prefetch(self, rows: np.ndarray) -> None:
         """Ask for all the rows at once. Left to page faults, each is read in turn with a wide margin around it."""
@@ -100,6 +104,14 @@ class Writer:
         self.packed = False
 
 
+def release(array: Any) -> None:
+    """If it is mapped from a file, stop counting what has been read of it as this process's memory."""
+    while isinstance(array, np.ndarray | memoryview):
+        array = array.obj if isinstance(array, memoryview) else array.base
+    if isinstance(array, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        array.madvise(mmap.MADV_DONTNEED)
+
+
 def cache_folder(cache_dir: str | Path | None) -> Path:
     shared = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
     return as_path("cache_dir", cache_dir or os.environ.get("DISENT_CACHE") or shared / "disent")
@@ -134,10 +146,13 @@ def cached(
     source: Path,
     files: Sequence[Path],
     settings: Mapping[str, Any],
-    convert: Callable[[Writer], None],
+    convert: Callable[[Writer], dict[str, Any]],
     cache_dir: str | Path | None,
 ) -> CachedImages:
-    """The entry for a source and settings. `convert` fills it if it is missing or any of the `files` has changed."""
+    """The entry for a source and settings.
+
+    If that is missing or any of the `files` has changed, `convert` fills it, and returns what its header should keep.
+    """
     label = "".join(letter if letter.isalnum() else "_" for letter in source.stem)[:40]
     family = cache_folder(cache_dir) / f"images-v{CACHE_FORMAT}" / f"{label}-{_digest([str(source), settings])}"
     version = _version(files)
@@ -151,10 +166,10 @@ def cached(
             stale.unlink()
         try:
             with atomic(entry) as partial, partial.open("w+b") as file:
-                convert(writer := Writer(file))
+                found = convert(writer := Writer(file))
                 if _version(files) != version:
                     raise DisentError(f"{source} changed while it was being read; try again once it is complete")
-            header = {"rows": writer.rows, "shape": writer.shape, "packed": writer.packed}
+            header = {"rows": writer.rows, "shape": writer.shape, "packed": writer.packed, **found}
             write_text(
                 entry.with_suffix(".json"), to_json({"format": CACHE_FORMAT, "source": source, **settings, **header})
             )

@@ -1,30 +1,35 @@
-"""The user's own images, with or without factors: from an array file or from a folder.
+"""The user's own images, with or without factors: from a file or from a folder.
 
 The readers of tables are imported where they are used, since pandas would slow the start of every other dataset.
 """
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from disent.data.files.array_file import ArrayFile
-from disent.data.files.cache import as_path
-from disent.data.files.image_files import file_images, find_images
-from disent.data.files.pixels import Conversion, ImageSource
+from disent.data.files.axes import check_axes
+from disent.data.files.cache import CachedImages, as_path
+from disent.data.files.image_files import FileImages, find_images, image_names
+from disent.data.files.pixels import Conversion, ImageSource, Ranges
 from disent.data.files.stored import StoredDataset
 from disent.errors import DisentError
-from disent.readers.archives import LazyArray
+from disent.readers.arrays import LazyArray
+from disent.readers.formats import STACK_SUFFIXES, STACKS
 from disent.utils.terminal import pasteable, say
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+_READER = 3  # raise it when the pixels that a user's file gives change, so that no earlier conversion is reused
+
 
 class _Contents(NamedTuple):
-    images: ImageSource
+    convert: Callable[[], CachedImages]
     table: "DataFrame | None"
     order: np.ndarray  # (images,) each one's row in the table
     arrays: Mapping[str, LazyArray] = {}  # beside the images
@@ -44,33 +49,52 @@ class OwnImages(StoredDataset):
         header: bool | None = None,
         decimal: str | None = None,
         size: int | Sequence[int] | None = 64,
+        fit: str = "stretch",
         pixel_range: Sequence[float] | None = None,
+        alpha: bool = True,
         background: float = 0.0,
+        axes: str | None = None,
         cache_dir: str | Path | None = None,
         **options: Any,
     ) -> None:
         from disent.readers.labels import check_labels, read_factor_table, take_groups
 
-        self.conversion, self.path = Conversion.checked(size, pixel_range, background), as_path("path", path)
+        self.conversion, self.axes = Conversion.checked(size, pixel_range, background, fit, alpha), check_axes(axes)
+        self.path, self._cache_dir = as_path("path", path), cache_dir
+        self.short_name = self.path.name
         source = self.path if factors_path is None else as_path("factors_path", factors_path)
         table = None if factors_path is None else read_factor_table(source, header, decimal)
-        images, table, order, arrays = self._contents(table, source)
+        convert, table, order, arrays = self._contents(table, source)
         if group_column is not None:  # it stays a factor only if the user lists it
             self.groups, table = take_groups(table, arrays, order, group_column, keep=factor_columns is not None)
         _check_needed(table, factor_columns=factor_columns, kinds=kinds)
         labels = None if table is None else check_labels(table, source, factor_columns, kinds)
         super().__init__(labels and labels._replace(values=labels.values[order]), **options)
         self._divide(len(order))
-        self._cached = self.conversion.cache(images, cache_dir)
+        self._cached = convert()
         self.shape = self._cached.shape
+        for note in self._cached.header["notes"]:
+            say(note)
+
+    @property
+    def ranges(self) -> Ranges:
+        """The values that were read as black and white."""
+        return {depth: (black, white) for depth, (black, white) in self._cached.header["ranges"].items()}
 
     @abstractmethod
     def _contents(self, table: "DataFrame | None", source: Path) -> _Contents:
         """The images at `self.path`, and their factors: those of the `table` from `source`, or else their own."""
 
+    def _converter(self, images: ImageSource, files: Sequence[Path], **settings: Any) -> Callable[[], CachedImages]:
+        settings |= {"reader": _READER, "axes": self.axes}
+        return cache(partial(self.conversion.cache, images, self.path, files, self._cache_dir, **settings))
+
 
 class ImageFile(OwnImages):
-    """Images in a file of arrays. Factors are arrays in it, or a table with its rows in the same order."""
+    """Images in one file: an array, or a TIFF or MRC stack.
+
+    Factors are arrays beside them, or a table with its rows in the same order. Every key of `data=file` is a keyword.
+    """
 
     def __init__(
         self,
@@ -81,32 +105,53 @@ class ImageFile(OwnImages):
         factor_names: Sequence[str] | None = None,
         **options: Any,
     ) -> None:
-        self._images_key, self._factors_key, self._names = images_key, factors_key, factor_names
+        self.images_key, self._factors_key, self._names = images_key, factors_key, factor_names
         super().__init__(path, **options)
 
     def _contents(self, table: "DataFrame | None", source: Path) -> _Contents:
         from disent.readers.labels import array_factors
 
-        file = ArrayFile(self.path)
-        images = file.images(file.image_name(self._images_key))
-        table = array_factors(file, images.rows, table, source, self._factors_key, self._names)
+        file, name = ArrayFile(self.path), None
+        if file.format in STACKS and self.images_key is None:
+            images: ImageSource = FileImages(self.path.parent, [self.path.name], None, self.axes)
+        else:
+            images = file.images(name := file.image_name(self.images_key), self.axes)
+        table = array_factors(file, len(images), table, source, self._factors_key, self._names)
         _check_needed(table, factor_names=self._names)
-        return _Contents(images, table, np.arange(images.rows), file)
+        labels = self.path.with_name(self.path.name.replace("images", "labels").replace("idx3", "idx1"))
+        if table is None and file.format == "idx" and labels != self.path and labels.exists():
+            say(f"To score against its labels, set data.factors_path={pasteable(labels)}")
+        return _Contents(self._converter(images, [self.path], array=name), table, np.arange(len(images)), file)
 
 
 class ImageFolder(OwnImages):
-    """The images in a folder, at any depth. With a table of factors, those that its rows name."""
+    """The images in a folder, at any depth. With a table of factors, those that its rows name.
 
-    def __init__(self, path: str | Path, *, file_column: str | None = None, **options: Any) -> None:
-        self._file_column = file_column
+    With `folder_factors`, the names of the sub-folders are factors. Every key of `data=folder` is a keyword.
+    """
+
+    def __init__(
+        self,
+        path: str | Path,
+        *,
+        file_column: str | None = None,
+        folder_factors: bool | str | Sequence[str] | None = None,
+        **options: Any,
+    ) -> None:
+        self._file_column, self._folder_factors = file_column, folder_factors
         super().__init__(path, **options)
 
+    @property
+    def files(self) -> list[Path]:
+        """For evaluation/view.py, until it calls `open_images`."""
+        return []
+
     def _contents(self, table: "DataFrame | None", source: Path) -> _Contents:
-        from disent.readers.file_names import match_table
+        from disent.readers.file_names import match_table, with_sub_folders
 
         _check_needed(table, file_column=self._file_column)
         names, settings = find_images(self.path), {}
-        named = list(range(len(names)))
+        named = list(range(len(names)))  # for each row of the table, the number of its file
         if table is not None:
             named, table = match_table(table, source, self.path, names, self._file_column)
             if left := sorted(set(range(len(names))) - set(named)):
@@ -114,9 +159,22 @@ class ImageFolder(OwnImages):
                 settings["table"] = str(source)
         elif tables := sorted(self.path.glob("*.[ct]sv")):
             say(f"If {tables[0].name} holds factors, set data.factors_path={pasteable(tables[0])}")
+        elif self._folder_factors is None and len({name.rpartition("/")[0] for name in names} - {""}) > 1:
+            say("If the names of the sub-folders are labels, set data.folder_factors=true")
+        if self._folder_factors:
+            table = with_sub_folders(table, [names[file] for file in named], self._folder_factors)
+
         # The cache holds images in the folder's order, so that editing the table converts nothing again.
-        self.files = [self.path / names[image] for image in sorted(named)]
-        return _Contents(file_images(self.path, self.files, self.conversion.size, **settings), table, np.argsort(named))
+        used = [names[file] for file in sorted(named)]
+        images = FileImages(self.path, used, self.conversion.size, self.axes)
+        convert = self._converter(images, [self.path / name for name in used], **settings)
+        # The cache remembers how many images each stack has, which saves opening every file at every start.
+        stacks = convert().header["stacks"] if any(name.lower().endswith(STACK_SUFFIXES) for name in used) else {}
+        self.file_names = image_names(used, stacks)
+        rows = np.repeat(np.arange(len(named)), [stacks.get(names[file], 1) for file in named])
+        return _Contents(
+            convert, None if table is None else table.iloc[rows], np.take(named, rows).argsort(kind="stable")
+        )
 
 
 def _check_needed(factors: object, **options: object) -> None:

@@ -1,25 +1,77 @@
-"""Finding and decoding the images in a folder."""
+"""Finding the images in a folder, and reading image files one after another."""
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
 
-from disent.data.files.pixels import Conversion, ImageSource, Ranges, measure, unclear_range
+from disent.data.files.axes import as_nchw, describe_axes
+from disent.data.files.decoding import open_image
+from disent.data.files.pixels import ImageSource
 from disent.errors import DisentError
 from disent.readers.formats import IMAGE_SUFFIXES
 from disent.utils.terminal import say
+from disent.utils.text import count
 
-_FORMATS = ("PNG", "JPEG", "AVIF", "BMP", "GIF", "WEBP", "TIFF", "PPM")  # Pillow hands some others to outside programs
 _TEXT = (".csv", ".tsv", ".txt", ".md", ".json", ".yaml")
 _DAMAGED_SHOWN = 5
-_DECODER = 2  # raise it when the pixels that an image file gives change
-_LUMA = 0.299, 0.587, 0.114  # ITU-R BT.601
+
+
+class FileImages(ImageSource):
+    """The images in the files `names` of a folder. A stack gives all of its own, and an animation its first."""
+
+    def __init__(self, folder: Path, names: Sequence[str], size: tuple[int, int] | None, axes: str | None) -> None:
+        self.name = str(folder if len(names) > 1 else folder / names[0])
+        self._folder, self._names, self._size, self._axes = folder, names, size, axes
+
+    def __len__(self) -> int:
+        return self._survey[0]
+
+    def channels(self) -> set[int]:
+        return self._survey[1]
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        for name in self._names:
+            with open_image(self._folder / name, self._size, self._axes) as arrays:
+                for array in arrays:
+                    yield from array.blocks()
+
+    def describe(self, row: int) -> str:
+        return str(self._folder / image_names(self._names, self.stacks)[row])
+
+    @cached_property
+    def _survey(self) -> tuple[int, set[int]]:
+        """Read every header first, so that most damage shows before the slow part."""
+        channels, problems, stacks, example = set(), [], {}, ""
+        for name in self._names:
+            try:
+                with open_image(self._folder / name, None, self._axes) as arrays:
+                    shapes = [as_nchw(array.shape, array.axes) for array in arrays]
+            except DisentError as error:
+                problems.append(str(error))
+                continue
+            channels |= {shape[1] for shape in shapes}
+            if (images := sum(shape[0] for shape in shapes)) > 1:
+                stacks[name] = images
+                example = example or (describe_axes(name, *arrays[0][:2]) if len(arrays) == 1 else "")
+        if problems:
+            more = f"; and {len(problems) - _DAMAGED_SHOWN:,} more" if len(problems) > _DAMAGED_SHOWN else ""
+            raise DisentError("; ".join(problems[:_DAMAGED_SHOWN]) + more)
+        total = f"Found {sum(stacks.values()):,} images in {count(len(stacks), 'stack')}"
+        self.stacks, self.notes = stacks, [example] * bool(example) + [total] * (len(stacks) > bool(example))
+        return len(self._names) + sum(stacks.values()) - len(stacks), channels
+
+
+def image_names(files: Sequence[str], stacks: Mapping[str, int]) -> list[str]:
+    """
+    >>> image_names(["a.png", "b.tif"], {"b.tif": 2})
+    ['a.png', 'b.tif#0', 'b.tif#1']
+    """
+    return [f"{file}#{page}" if file in stacks else file for file in files for page in range(stacks.get(file, 1))]
 
 
 def find_images(folder: Path) -> list[str]:
@@ -64,82 +116,8 @@ def _holds_results(path: Path, top: Path) -> bool:
     return is_run(path) or is_report or (path.name == "traversals" and is_run(path.parent))
 
 
-def file_images(folder: Path, files: Sequence[Path], size: tuple[int, int] | None, **settings: str) -> ImageSource:
-    def channels() -> int:
-        """Read every header first: one coloured image makes all RGB, and most damage shows before the slow part."""
-        modes, problems = set(), []
-        for file in files:
-            try:
-                with _opened(file) as image:
-                    modes.add(image.mode)
-            except DisentError as error:
-                problems.append(str(error))
-        if problems:
-            more = f"; and {len(problems) - _DAMAGED_SHOWN:,} more" if len(problems) > _DAMAGED_SHOWN else ""
-            raise DisentError("; ".join(problems[:_DAMAGED_SHOWN]) + more)
-        return 1 if all(map(_is_grey, modes)) else 3
+def read_image(source: Any, shape: tuple[int, int, int], conversion: Any, among: Sequence[Path] = ()) -> np.ndarray:
+    """For evaluation/view.py, until it calls `open_images`."""
+    from disent.data.streams import _Preparation, _stream
 
-    def blocks() -> Iterator[np.ndarray]:
-        first = None
-        for file in files:
-            pixels = _decode(file, size)
-            first = first or pixels.shape[2:]
-            if size is None and pixels.shape[2:] != first:
-                raise DisentError(f"{file} has size {pixels.shape[2:]} but {files[0]} has {first}; set data.size")
-            yield pixels
-
-    return ImageSource(str(folder), folder, files, {"decoder": _DECODER, **settings}, len(files), channels, blocks)
-
-
-def read_image(
-    source: Path | Image.Image, shape: tuple[int, int, int], conversion: Conversion, among: Sequence[Path] = ()
-) -> np.ndarray:
-    """One image as bytes of this shape, converted as it would be `among` a folder's."""
-    channels, size = shape[0], shape[1:]
-    if channels not in (1, 3):
-        raise DisentError(f"an image file is grey or RGB, but this data has {channels} channels")
-    pixels = _decode(source, size) if isinstance(source, Path) else _pixels(source.copy())
-    alone: Ranges = {}
-    others: Ranges = {}
-    depth = measure(pixels, alone, lambda _: str(source))
-    for file in among if depth != "8-bit" and not conversion.pixel_range else ():  # a dim image would be stretched
-        measure(_decode(file, None), others, str)
-    span = (conversion.ranges(alone) | (conversion.ranges(others) if depth in others else {})).get(depth)
-    if depth == "8-bit" and (span is None or span[1] > 255):
-        span = 0, 255
-    if span is None:
-        raise unclear_range(str(source), *alone[depth])
-    if channels == 1 and pixels.shape[1] >= 3:
-        pixels = np.concatenate([np.einsum("nchw,c->nhw", pixels[:, :3], _LUMA)[:, None], pixels[:, 3:]], axis=1)
-    return replace(conversion, size=size).to_bytes(pixels, span, channels, within=False)[0]
-
-
-@contextmanager
-def _opened(file: Path) -> Iterator[Image.Image]:
-    try:
-        # Given a path, Pillow maps an uncompressed TIFF into memory, and scrambles one that is stored on its side.
-        with file.open("rb") as stream, Image.open(stream, formats=_FORMATS) as image:
-            yield image
-    except Image.UnidentifiedImageError as error:
-        raise DisentError(f"{file} is damaged or is not an image") from error
-    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:  # as Pillow raises them
-        raise DisentError(f"cannot read the image {file}: {error}") from error
-
-
-def _decode(file: Path, size: tuple[int, int] | None) -> np.ndarray:
-    """(1, channels, height, width), upright, with alpha last if there is any."""
-    with _opened(file) as image:
-        if size is not None:
-            image.draft(None, (2 * max(size),) * 2)  # a large JPEG decodes several times faster at a fraction
-        return _pixels(image)
-
-
-def _pixels(image: Image.Image) -> np.ndarray:
-    ImageOps.exif_transpose(image, in_place=True)
-    if not image.mode.startswith(("I", "F")):
-        image = image.convert(("L" if _is_grey(image.mode) else "RGB") + "A" * image.has_transparency_data)
-    return np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)[None]
-
-
-def _is_grey(mode: str) -> bool:
-    return mode != "P" and Image.getmodebase(mode) == "L"
+    return next(_stream(source, _Preparation(conversion), shape).batches(1))[0].numpy()

@@ -37,7 +37,7 @@ class StoredDataset(Dataset):
         self._regions: list[dict[str, Any]] = []
         self._why_no_grid = "these images have no factors"
         if labels is not None:
-            self.factor_names, self.kinds = list(labels.names), list(labels.kinds)
+            self.factor_names, self.kinds, self.class_names = list(labels.names), list(labels.kinds), labels.text
             self._regions = holding_out.as_classes(hold_out, labels)
             try:
                 space, rows = find_grid(labels.values, labels.names, labels.kinds)
@@ -77,9 +77,14 @@ class StoredDataset(Dataset):
     def training_rows(self) -> np.ndarray:
         return self._seen
 
-    def _items_at(self, index: int, rng: np.random.Generator) -> np.ndarray:
-        every_row = self.factor_grid.independent if self.factor_grid else not len(self._held)
-        return np.array([index]) if every_row else self.sample(1, rng)
+    def unseen(self, items: np.ndarray) -> np.ndarray:
+        return np.isin(items, self._held)
+
+    def release(self) -> None:
+        self._cached.release()
+
+    def _trains_on_all(self) -> bool:
+        return super()._trains_on_all() and not len(self._held)
 
     def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
         if self.factor_grid is None:

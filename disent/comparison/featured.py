@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import pandas as pd
@@ -10,8 +11,10 @@ from PIL import Image
 
 from disent.comparison.records import Record, read_values
 from disent.comparison.study import Group, Study
+from disent.errors import DisentError
 from disent.pages import embed
-from disent.plots.grids import cut_grid, to_bytes
+from disent.plots.grids import mosaic, to_bytes
+from disent.runs.traversals import read_traversals
 from disent.utils.text import printable
 
 MOST_FEATURED = 12  # settings with curves, traversals and a choice by UDR: one for each colour
@@ -27,8 +30,8 @@ def median_run(study: Study, group: Group) -> Record:
 
 
 @dataclass
-class Traversal:
-    """A run's grid: its tiles, and each row's latent and factor. An older grid is one picture, with no `rows`."""
+class Mosaic:
+    """A run's traversals as one picture, and each row's latent and factor."""
 
     tiles: Image.Image
     rows: list[str]
@@ -43,24 +46,21 @@ class Traversal:
         return embed(buffer.getvalue(), "image/jpeg")
 
 
-def traversal(record: Record) -> Traversal | None:
-    """None if the run's picture is missing or damaged."""
-    try:
-        with Image.open(io.BytesIO(record.run.traversal.read_bytes()), formats=["PNG"]) as picture:
-            tiles, labels = cut_grid(picture.copy())
-        rows = [printable(f"{name.partition('  KL')[0]} {factor}".strip()) for name, factor in labels]
-        return Traversal(tiles, rows) if tiles.width and tiles.height else None
-    except (OSError, ValueError, SyntaxError, KeyError, TypeError, Image.DecompressionBombError):
-        return None
+def traversal(record: Record) -> Mosaic | None:
+    """None if the run's tiles are missing or damaged."""
+    with suppress(DisentError):
+        if rows := read_traversals(record.run):
+            names = [printable(f"{row.latent} {row.factor}".strip()) for row in rows if row.latent]
+            return Mosaic(mosaic([row.tiles for row in rows]), names)
+    return None
 
 
-def history(record: Record) -> pd.DataFrame | None:
-    """(steps, scores and diagnostics), or None if the history is damaged."""
-    try:
-        rows = {int(entry["step"]): read_values(entry) for entry in record.run.history()}
-    except (ValueError, TypeError, KeyError, AttributeError, OverflowError):
-        return None
-    table = pd.DataFrame(list(rows.values()), index=list(rows)).sort_index()
+def history(record: Record) -> pd.DataFrame:
+    """(steps, scores and diagnostics), with no rows if the history is damaged."""
+    rows = {}
+    with suppress(DisentError):
+        rows = {validation.step: read_values(validation) for validation in record.run.read_history()}
+    table = pd.DataFrame.from_dict(rows, orient="index").sort_index()
     return table.filter(items=list(record.values))  # not an older version of a score
 
 
@@ -70,8 +70,8 @@ class Featured:
     def __init__(self, study: Study) -> None:
         self.groups = study.top(MOST_FEATURED)
         read = {record: history(record) for group in self.groups for record in group.records[:MOST_SEEDS]}
-        self.histories = {g: [table for r in g.records if (table := read.get(r)) is not None] for g in self.groups}
-        self.no_history = [record.name for record, table in read.items() if table is None or table.empty]
+        self.histories = {g: [read[r] for r in g.records[:MOST_SEEDS]] for g in self.groups}
+        self.no_history = [record.name for record, table in read.items() if table.empty]
         medians = [median_run(study, group) for group in self.groups]
         self.traversals = [(group, run, traversal(run)) for group, run in zip(self.groups, medians, strict=True)]
 

@@ -15,7 +15,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from disent.comparison.axes import Axis, swept_axes
 from disent.comparison.canvas import COLUMN, GREY, fit, inches, legend, panels, wrap
-from disent.comparison.featured import Traversal
+from disent.comparison.featured import Mosaic
 from disent.comparison.names import setting_title
 from disent.comparison.study import Group, Study
 from disent.comparison.text import shorten
@@ -32,7 +32,7 @@ MARKERS = "osD^vPX<>ph*"
 CHANCE: dict[str, Any] = {"color": GREY, "linestyle": (0, (3, 2)), "linewidth": 0.8}
 _HEADING = 0.22  # inches above each setting's traversals
 
-Titled = tuple[str, str, Traversal]  # with a title and a note
+Titled = tuple[str, str, Mosaic]  # with a title and a note
 
 
 def scores(study: Study, axis: Axis | None, keys: Sequence[str]) -> Figure:

@@ -16,7 +16,7 @@ from disent.comparison.agreement import choose_seed
 from disent.comparison.axes import Axis, score_axes
 from disent.comparison.canvas import SCREEN_DPI, draw
 from disent.comparison.featured import MOST_FEATURED, MOST_SEEDS, Featured
-from disent.comparison.settings import all_keys, differing, short_name, show
+from disent.comparison.settings import differing, short_name, show
 from disent.comparison.statistics import LIKELY_P
 from disent.comparison.study import Study
 from disent.comparison.text import INTERVALS, decimal, interval
@@ -64,15 +64,11 @@ def write_page(study: Study, verdict: Verdict, featured: Featured, out: Path) ->
         curves=_curves(study, featured),
         choices=[choose_seed(group) for group in featured.groups],
         main_scores=[key for key in study.main_scores if key in study.judged][:3],
-        lower=[study.title(key) for key in study.scores if study.direction(key) < 0],
         pairs=_pairs(study, verdict),
         trends=verdict.trends[verdict.trends["score"].isin([*study.scores, *study.diagnostics])][:MOST_ROWS],
         likely=LIKELY_P,
-        ranks=verdict.ranks(),
-        audited=sum(record.audited for record in study.used),
-        findings=_findings(study),
-        notes=Counter(note for record in study.used for note in set(record.notes)).most_common(),
-        **_settings(study),
+        **_audit(study),
+        varied=differing([group.settings for group in study.groups]),
         most={"rows": MOST_ROWS, "featured": MOST_FEATURED, "seeds": MOST_SEEDS, "notes": MOST_NOTES},
         **{helper.__name__: helper for helper in (count, decimal, listed, short_name, show)},
     )
@@ -93,7 +89,7 @@ def _title(study: Study) -> str:
 
 def _score_plots(study: Study, keys: list[str], axes: list[Axis | None]) -> list[Plot]:
     cut = f"These are the first {MOST_PANELS} of {len(keys)} scores." if len(keys) > MOST_PANELS else ""
-    chance = "Chance is the score of shuffled codes." if any(record.audited for record in study.used) else ""
+    chance = "Chance is the score of shuffled codes." if any(record.chance for record in study.used) else ""
     plots = []
     for axis in axes if keys else []:
         what = f"against {axis.name}." if axis else f"by setting. {study.cap_note(figures.MOST_PLOTTED)}"
@@ -134,20 +130,18 @@ def _pairs(study: Study, verdict: Verdict) -> list[dict[str, Any]]:
     return pairs
 
 
-def _findings(study: Study) -> list[dict[str, Any]]:
-    """Each kind of audit finding over all the runs, the most widespread first, with its most common wording."""
-    rows = [(record, record.label, *finding) for record in study.used for finding in record.findings]
+def _audit(study: Study) -> dict[str, Any]:
+    """Each kind of finding over all the runs, the most widespread first, with its most common wording."""
+    results = [(record, record.results) for record in study.used if record.results]
+    audits = {record: each.audit for record, each in results if each.audit}
+    rows = [(r, r.label, f.kind, f.metrics, f.message) for r, audit in audits.items() for f in audit.findings]
     kinds = pd.DataFrame(rows, columns=["run", "setting", "kind", "scores", "message"]).groupby("kind", sort=False)
     findings = kinds.agg(
         runs=("run", "nunique"),
         settings=("setting", lambda labels: list(dict.fromkeys(labels))),
         scores=("scores", lambda lists: list(dict.fromkeys(chain(*lists)))),
         example=("message", lambda messages: Counter(messages).most_common(1)[0][0]),
-    )
-    return list(findings.sort_values("runs", ascending=False, kind="stable").reset_index().to_dict("records"))
-
-
-def _settings(study: Study) -> dict[str, Any]:
-    settings = [group.settings for group in study.groups]
-    varied = differing(settings)
-    return {"varied": varied, "shared": {key: settings[0][key] for key in all_keys(settings) if key not in varied}}
+    ).sort_values("runs", ascending=False, kind="stable")
+    notes = Counter(note for _, each in results for note in dict.fromkeys(each.notes))
+    notes.update(f"{key} is undefined: {why}." for _, each in results for key, why in each.reasons.items())
+    return {"audited": len(audits), "findings": findings.reset_index().to_dict("records"), "notes": notes.most_common()}

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from disent.runs import folder
+from disent.runs.settings import settings as deciding
 from disent.runs.title import WEIGHTS
 from disent.utils.text import printable
 
@@ -39,7 +39,7 @@ def read_settings(config: Mapping[str, Any]) -> Settings:
     >>> {key: show(value) for key, value in read_settings({"model": {"beta": beta}, "steps": 100, "seed": 1}).items()}
     {'model.beta': '100→4 linear until 35%', 'steps': '100'}
     """
-    flat = folder.settings(_fold_schedules(config, config.get("steps")))
+    flat = deciding(_fold_schedules(config, config.get("steps")))
     if flat.get("model.name") == "vae":
         flat.setdefault("model.beta", 1)
     # The network's discriminator matters only to a model that has copied it into its own options.

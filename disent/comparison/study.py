@@ -11,7 +11,7 @@ from disent.comparison.names import setting_title, split_labels
 from disent.comparison.records import DIAGNOSTICS, Record
 from disent.comparison.settings import Labeller, Settings, all_keys, conflicting, differing, short_name, show
 from disent.comparison.statistics import Estimate, estimate
-from disent.comparison.text import interval, shorten
+from disent.comparison.text import decimal, interval, shorten
 from disent.errors import DisentError, unknown
 from disent.metrics import METRICS, about, in_order
 from disent.metrics.base import Range
@@ -48,8 +48,7 @@ class Group:
 
     def chance(self, key: str) -> float:
         """What the audits gave shuffled codes, on average."""
-        levels = [level for record in self.records if not math.isnan(level := record.chance.get(key, math.nan))]
-        return sum(levels) / len(levels) if levels else math.nan
+        return estimate(record.chance.get(key, math.nan) for record in self.records).mean
 
 
 class Study:
@@ -123,15 +122,15 @@ class Study:
 
     def limits(self, key: str) -> Range:
         """The lowest and the highest value that is possible."""
-        known = about(key).range
-        if key in DIAGNOSTICS:
-            return 0, math.inf
-        low, high = self._about.get(key, {}).get("range") or known  # an open end is recorded as null
+        # An open end is recorded as null.
+        low, high = (0, None) if key in DIAGNOSTICS else self._about.get(key, {}).get("range") or about(key).range
         return -math.inf if low is None else low, math.inf if high is None else high
 
-    def interval(self, group: Group, key: str) -> str:
+    def mean(self, group: Group, key: str) -> tuple[str, str]:
+        """As text, and what follows it: its interval, and its seeds if some lack the score."""
         found = group.estimate(key)
-        return interval(found.mean, found.margin, self.limits(key))
+        fewer = f" (n={found.seeds})" if 0 < found.seeds < len(group.records) else ""
+        return decimal(found.mean), (interval(found.mean, found.margin, self.limits(key)) + fewer).strip()
 
     def direction(self, key: str) -> int:
         """1 if higher is better, and −1 if lower."""

@@ -31,7 +31,8 @@ def runs_table(study: Study) -> pd.DataFrame:
     keys = all_keys([record.settings for record in study.records])
     rows = [
         [
-            *(printable(r.run.folder), r.label, r.seed, r.status, r.problem, r.step, r.seconds),
+            *(printable(r.run.folder), r.label, r.seed, r.status, r.problem),
+            *((r.results.step, r.results.seconds) if r.results else (None, None)),
             *(None if r.problem else r.value(key) for key in scores),
             *(_cell(r.settings.get(key)) for key in keys),
         ]

@@ -2,24 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from disent.auditing.findings import listed
+from disent.comparison import statistics
 from disent.comparison.settings import short_name
-from disent.comparison.statistics import (
-    ALPHA,
-    CLEAR_ALPHA,
-    CLEAR_SEEDS,
-    LIKELY_P,
-    MIN_SEEDS,
-    MOST_NEEDED,
-    differences,
-    holm,
-    seeds_needed,
-)
+from disent.comparison.statistics import ALPHA, CLEAR_ALPHA, CLEAR_SEEDS, LIKELY_P, MIN_SEEDS, MOST_NEEDED, holm
 from disent.comparison.study import Group, Study
 from disent.comparison.text import decimal
 from disent.comparison.trends import find_trends
@@ -33,44 +23,22 @@ MEANING = (
 )
 
 
-@dataclass(frozen=True)
-class Ranking:
-    """How the best setting on one score stands against each of the others."""
-
-    score: str
-    title: str
-    direction: int
-    best: Group
-    clear: list[Group]
-    likely: list[Group]
-    unresolved: list[Group]
-    untested: list[Group]  # one side has too few seeds
-
-    def word(self, group: Group) -> str:
-        sides = {"clearly behind": self.clear, "likely behind": self.likely, "within the spread": self.unresolved}
-        sides |= {"too few seeds": self.untested, "best mean": [self.best]}
-        return next((word for word, groups in sides.items() if group in groups), "–")
-
-    def sentence(self) -> str:
-        parts = [
-            f"{words} {_names(groups)}"
-            for words, groups in [
-                ("is clearly ahead of", self.clear),
-                ("is likely ahead of", self.likely),
-                ("cannot be told from", self.unresolved),
-                ("cannot be tested, with so few seeds, against", self.untested),
-            ]
-            if groups
-        ]
-        mean = decimal(self.best.estimate(self.score).mean)
-        best = "highest" if self.direction > 0 else "lowest"
-        return f"On {self.title}, {self.best.label} has the {best} mean, {mean}. It {'; it '.join(parts)}."
+# How the best setting on a score stands against another, by their pair's evidence: in a table, and in a sentence.
+_BEHIND = {"clear": "clearly behind", "likely": "likely behind", "": "within the spread", None: "too few seeds"}
+_AHEAD = (
+    "is clearly ahead of",
+    "is likely ahead of",
+    "cannot be told from",
+    "cannot be tested, with so few seeds, against",
+)
 
 
 class Verdict:
     def __init__(self, study: Study) -> None:
         self.study = study
-        self.tests = differences({key: [group.estimate(key) for group in study.groups] for key in study.tested})
+        self.tests = statistics.differences(
+            {key: [group.estimate(key) for group in study.groups] for key in study.tested}
+        )
         self.pairs = self.tests[self.tests["score"].isin(study.judged)]
         self.found = self.pairs[self.pairs["evidence"] != ""]
         self.trends = find_trends(study)
@@ -90,11 +58,11 @@ class Verdict:
                 "There are too few seeds to say whether any setting is better.",
                 f"A test needs {MIN_SEEDS} seeds of each setting, and {CLEAR_SEEDS} to call a difference clear.",
             ]
-        first, tested = next(iter(self.rankings.values())), self.trends.dropna(subset="p")
+        first, tested = next(iter(self.rankings)), self.trends.dropna(subset="p")
         trends = list(tested[tested["score"] == study.headline].sort_values("p").itertuples())[:MOST_NAMED]
         moves = any(trend.p_score < LIKELY_P for trend in trends)
-        along, ranking = [self._trend(trend) for trend in trends], first.sentence()
-        ahead = first.score == study.headline and (first.clear or first.likely)
+        along, ranking = [self._trend(trend) for trend in trends], self._best(first)
+        ahead = first == study.headline and any(word.endswith("behind") for word in self.rankings[first].values())
         lines = [ranking, *along] if ahead and not moves else [*along, ranking]
         lines.insert(len(lines) if ahead or along else 0, self._tally())
         lines += filter(None, [self._other_trends(), self._undecided(first), self._pairing()])
@@ -120,8 +88,8 @@ class Verdict:
 
     def winner(self, key: str) -> Group | None:
         """The setting that is ahead of every other beyond the spread between seeds, if there is one."""
-        ranking = self.rankings.get(key)
-        return ranking.best if ranking and not ranking.unresolved and not ranking.untested else None
+        words = list(self.rankings.get(key, {}).values())
+        return self.study.ranked(key)[0] if words and all(word.endswith("behind") for word in words[1:]) else None
 
     def agreement(self) -> list[str]:
         leaders = self.leaders()
@@ -142,19 +110,18 @@ class Verdict:
 
     def ranks(self) -> pd.DataFrame:
         """(settings, scores) places by mean, from 1. Equal means share the better place."""
-        means = {
-            key: [self.study.direction(key) * g.estimate(key).mean for g in self.study.groups]
-            for key in self.study.judged
-        }
-        table = pd.DataFrame(means, index=[group.label for group in self.study.groups])
-        return table.rank(ascending=False, method="min")
+        study = self.study
+        means = {k: {g.label: study.direction(k) * g.estimate(k).mean for g in study.groups} for k in study.judged}
+        return pd.DataFrame(means).rank(ascending=False, method="min")
 
     def more_seeds(self, pairs: pd.DataFrame) -> list[str]:
         """For some of `self.pairs`, the further seeds a setting that would show each gap; nothing where it shows."""
         undecided = self.pairs[self.pairs["evidence"] == ""]["score"].value_counts()
         words = []
         for pair in pairs.itertuples():
-            needed = seeds_needed(pair.gap, pair.error, pair.seeds, pair.paired, undecided.get(pair.score, 1))
+            needed = statistics.seeds_needed(
+                pair.gap, pair.error, pair.seeds, pair.paired, undecided.get(pair.score, 1)
+            )
             words.append("" if pair.evidence else f"about {needed - pair.seeds}" if needed else f"over {MOST_NEEDED}")
         return words
 
@@ -187,18 +154,19 @@ class Verdict:
         parts = [f"{self._titles(keys)} {verb}{'s' * (len(keys) == 1)}" for verb, keys in sides.items() if keys]
         return f"As {short_name(found['swept'].iloc[0])} grows, {'; '.join(parts)}."
 
-    def _undecided(self, ranking: Ranking) -> str:
+    def _undecided(self, key: str) -> str:
         """The best setting's pairs come first, and then the nearest misses."""
         groups = self.study.groups
-        pairs = self.pairs[(self.pairs["score"] == ranking.score) & (self.pairs["evidence"] == "")]
-        aside = ~pairs[["high", "low"]].eq(groups.index(ranking.best)).any(axis=1)
+        pairs = self.pairs[(self.pairs["score"] == key) & (self.pairs["evidence"] == "")]
+        aside = ~pairs[["high", "low"]].eq(groups.index(self.study.ranked(key)[0])).any(axis=1)
         pairs = pairs.assign(aside=aside).sort_values(["aside", "p"])[:MOST_UNDECIDED]
         parts = [
             f"{more} to tell {groups[pair.high].label} from {groups[pair.low].label}"
             for pair, more in zip(pairs.itertuples(), self.more_seeds(pairs), strict=True)
         ]
-        return f"More seeds of each setting, if today's gaps in {ranking.title} are real: {'; '.join(parts)}." * bool(
-            parts
+        return (
+            f"More seeds of each setting, if today's gaps in {self.study.title(key)} are real: {'; '.join(parts)}."
+            * bool(parts)
         )
 
     def _pairing(self) -> str:
@@ -242,15 +210,20 @@ class Verdict:
                     f"and behind it on {self._titles(ahead[low, high])}."
                 )
 
-    def _ranking(self, key: str) -> Ranking:
-        groups = self.study.groups
-        best, *others = self.study.ranked(key)
-        at, pairs = groups.index(best), self.pairs[self.pairs["score"] == key]
-        pairs = pairs[(pairs["high"] == at) | (pairs["low"] == at)]
-        rivals = pairs["high"] + pairs["low"] - at
-        evidence = {groups[rival]: word for rival, word in zip(rivals, pairs["evidence"], strict=True)}
-        sides = ([group for group in others if evidence.get(group) == word] for word in ("clear", "likely", "", None))
-        return Ranking(key, self.study.title(key), self.study.direction(key), best, *sides)
+    def _ranking(self, key: str) -> dict[Group, str]:
+        """Each setting that has the score, the best first, with how it stands against the best."""
+        groups, (best, *others) = self.study.groups, self.study.ranked(key)
+        pairs = self.pairs.loc[self.pairs["score"] == key, ["high", "low", "evidence"]].to_numpy()
+        evidence = {frozenset([groups[high], groups[low]]): word for high, low, word in pairs}
+        return {best: "best mean"} | {group: _BEHIND[evidence.get(frozenset([best, group]))] for group in others}
+
+    def _best(self, key: str) -> str:
+        study, ranking = self.study, self.rankings[key]
+        sides = [[group for group in ranking if ranking[group] == word] for word in _BEHIND.values()]
+        parts = [f"{words} {_names(groups)}" for words, groups in zip(_AHEAD, sides, strict=True) if groups]
+        best, end = study.ranked(key)[0], "highest" if study.direction(key) > 0 else "lowest"
+        mean = decimal(best.estimate(key).mean)
+        return f"On {study.title(key)}, {best.label} has the {end} mean, {mean}. It {'; it '.join(parts)}."
 
 
 def _rounded(slope: float) -> str:

@@ -97,7 +97,7 @@ def test_the_page_in_a_browser(sweep, page):
     assert sections[:4] == ["verdict", "scores", "traversals", "means"]
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0 && image.alt)")
     source = page.get_by_alt_text("Latent traversals of beta_vae β=4").get_attribute("src")
-    assert Image.open(io.BytesIO(base64.b64decode(source.partition(",")[2]))).getpixel((0, 0)) == 2  # the median seed
+    assert Image.open(io.BytesIO(base64.b64decode(source.partition(",")[2]))).getpixel((0, 0))[0] == 2  # median
     assert base64.b64encode((sweep[0] / "scores.png").read_bytes()).decode() in page.content()
 
     page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")

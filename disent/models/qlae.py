@@ -28,7 +28,7 @@ class QLAE(Autoencoder):
     the optimiser, and spares biases and the values.
     """
 
-    def __init__(self, values: int = 10, weight: Weight = 0.001, weight_decay: float = 0.1, **options: Any) -> None:
+    def __init__(self, values: int = 10, weight: Weight = 0.01, weight_decay: float = 0.1, **options: Any) -> None:
         super().__init__(**options)
         even = torch.linspace(-0.5, 0.5, check_integer("values", values, 2))
         self.values = nn.Parameter(even.repeat(self.network.latents, 1))

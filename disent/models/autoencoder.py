@@ -14,7 +14,7 @@ from disent.models.latents import Continuous, Encoding, Latent
 from disent.models.likelihoods import make_likelihood
 from disent.models.networks import Network
 from disent.models.optimization import OptimizerChoice, make_optimizer, optimizer_spec
-from disent.models.schedules import Schedule, Weight
+from disent.models.schedules import Weight
 
 
 class Autoencoder(SavedModule):
@@ -41,7 +41,7 @@ class Autoencoder(SavedModule):
         super().__init__(network, optimizer_spec(optimizer))
         self.likelihood = make_likelihood(likelihood, self.network.shape)
         self.terms: dict[str, Tensor] = {}  # the latest batch's scalars, by the name that they are logged under
-        self.schedule("lr", lr)
+        self.lr = self.schedule("lr", lr)
         self._warmup = self.schedule("warmup", warmup)
         if self.lr.constant and self.lr.start == 0:
             raise DisentError("lr must be above 0")
@@ -66,14 +66,12 @@ class Autoencoder(SavedModule):
     def make_alignable(self) -> None:
         raise DisentError(f"{type(self).__name__} cannot be aligned: only a model whose latents are all Gaussian can")
 
-    @property
-    def lr(self) -> Schedule:
-        return self.schedules["lr"]
-
-    @lr.setter
-    def lr(self, weight: Weight | Schedule) -> None:
-        """As Lightning's `Tuner` sets it. It applies from the next fit."""
-        self.reassign("lr", weight.to_weight() if isinstance(weight, Schedule) else weight)
+    def attribute_for(self, name: str, value: Any) -> tuple[str, Any]:
+        if name == "likelihood":
+            return name, make_likelihood(value, self.network.shape).to(self.device)
+        if name == "warmup":
+            return "_warmup", self.schedule(name, value)
+        return super().attribute_for(name, value)
 
     @cached_property
     def latent_space(self) -> list[Latent]:

@@ -1,7 +1,8 @@
 """What a model puts in any Lightning checkpoint: its arguments as plain values, its step and its schedules."""
 
 import copy
-from collections.abc import Mapping
+from abc import ABCMeta
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from lightning.pytorch import LightningModule
@@ -14,8 +15,22 @@ from disent.utils.components import UNSAVED, Component, arguments, build, keywor
 CHECKPOINT_FORMAT = 2
 
 
-class SavedModule(LightningModule, Component):
-    """A subclass need not call `save_hyperparameters`, and its checkpoints load with `weights_only=True`."""
+class _Built(ABCMeta):
+    """Tells a model when its constructor has ended: from then on, to set one of its keywords is to change it."""
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        model = super().__call__(*args, **kwargs)
+        model._keywords = keywords(cls)[0]
+        return model
+
+
+class SavedModule(LightningModule, Component, metaclass=_Built):
+    """A subclass need not call `save_hyperparameters`, and its checkpoints load with `weights_only=True`.
+
+    An argument that is assigned later, as in `model.beta = 16`, is saved in place of the one that was given.
+    """
+
+    _keywords: Sequence[str] = ()
 
     def __init__(self, network: Network | Mapping[str, Any], optimizer_config: dict[str, Any]) -> None:
         super().__init__()
@@ -34,11 +49,24 @@ class SavedModule(LightningModule, Component):
         self.schedules[name] = Schedule.of(name, weight)
         return self.schedules[name]
 
-    def reassign(self, name: str, weight: Weight) -> None:
-        """Replace a weight, also among the arguments that checkpoints hold."""
-        self.schedule(name, weight)
-        if name in keywords(type(self))[0]:
-            self._reassigned[name] = weight
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in self._keywords and not (self._keywords and name in self.schedules):
+            return super().__setattr__(name, value)
+        plain = value.to_weight() if isinstance(value, Schedule) else value
+        if UNSAVED in to_spec(dict, {name: plain}):  # an object, such as a network, is no setting
+            return super().__setattr__(name, value)
+        super().__setattr__(*self.attribute_for(name, plain))
+        if name in self._keywords:
+            self._reassigned[name] = plain
+            self.save_hyperparameters(self._hyperparameters())
+
+    def attribute_for(self, name: str, value: Any) -> tuple[str, Any]:
+        """What the constructor would set for this argument."""
+        if name in self.schedules:
+            return name, self.schedule(name, value)
+        if not hasattr(self, name):
+            raise DisentError(f"{name} counts only when a model is built: write {type(self).__name__}({name}=...)")
+        return name, value
 
     def pin_schedules(self, steps: float) -> None:
         """A schedule without a length of its own spans the first training that it meets, and keeps that length."""

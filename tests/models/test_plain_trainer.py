@@ -219,3 +219,20 @@ def test_traversals_of_anybodys_module(tmp_path):
     assert (tmp_path / "lightning_logs" / "version_0" / "traversals" / "animation.gif").exists()
     with pytest.raises(DisentError, match="decode"):
         trainer(callbacks=[Traversals(SPRITES, **FEW)]).fit(type("Mute", (Foreign,), {"decode": None})(), labelled())
+
+
+def test_an_argument_that_is_assigned_later_counts_and_is_saved():
+    changes = {"beta": 16, "warmup": RISING, "likelihood": "gaussian", "latent_pairs": 2, "lr": 0.01, "align": True}
+    edited, built = make(models.FactorizedSupport), make(models.FactorizedSupport, **changes)
+    for name, value in changes.items():
+        setattr(edited, name, value)
+    for model in (edited, built):
+        fit = trainer(max_steps=3, callbacks=[SeedEachStep()])
+        fit.fit(model, labelled())
+    assert same(edited.state_dict(), built.state_dict())
+    assert edited.to_config() == built.to_config()
+    assert edited.hparams_initial["beta"] == 16
+    with pytest.raises(DisentError, match="beta must be"):
+        edited.beta = "high"
+    with pytest.raises(DisentError, match=r"write FactorVAE\(discriminator_width="):
+        make(models.FactorVAE).discriminator_width = 8

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from disent.errors import DisentError
 from disent.models import Autoencoder, Continuous, Encoding, Gaussian, Latent, Posterior
+from disent.models.aligning import Aligned
 from disent.utils.seeding import seed_device
 
 
@@ -35,7 +36,9 @@ def encode(model: Any, images: Tensor) -> Encoding:
 
 def infer(model: Any, images: Tensor) -> Encoding:
     """The latents that the decoder takes. They differ from `encode`'s codes only where a subclass overrides it."""
-    return model.infer(images.to(model.dtype)) if isinstance(model, Autoencoder) else encode(model, images)
+    if isinstance(model, Autoencoder | Aligned):
+        return model.infer(images.to(parameter_of(model).dtype))
+    return encode(model, images)
 
 
 def decode(model: Any, codes: Any, shape: Sequence[int]) -> Tensor:

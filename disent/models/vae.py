@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from disent.errors import DisentError
-from disent.models.aligning import Axes, Curve, best_rotation, find_curves
+from disent.models.aligning import Alignment, Axes, Curve, best_rotation, find_curves
 from disent.models.autoencoder import Autoencoder
 from disent.models.latents import Encoding, Gaussian, Latent, Posterior
 
@@ -22,6 +22,7 @@ class VAE(Autoencoder):
     """
 
     axes: Axes | None
+    alignment: Alignment | None = None  # what `disent.align` found
     _turn_steps: tuple[int, ...] = ()
     _last_step = -1
 

@@ -1,7 +1,9 @@
 """Solving for a model's latent axes, and merging the pairs of latents that lie on a curve."""
 
+from disent.models.aligning.alignment import Alignment
 from disent.models.aligning.axes import Axes
 from disent.models.aligning.curves import Curve, find_curves
 from disent.models.aligning.rotation import Turn, best_rotation
+from disent.models.aligning.wrapper import Aligned
 
-__all__ = ["Axes", "Curve", "Turn", "best_rotation", "find_curves"]
+__all__ = ["Aligned", "Alignment", "Axes", "Curve", "Turn", "best_rotation", "find_curves"]

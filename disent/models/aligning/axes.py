@@ -89,7 +89,7 @@ class Axes(nn.Module):
     def latent_space(self, kind: type[Latent] = Gaussian) -> list[Latent]:
         latents = [kind(f"z{index}") for index in range(len(self.rotation))]
         for curve in self.curves:
-            latents[curve.first] = (Periodic if curve.closed else kind)(f"z{curve.first}_z{curve.second}")
+            latents[curve.first] = (Periodic if curve.closed else kind)(curve.name)
         return [latents[index] for index in self.kept]
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:

@@ -34,6 +34,7 @@ class Curve(nn.Module):
         for name, value in state.items():
             self.register_buffer(name, value.clone())
         self.first, self.second = self.pair.tolist()
+        self.name = f"z{self.first}_z{self.second}"
 
     def encode(self, codes: Tensor) -> Tensor:
         """(n, latents) -> (n,)."""
@@ -89,11 +90,11 @@ def _curve_around_a_hole(points: Tensor, pair: Tensor) -> Curve | None:
     knots = _cartesian(radii, angles)
     steps = (knots.roll(-1, 0) - knots).norm(dim=1)
     breaks = steps > radii.minimum(radii.roll(-1)).clamp(max=radii.median())
-    if inner > len(points) / _KNOTS or breaks.sum() > 1:
-        return None
     gaps = (angles.roll(-1) - angles) % _TURN
-    seam = int(breaks.int().argmax() if breaks.any() else gaps.argmax())
-    closed = ~breaks.any() & (gaps[seam] < 2 * gaps.topk(2).values[1])  # or else a whole value is missing
+    seam = int(gaps.argmax())
+    if inner > len(points) / _KNOTS or breaks.sum() > breaks[seam]:  # only its widest gap may be an opening
+        return None
+    closed = ~breaks[seam] & (gaps[seam] < 2 * gaps.topk(2).values[1])  # or else a whole value is missing
     start = angles[seam] + gaps[seam] / 2
     unwhiten = torch.tensor([[start.cos(), start.sin()], [-start.sin(), start.cos()]]) @ unwhiten
     angle, angles, radii = (angle - start) % _TURN, ((angles - start) % _TURN).roll(-1 - seam), radii.roll(-1 - seam)

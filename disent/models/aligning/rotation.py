@@ -46,7 +46,9 @@ def best_rotation(decode: Decode, mean: Tensor, log_var: Tensor, independence: b
     rotation = rotation[:, linear_sum_assignment(-abs(rotation))[1]]
     rotation *= np.where(rotation.diagonal() < 0, -1, 1)
     kl = _nats(metric.diagonal(0, 1, 2).T) - _nats(np.einsum("ai,nai->in", rotation, metric @ rotation))
-    entropy = _entropies(codes) - _entropies(rotation.T @ codes) if independence else np.zeros(1)
+    turned = rotation.T @ codes
+    counted = independence & (np.maximum(codes.var(1), turned.var(1)) > log_var.exp().mean(0).numpy())  # not spare
+    entropy = (_entropies(codes) - _entropies(turned))[counted]
     return Turn(torch.tensor(rotation, dtype=torch.float32), float(kl.sum()), float(entropy.sum()))
 
 

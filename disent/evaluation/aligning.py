@@ -1,0 +1,66 @@
+"""A trained model's axes solved for afterwards, in a copy or a wrapper that decodes the same images."""
+
+import copy
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from disent.data.torch_dataset import as_dataset
+from disent.errors import DisentError, unknown
+from disent.evaluation import encoders
+from disent.models import VAE, Autoencoder, Encoding, Posterior
+from disent.models.aligning import Aligned, Alignment
+from disent.models.aligning.axes import ROWS
+from disent.models.likelihoods import Bernoulli, SquaredError
+
+_BATCH = 128
+_LIKELIHOODS = {"gaussian": SquaredError, "bernoulli": Bernoulli}
+
+
+def align_model(model: Any, data: Any, independence: bool = True, likelihood: str | None = None) -> VAE | Aligned:
+    """Its `alignment` says what was found. It looks at images as training draws them, and never at their factors."""
+    if not callable(getattr(model, "decode", None)):
+        raise DisentError(f"aligning needs a model with encode and decode, and a {type(model).__name__} has no decode")
+    if likelihood is not None and isinstance(model, Autoencoder):
+        raise DisentError(f"a {type(model).__name__} has its own likelihood: leave that argument out")
+    if likelihood not in (None, *_LIKELIHOODS):
+        raise unknown("likelihood", likelihood, _LIKELIHOODS)
+    if isinstance(model, VAE):
+        return _aligned_copy(copy.deepcopy(model), data, independence)
+    model = model.model if isinstance(model, Aligned) else model
+    with encoders.frozen(model):
+        q = _encode_sample(model, partial(encoders.infer, model), data)
+        if odd := [one for one in encoders.latent_space(model, q) if one.kind != "continuous"]:
+            raise DisentError(f"{type(model).__name__} cannot be aligned: its latent {odd[0].name} is {odd[0].kind}")
+        own = model.likelihood if isinstance(model, Autoencoder) else _LIKELIHOODS[likelihood or "gaussian"]((1, 1, 1))
+        alignment = Alignment.solve(lambda z: own.fisher(_decode(model, z).float()), q, independence)
+    aligned = Aligned(model, encoders.infer, _decode, alignment, gaussian=isinstance(q, Posterior))
+    aligned.axes.to(encoders.parameter_of(model).device)
+    return aligned
+
+
+def _aligned_copy(model: VAE, data: Any, independence: bool) -> VAE:
+    model.make_alignable()
+    model.check_turnable()
+    assert model.axes is not None
+    with encoders.frozen(model):
+        q = _encode_sample(model, model.posterior, data)
+        model.alignment = Alignment.solve(model.fisher_images, q, independence)
+    model.axes.turn(model.alignment.turn.rotation, training=False)
+    model.set_curves(model.alignment.curves)
+    return model
+
+
+def _encode_sample(model: Any, encode: Callable[[Tensor], Encoding], data: Any) -> Encoding:
+    dataset, rng, device = as_dataset(data), np.random.default_rng(0), encoders.parameter_of(model).device
+    channels = encoders.image_shape(model, dataset.shape)[0]
+    batches = (dataset.images(dataset.sample(_BATCH, rng), rng, torch.device("cpu")) for _ in range(ROWS // _BATCH))
+    return encoders.concatenate(encode(encoders.with_channels(images.to(device), channels)) for images in batches)
+
+
+def _decode(model: Any, codes: Tensor) -> Tensor:
+    return torch.as_tensor(model.decode(codes.to(encoders.parameter_of(model))))

@@ -1,21 +1,27 @@
-"""The runs below a folder, labelled and ordered by what differs. Only their configs and results are read."""
+"""The runs below some folders, labelled and ordered by what differs. No model is loaded for that."""
 
 import contextlib
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import posixpath
+import time
+import zipfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
 from disent.comparison.names import setting_title, split_labels
-from disent.comparison.settings import Labeller, Settings, read_settings
+from disent.comparison.settings import Labeller, Settings, read_settings, short_name, show
 from disent.errors import DisentError, check_integer
 from disent.runs.folder import Run, find_runs
-from disent.utils.terminal import brief
+from disent.utils.terminal import brief, pasteable
 from disent.utils.text import printable
 
 MOST_CHOSEN = 12
-_FIRST_CHOSEN = 3
+_FIRST_CHOSEN, _FIRST_SETTINGS = 3, 4  # runs that it opens with; and the most, if that many settings differ
+_STARTED = time.time()  # part of a model's version, since a new server may be allowed to load more
 
 
 @dataclass(frozen=True)
@@ -28,26 +34,29 @@ class Entry:
     summary: str = ""
     started: float = 0.0
 
+    @property
+    def parent(self) -> str:
+        return posixpath.dirname(self.name)
+
 
 class Catalogue:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder.resolve()
-        self._runs: dict[str, Run] = {}
+    def __init__(self, folders: Mapping[str, str | Path]) -> None:
+        self.folders = {name: Path(folder).expanduser().resolve() for name, folder in folders.items()}
+        self._runs: dict[str, Run] | None = None
 
-    def has_runs(self) -> bool:
-        """Other tools write a config.yaml too, but theirs does not begin with a format."""
-        for run in find_runs(self.folder):
-            with contextlib.suppress(OSError), run.config_file.open("rb") as file:
-                if file.read(7) == b"format:":
-                    return True
-        return False
+    def has_runs(self, logged: Sequence[str]) -> bool:
+        """TensorBoard keeps asking, so only the first answer walks the folders. Later runs are among those `logged`."""
+        later = (
+            Run(folder / name.removeprefix(f"{root}/")) for root, folder in self.folders.items() for name in logged
+        )
+        return bool(self._scan() if self._runs is None else self._runs) or any(run.is_signed() for run in later)
 
     def run(self, name: str) -> Run:
         """A request's name is only ever looked up among the runs that were found, never joined to a path."""
-        run = self._runs.get(name) or self._scan().get(name)
+        run = (self._runs or {}).get(name) or self._scan().get(name)
         if run is None:
             raise DisentError(f"there is no run {name!r} in this folder")
-        if not run.folder.resolve().is_relative_to(self.folder):
+        if not any(map(run.folder.resolve().is_relative_to, self.folders.values())):
             raise DisentError("it is a link to somewhere outside the folder that TensorBoard was given")
         return run
 
@@ -57,42 +66,53 @@ class Catalogue:
         everything = _labelled([self._entry(name) for name in runs])
         if chosen is None:
             chosen = _first_choice([entry for entry, _ in everything])
-        if len(chosen) > MOST_CHOSEN:
-            raise DisentError(f"choose at most {MOST_CHOSEN} runs")
+        picked = _labelled([entry for entry, _ in everything if entry.name in chosen][:MOST_CHOSEN])
+        headings = split_labels([label for _, label in picked])
 
         def row(entry: Entry, label: str) -> dict[str, Any]:
             shown = {key: getattr(entry, key) for key in ("name", "problem", "seed", "status", "summary")}
-            return shown | {"label": label}
+            names = {name: key for key in entry.settings for name in (key, short_name(key), key.removeprefix("model."))}
+            return shown | {  # the last two are for the filter
+                "label": label if label == entry.name else setting_title(label),
+                "title": setting_title(str(entry.settings.get("model.name", ""))),
+                "settings": [f"seed={entry.seed}", *(f"{n}={show(entry.settings[key])}" for n, key in names.items())],
+            }
 
         def card(entry: Entry, label: str) -> dict[str, Any]:
             run, (title, details) = runs[entry.name], headings[label]
-            records = version(run.results_file, run.history_file)
-            return row(entry, title if title == entry.name else setting_title(title)) | {
-                "details": details,
-                "records": records,
-                "model": model_version(run),
+            return row(entry, title) | {
+                "details": " ".join([details, *_scoring(entry, [other for other, _ in picked])]).strip(),
+                "warnings": [] if entry.problem else _warnings(run, entry),
+                "records": f"{entry.status} {version(run.results_file, run.history_file)}",
+                "model": f"{_STARTED} {model_version(run)}",
             }
 
-        picked = _labelled([entry for entry, _ in everything if entry.name in chosen])
-        headings = split_labels([label for _, label in picked])
         return {
-            "folder": printable(self.folder),
+            "folder": ", ".join(map(printable, self.folders.values())),
             "most": MOST_CHOSEN,
             "runs": [row(*pair) for pair in everything],
             "chosen": [card(*pair) for pair in picked],
         }
 
     def _scan(self) -> dict[str, Run]:
-        names = {run: run.folder.relative_to(self.folder).as_posix() for run in find_runs(self.folder)}
-        self._runs = {printable(self.folder.name if name == "." else name): run for run, name in names.items()}
+        found = {}
+        for root, folder in self.folders.items():
+            for run in find_runs(folder):
+                name = Path(root, run.folder.relative_to(folder)).as_posix()
+                found[printable(folder.name if name == "." else name)] = run
+        self._runs = found
         return self._runs
 
     def _entry(self, name: str) -> Entry:
         try:
             run = self.run(name)
-            return _read(run, name, version(run.config_file, run.results_file))
         except DisentError as error:
             return Entry(name, str(error))
+        before = version(run.config_file, run.results_file)
+        entry = _read(run, name, before)
+        if entry.status == "running" and _unlocked(run) and before == version(run.config_file, run.results_file):
+            return replace(entry, status="killed")
+        return entry
 
 
 def version(*files: Path) -> str:
@@ -123,19 +143,60 @@ def _read(run: Run, name: str, version: str) -> Entry:
         return Entry(name, f"config.yaml or results.json is damaged: {error!r}")
 
 
+def _unlocked(run: Run) -> bool:
+    """Training holds the lock, and the system frees it however that ends. In a read-only folder nobody can tell."""
+    with contextlib.suppress(Timeout, OSError), FileLock(run.lock_file, timeout=0):
+        return True
+    return False
+
+
+def _warnings(run: Run, entry: Entry) -> list[str]:
+    """What is wrong with a run that can still be shown."""
+    if not run.checkpoint.exists():
+        return ["Its checkpoint is missing."] if entry.status == "finished" else []
+    if _is_damaged(run.checkpoint, version(run.checkpoint)):
+        return ["Its checkpoint is damaged, so it cannot be explored, scored again or resumed."]
+    stopped = entry.status in ("killed", "interrupted")
+    return [f"Nothing is training it. To go on: disent train resume={pasteable(run.folder)}"] if stopped else []
+
+
+@lru_cache(4 * MOST_CHOSEN)
+def _is_damaged(checkpoint: Path, version: str) -> bool:
+    """By the checksums of its archive, which needs no torch."""
+    with contextlib.suppress(Exception), zipfile.ZipFile(checkpoint) as archive:  # damage shows as almost any type
+        return archive.testzip() is not None
+    return True
+
+
 def _labelled(entries: Sequence[Entry]) -> list[tuple[Entry, str]]:
-    """By setting and then by seed, with the damaged last."""
+    """Sweeps before single runs, by setting and then by seed, with the damaged last. Labels say what was trained."""
+    trained = {
+        entry.name: {key: value for key, value in entry.settings.items() if not key.startswith("scoring.")}
+        for entry in entries
+        if not entry.problem
+    }
+    labeller = Labeller(list({frozenset(settings.items()): settings for settings in trained.values()}.values()))
     whole = [entry for entry in entries if not entry.problem]
-    labeller = Labeller(list({frozenset(entry.settings.items()): entry.settings for entry in whole}.values()))
-    whole.sort(key=lambda entry: (labeller.order(entry.settings), entry.seed, entry.name))
+    whole.sort(key=lambda one: (not one.parent, labeller.order(trained[one.name]), one.seed, one.name))
     damaged = [(entry, entry.name) for entry in entries if entry.problem]
-    return [(entry, labeller.label(entry.settings) or entry.name) for entry in whole] + damaged
+    return [(entry, labeller.label(trained[entry.name]) or entry.name) for entry in whole] + damaged
+
+
+def _scoring(entry: Entry, others: Sequence[Entry]) -> list[str]:
+    """The scoring options in which it differs from any of the others."""
+    own = {key: value for key, value in entry.settings.items() if key.startswith("scoring.")}
+    return [
+        f"{key}={show(own[key])}" for key in own if any(one.settings.get(key, own[key]) != own[key] for one in others)
+    ]
 
 
 def _first_choice(entries: Sequence[Entry]) -> list[str]:
-    """The latest runs in the folder of the very latest, with other settings before other seeds."""
+    """The latest sweep, with other settings before other seeds, and the very latest run. A sweep is a subfolder."""
     latest = sorted(entries, key=lambda entry: -entry.started)
-    near = [entry for entry in latest if Path(entry.name).parent == Path(latest[0].name).parent]
-    of_setting = {frozenset(entry.settings.items()): entry for entry in reversed(near) if not entry.problem}
-    firsts = {entry.name for entry in of_setting.values()}
-    return sorted((entry.name for entry in near), key=lambda name: name not in firsts)[:_FIRST_CHOSEN]
+    folders = [
+        [entry for entry in latest if entry.parent == parent] for parent in dict.fromkeys(e.parent for e in latest)
+    ]
+    near = next((runs for runs in folders if runs[0].parent and len(runs) > 1), folders[0] if folders else [])
+    firsts = {frozenset(entry.settings.items()): entry.name for entry in reversed(near) if not entry.problem}.values()
+    names = sorted((entry.name for entry in near), key=lambda name: name not in firsts)
+    return names[: max(_FIRST_CHOSEN, min(len(firsts), _FIRST_SETTINGS))] + [entry.name for entry in latest[:1]]

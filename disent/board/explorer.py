@@ -1,7 +1,8 @@
-"""A model behind sliders: where each latent can go, and the frame that a state of the controls gives."""
+"""A model to explore: where each latent can go, the frame that a state of the sliders gives, and where images lie."""
 
+import json
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,57 +10,54 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from disent.board.examples import Examples
 from disent.board.validations import data_url
-from disent.data import Dataset, GridDataset
-from disent.data.files.stored import StoredDataset
 from disent.errors import DisentError, check_integer, check_number
 from disent.evaluation import encoders
 from disent.evaluation.evaluator import main_factor
 from disent.evaluation.pool import Pool
-from disent.evaluation.view import EXAMPLES
-from disent.factors import FactorSpace
 from disent.models import Autoencoder, Periodic
 
 _STOPS = 100  # of the slider from A to B
-_EXAMPLES = 1000
+_STRIP = 8  # images in a row of extremes
 
 
 class Source(NamedTuple):
     """Image A or B."""
 
+    example: int
     code: np.ndarray  # (latents,)
     image: str | None = None  # a data URL
-    classes: list[int] | None = None  # its place on the grid of factors
+    name: str | None = None  # its file or row
+    classes: Sequence[int] = ()  # its place on the grid of factors
 
 
 class Explorer:
-    """`information` is what `Evaluator.information` gives. Without a dataset, the pool's codes stand in for images."""
+    """`pool` has the codes of the first `examples`. Without those, it has a run's saved codes, and `note` says why."""
 
     def __init__(
         self,
         model: Autoencoder,
         pool: Pool,
         information: Mapping[str, Any] | None,
-        dataset: Dataset | None = None,
-        without_data: str = "",
+        examples: Examples | None = None,
+        note: str = "",
     ) -> None:
-        self.model, self.pool, self.information = model, pool, information
-        self.dataset, self.without_data = dataset, without_data
-        self.space, self._rows = (None, None) if dataset is None else _grid(dataset)
+        self.model, self.pool, self.information, self.examples, self.note = model, pool, information, examples, note
+        self.count = examples.count if examples else len(pool.codes)
+        self.factors = examples.factors() if examples else []
         self._seen = pool.encoding.z.numpy().T  # (latents, rows)
         self._source = lru_cache(16)(self._encode)  # a latent's slider then costs one decoding
 
     def describe(self) -> dict[str, Any]:
-        if self.dataset is None:
-            note = f"It starts from its saved codes, with no images: {self.without_data}"
-        else:
-            note = "" if self.dataset.factor_names else "its data has no factors"
         return {
             "step": self.model.step,
-            "latents": [self._latent(column) for column in range(len(self.pool.latents))],
-            "factors": [vars(factor) for factor in self.space or []],
-            "examples": _EXAMPLES,
-            "note": note,
+            "latents": self._latents,
+            "grid": self.examples.grid() if self.examples else [],
+            "examples": self.count,
+            "repeats": self.examples and not self.examples.stored,
+            "identity": self.examples and self.examples.identity,
+            "note": self.note,
         }
 
     def frame(
@@ -74,60 +72,109 @@ class Explorer:
 
         An image is an `example`, and optionally `factors`: by name, from 0 for the first class to 1 for the last.
         """
-        first, second = self._pick(**a), None if b is None else self._pick(**b)
+        first, second = (None if image is None else self._source(json.dumps(image)) for image in (a, b))
+        assert first is not None
         code = first.code.copy()
         if second is not None:
             stop = round(check_number("share", share, 0, 1) * _STOPS)
-            ends = zip(self.pool.latents, first.code, second.code, self._seen, strict=True)
+            ends = zip(
+                self.pool.latents, code, self.model.closest_equivalent(second.code, code), self._seen, strict=True
+            )
             code[:] = [latent.interpolate(start, end, seen, _STOPS + 1)[stop] for latent, start, end, seen in ends]
-            code[list(copied)] = second.code[list(copied)]
-        for column, value in (moved or {}).items():
-            code[int(column)] = check_number("a latent's value", value, -1e30, 1e30)
+            code = np.where(np.isin(range(len(code)), copied), second.code, code)
+        for column in range(len(code)):  # an old address may name latents that this checkpoint lacks
+            if moved and str(column) in moved:
+                code[column] = check_number("a latent's value", moved[str(column)], -1e30, 1e30)
         with torch.no_grad():
             decoded = encoders.decode(self.model, code[None], self.model.network.shape)[0]
         return {"a": first._asdict(), "b": second and second._asdict(), "code": code, "decoded": _url(decoded)}
+
+    def example(self, example: int) -> dict[str, Any]:
+        if self.examples is None:
+            return {"example": example}
+        image, item, _ = self.examples.image(self._checked(example))
+        return {"example": example, "image": _url(image), "name": self.examples.name(item)}
+
+    def find(self, name: str) -> dict[str, Any]:
+        return {"example": self.examples and self.examples.find(name)}
+
+    def map(self) -> dict[str, Any]:
+        """The examples' `codes` as (latents, examples), their `factors`, and images along each active latent."""
+        codes, active = self.pool.codes.T, np.flatnonzero(self.pool.active) if self.examples else []
+        rows = {column: self._extremes(column) for column in active}
+        shown = {int(example) for own in rows.values() for row in own for example in row}
+        images = {example: self.example(example) for example in sorted(shown)}  # in order, to draw each block once
+        leading = np.lexsort([-codes.var(axis=1), -np.nan_to_num(self.pool.kl), ~self.pool.active])
+        return {
+            "codes": [[float(f"{value:.5g}") for value in column] for column in codes.tolist()],
+            "factors": self.factors,
+            "leading": np.sort(np.resize(leading, 2)),
+            "extremes": [
+                {"column": column, "rows": [[images[example] for example in row] for row in own]}
+                for column, own in rows.items()
+            ],
+        }
+
+    def _extremes(self, column: int) -> list[np.ndarray]:
+        """Rows of examples: the lowest and highest; for an angle, those round its circle; or some of each class."""
+        latent, codes = self.pool.latents[column], self.pool.codes[:, column]
+        if latent.kind == "categorical":
+            rows = [np.flatnonzero(codes == value)[:_STRIP] for value in self._latents[column]["values"]]
+            return [row for row in rows if len(row)]
+        order = np.argsort(codes, kind="stable")
+        if latent.kind == "periodic":
+            return [order[np.arange(_STRIP) * len(order) // _STRIP]]
+        return [np.concatenate([order[: _STRIP // 2], order[-_STRIP // 2 :]])]
+
+    @cached_property
+    def _latents(self) -> list[dict[str, Any]]:
+        return [self._latent(column) for column in range(len(self.pool.latents))]
 
     def _latent(self, column: int) -> dict[str, Any]:
         latent, seen, codes = self.pool.latents[column], self._seen[column], self.pool.codes[:, column]
         about = {"name": latent.name, "kind": latent.kind, "column": column}
         about |= {"kl": self.pool.kl[column], "active": self.pool.active[column]}
         if self.information:
-            shares = self.information["shares"][column]
-            about |= {"factor": main_factor(shares, self.information["factors"]), "share": max(shares)}
+            factor = main_factor(self.information["shares"][column], self.information["factors"])
+            about |= {"factor": factor, "main_factor": factor}
         if isinstance(latent, Periodic):
             return about | {"low": 0, "high": latent.period}
         if latent.kind == "categorical":
-            return about | {"values": latent.traverse(seen, _STOPS)}
+            factor = next((one for one in self.factors if one["name"] == about.get("main_factor")), None)
+            return about | _named_classes(latent.traverse(seen, _STOPS), codes, factor)
         if latent.kind == "quantized":
-            return about | {"values": np.unique(seen)}
+            return about | {"values": [float(f"{value:.5g}") for value in np.unique(seen)]}
         low, high = np.quantile(seen, [0.005, 0.995])
         return about | {"low": min(low, codes.min()), "high": max(high, codes.max())}
 
-    def _pick(self, example: int, factors: Mapping[str, float] | None = None) -> Source:
-        if check_integer("example", example, 0) >= _EXAMPLES:
-            raise DisentError(f"examples are numbered from 0 to {_EXAMPLES - 1}, not {example}")
-        places = {name: check_number(name, place, 0, 1) for name, place in (factors or {}).items()}
-        return self._source(example, tuple(places.get(factor.name) for factor in self.space or []))
+    def _checked(self, example: int) -> int:
+        if check_integer("an example's number", example, 0) >= self.count:
+            raise DisentError(f"its examples are numbered from 0 to {self.count - 1:,}, not {example:,}")
+        return example
 
-    def _encode(self, example: int, places: tuple[float | None, ...]) -> Source:
-        if self.dataset is None:
-            return Source(self.pool.codes[example % len(self.pool.codes)])
-        items, classes = self.dataset.examples(max(EXAMPLES, example + 1))[[example]], None  # as `traverse` counts
-        if self.space is not None:
-            point = items if self._rows is None else self.space.classes(np.flatnonzero(self._rows == items[0]))
-            usual = zip(point[0].tolist(), places, self.space.sizes, strict=True)
-            classes = [own if place is None else round(place * (size - 1)) for own, place, size in usual]
-            items = np.array([classes]) if self._rows is None else self._rows[self.space.index(np.array([classes]))]
-        images = self.dataset.images(items, np.random.default_rng(example), torch.device("cpu"))
+    def _encode(self, image: str) -> Source:
+        """`image` comes as JSON, to be the cache's key."""
+        asked = json.loads(image)
+        example = self._checked(asked.get("example", 0))
+        if self.examples is None:
+            return Source(example, self.pool.codes[example])
+        pixels, item, classes = self.examples.image(example, asked.get("factors"))
         with torch.no_grad():
-            return Source(encoders.infer(self.model, images).codes[0].numpy(), _url(images[0]), classes)
+            code = encoders.infer(self.model, pixels[None]).codes[0].numpy()
+        return Source(example, code, _url(pixels), self.examples.name(item), classes)
 
 
-def _grid(dataset: Dataset) -> tuple[FactorSpace | None, np.ndarray | None]:
-    """Its grid of factors, if it has one; and where items are rows rather than classes, the row of each point."""
-    if isinstance(dataset, GridDataset):
-        return dataset.space, None
-    return (dataset.grid if isinstance(dataset, StoredDataset) else None) or (None, None)
+def _named_classes(values: np.ndarray, codes: np.ndarray, factor: Mapping[str, Any] | None) -> dict[str, Any]:
+    """A latent's classes in the order of its factor's, each named after the one that most of its images have."""
+    named = []
+    for value in values:
+        counts = np.bincount(factor["classes"][codes == value], minlength=1) if factor else np.zeros(1)
+        if factor and 2 * counts.max() > counts.sum():
+            named.append((counts.argmax(), value, f"{factor['labels'][counts.argmax()]} ({value:g})"))
+        else:
+            named.append((np.inf, value, f"{value:g}"))
+    _, ordered, labels = zip(*sorted(named), strict=True)
+    return {"values": ordered, "labels": labels}
 
 
 def _url(image: Tensor) -> str:

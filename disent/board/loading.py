@@ -7,21 +7,23 @@ from typing import Any
 import numpy as np
 import torch
 
+from disent.board.examples import BLOCK, Examples
 from disent.board.explorer import Explorer
 from disent.data import Dataset
 from disent.data.files.public import PublicDataset
 from disent.data.torch_dataset import build_dataset
 from disent.errors import DisentError
-from disent.evaluation import Evaluator
+from disent.evaluation import encoders
 from disent.evaluation.pool import Pool
+from disent.metrics import make_sample
 from disent.models import Encoding
 from disent.runs import checkpoints
 from disent.runs.folder import Run
 from disent.runs.migrations import ADAM
+from disent.runs.settings import same_data
 from disent.utils.components import resolve
 
 _OWN = re.compile(r"disent\.(models|data)\.[A-Z]\w*")
-_ROWS = 1000  # in each half of the pool: enough for the sliders' ranges, in a second or so
 
 
 def open_explorer(run: Run, trusting: bool) -> Explorer:
@@ -35,23 +37,28 @@ def open_explorer(run: Run, trusting: bool) -> Explorer:
         _refuse_foreign([config["model"], config["network"]])
     model = checkpoints.restore(checkpoint).eval()
     try:
-        dataset = _dataset(config["data"], trusting)
+        examples = Examples(_dataset(config["data"], trusting))
     except (DisentError, OSError) as error:
         if not run.codes_file.exists():
             raise
         codes, kl = run.codes()
         pool = Pool(model.latent_space, Encoding(torch.from_numpy(codes)))
         pool.kl = kl
-        return Explorer(model, pool, _recorded(run, run.results()["step"]).get("information"), without_data=str(error))
+        note = f"it starts from its saved codes, with no images: {error}"
+        return Explorer(model, pool, _recorded(run, run.results()["step"]).get("information"), note=note)
 
-    scoring = {key: config["scoring"][key] for key in ("seed", "distribution", "exclude")}
-    recorded = _recorded(run, model.step)  # where there is a record, the sliders say what the pictures say
-    metrics = ["mig"] if config["metrics"] and "information" not in recorded else []
-    evaluator = Evaluator(dataset, metrics, train_rows=_ROWS, test_rows=_ROWS, **scoring)
-    pool = evaluator.encode(model)
-    if recorded:
+    with encoders.frozen(model):
+        blocks = (examples.block(start // BLOCK)[1] for start in range(0, len(examples.items), BLOCK))
+        pool = Pool(model.latent_space, encoders.concatenate(encoders.infer(model, images) for images in blocks))
+    recorded, dataset = _recorded(run, model.step), examples.dataset
+    if recorded:  # the sliders then say what the pictures say
         pool.kl = np.array(recorded["diagnostics"]["kl_per_latent"], dtype=float)
-    return Explorer(model, pool, recorded.get("information") or evaluator.information(pool), dataset)
+    information = recorded.get("information")
+    if not information and dataset.factor_names and config["metrics"]:
+        labels = {"factor_names": dataset.factor_names, "kinds": dataset.kinds, "exclude": config["scoring"]["exclude"]}
+        sample = make_sample(codes=pool.codes, factors=dataset.factors(examples.items), **labels)
+        information = {"factors": sample.factor_names, "shares": sample.mutual_information / sample.entropies}
+    return Explorer(model, pool, information, examples)
 
 
 def _dataset(spec: Mapping[str, Any], trusting: bool) -> Dataset:
@@ -63,7 +70,7 @@ def _dataset(spec: Mapping[str, Any], trusting: bool) -> Dataset:
         if not published.place(spec.get("cache_dir")).is_file():
             raise DisentError(f"{kind.title} has not been downloaded to this machine")
     dataset = build_dataset(spec)
-    if dataset.fingerprint() != spec.get("fingerprint"):
+    if not same_data(spec.get("fingerprint"), dataset.fingerprint()):
         raise DisentError("the data's images or factors have changed since the run")
     return dataset
 

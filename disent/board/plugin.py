@@ -2,14 +2,16 @@
 
 import argparse
 import json
+import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tensorboard.backend.http_util import Respond
+from tensorboard.context import RequestContext
 from tensorboard.plugins import base_plugin
 from werkzeug import Request, Response
 
@@ -35,14 +37,16 @@ class LatentsLoader(base_plugin.TBLoader):
     def load(self, context: base_plugin.TBContext) -> "LatentsPlugin | None":
         if folder := context.flags.disent_config_dir:
             sys.path.append(str(Path(folder).absolute()))
-        return LatentsPlugin(Path(context.logdir).expanduser(), trusting=bool(folder)) if context.logdir else None
+        folders = {"": context.logdir} if context.logdir else _named_folders(context.flags.logdir_spec)
+        return LatentsPlugin(folders, bool(folder), context.data_provider) if folders else None
 
 
 class LatentsPlugin(base_plugin.TBPlugin):
     plugin_name = "latents"
 
-    def __init__(self, folder: Path, trusting: bool = False) -> None:
-        self.folder, self.trusting = folder, trusting
+    def __init__(self, folders: Mapping[str, str | Path], trusting: bool = False, provider: Any = None) -> None:
+        """`folders` are by the name that their runs' names begin with, and `provider` is TensorBoard's."""
+        self.folders, self.trusting, self.provider = folders, trusting, provider
         self._explorers: dict[str, tuple[str, Explorer]] = {}  # by run, with the checkpoint's version; oldest first
         self._loading = threading.Lock()
 
@@ -50,10 +54,11 @@ class LatentsPlugin(base_plugin.TBPlugin):
     def catalogue(self) -> "Catalogue":
         from disent.board.catalogue import Catalogue
 
-        return Catalogue(self.folder)
+        return Catalogue(self.folders)
 
     def is_active(self) -> bool:
-        return self.catalogue.has_runs()
+        logged = self.provider.list_runs(RequestContext(), experiment_id="") if self.provider else []
+        return self.catalogue.has_runs([run.run_name for run in logged])
 
     def frontend_metadata(self) -> base_plugin.FrontendMetadata:
         return base_plugin.FrontendMetadata(es_module_path="/index.js", tab_name="Latents", disable_reload=True)
@@ -61,8 +66,10 @@ class LatentsPlugin(base_plugin.TBPlugin):
     def get_plugin_apps(self) -> dict[str, Any]:
         files = [file for file in Path(__file__).with_name("static").iterdir() if file.suffix in _TYPES]
         routes = {f"/{file.name}": partial(_send_file, file) for file in files}
-        for answer in (self.runs, self.validations, self.picture, self.model, self.frame):
+        for answer in (self.runs, self.validations, self.picture, self.model):
             routes[f"/{answer.__name__}"] = partial(_send_json, answer)
+        for name in ("frame", "map", "example", "find"):
+            routes[f"/{name}"] = partial(_send_json, partial(self._of_held, name))
         return {route: Request.application(handler) for route, handler in routes.items()}
 
     # Each route takes the keys of one JSON object, the query's `q`.
@@ -83,9 +90,9 @@ class LatentsPlugin(base_plugin.TBPlugin):
     def model(self, run: str) -> dict[str, Any]:
         return self._explorer(run).describe()
 
-    def frame(self, run: str, **state: Any) -> dict[str, Any]:
+    def _of_held(self, method: str, run: str, **query: Any) -> dict[str, Any]:
         held = self._explorers.get(run)  # a drag goes on with the model that it began with, while a newer one loads
-        return (held[1] if held else self._explorer(run)).frame(**state)
+        return getattr(held[1] if held else self._explorer(run), method)(**query)
 
     def _explorer(self, name: str) -> "Explorer":
         from disent.board.catalogue import MOST_CHOSEN, model_version
@@ -100,6 +107,19 @@ class LatentsPlugin(base_plugin.TBPlugin):
             others = [item for item in self._explorers.items() if item[0] != name]
             self._explorers = dict([*others, (name, held)][-MOST_CHOSEN:])
             return held[1]
+
+
+def _named_folders(logdir_spec: str) -> dict[str, str]:
+    """By TensorBoard's rules. A folder with no name is named by its path.
+
+    >>> _named_folders("new:runs/a,/old/b:c")
+    {'new': 'runs/a', '/old/b:c': '/old/b:c'}
+    """
+    folders = {}
+    for part in filter(None, logdir_spec.split(",")):
+        name, _, path = part.partition(":")
+        folders |= {name: path} if path and part[0] != "/" and not os.path.splitdrive(part)[0] else {part: part}
+    return folders
 
 
 def _send_file(file: Path, request: Request) -> Response:

@@ -7,11 +7,10 @@ from typing import Any
 from PIL import Image
 
 from disent.board.events import logged_picture
-from disent.comparison.names import score_title
 from disent.errors import DisentError, unknown
+from disent.metrics import about, in_order
 from disent.plots.grids import cut_grid
 from disent.runs.folder import Run
-from disent.runs.title import lead_first
 
 _PICTURES = ("grid", "heat_map")
 
@@ -19,10 +18,13 @@ _PICTURES = ("grid", "heat_map")
 def read_validations(run: Run) -> dict[str, Any]:
     config, results, history = run.config(), run.results(), run.history()
     audit = results.get("audit") or {}
-    keys = lead_first(dict.fromkeys(key for entry in history for key in entry["scores"]))
+    keys = in_order(dict.fromkeys(key for entry in history for key in entry["scores"]))
+    known = {key: about(key, results.get("about")) for key in keys}
     return {
         "history": history,
-        "titles": [[key, score_title(key)] for key in keys],
+        "titles": [[key, one.title, one.meaning] for key, one in known.items()],
+        "audited": bool(audit),
+        "audit_asked": config["scoring"]["audit"],
         "chance": audit.get("chance") or {},
         "findings": [finding["message"] for finding in audit.get("findings") or []],
         "reasons": results.get("reasons") or {},

@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
@@ -122,7 +122,9 @@ def sliders(board: Board, name: str) -> None:
     values = np.linspace(-1, 1, MOVES).tolist()
     latent = [milliseconds(board.ask, "frame", run=name, a=start, moved={column: value}) for value in values]
     image = [milliseconds(board.ask, "frame", run=name, a={"example": number}) for number in range(MOVES)]
-    print(f"{name}: opens in {opening / 1000:.1f} s; served: a latent {spread(latent)}, an image {spread(image)}")
+    mapping = milliseconds(board.ask, "map", run=name)
+    print(f"{name}: opens in {opening / 1000:.1f} s, its map in {mapping / 1000:.1f} s more")
+    print(f"{name}: served: a latent {spread(latent)}, an image {spread(image)}")
 
 
 def sliders_in_a_browser(board: Board, names: list[str]) -> None:
@@ -135,9 +137,8 @@ def sliders_in_a_browser(board: Board, names: list[str]) -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=[*quiet, "--disable-gpu", "--no-first-run"])
         for name in names:
-            page, state = browser.new_page(), json.dumps({"view": "sliders", "chosen": [name]})
-            page.add_init_script(f"sessionStorage.setItem('disent', {json.dumps(state)})")
-            page.goto(f"{board.url}#latents")
+            page, runs = browser.new_page(), quote(json.dumps([name]))
+            page.goto(f'{board.url}#latents&p.latents.view="sliders"&p.latents.runs={runs}')
             tab = page.frame_locator("iframe")
             tab.locator("img.decoded[src]").wait_for(timeout=120_000)
             times = tab.locator(".latent input[type=range]").first.evaluate(DRAG, MOVES)

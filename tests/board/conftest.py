@@ -2,11 +2,12 @@ import shutil
 from pathlib import Path
 
 import pytest
+from board.known import Known, write_images
 from models.test_latents import FEW, Mixed
 from support import train
 
 import disent
-from disent.data import Sprites
+from disent.data import ImageFile, Sprites
 from disent.models import Broadcast
 
 SMALL = ["data=sprites", "data.size=32", "network=broadcast"]
@@ -15,11 +16,14 @@ SMALL = ["data=sprites", "data.size=32", "network=broadcast"]
 @pytest.fixture(scope="session")
 def runs(tmp_path_factory):
     """Tests that change a run work on a copy."""
-    folder = tmp_path_factory.mktemp("board")
+    folder, files = tmp_path_factory.mktemp("board"), tmp_path_factory.mktemp("images")
     shutil.copytree(Path(__file__).parents[1] / "released" / "format_1", folder / "released")
+    options = {"batch_size": 4, "scoring": FEW, "accelerator": "cpu"}
+    labels = {"factors_path": files / "labels.csv", "kinds": ["categorical", "ordered"]}
+    data = ImageFile(write_images(files), size=32, cache_dir=files, **labels)
+    disent.train(Known(network=Broadcast(data.shape, 3)), data, 1, ["mig"], folder / "known", **options)
     data = Sprites(32)
-    model = Mixed(network=Broadcast(data.shape, 4))
-    disent.train(model, data, 3, ["mig"], folder / "mixed", batch_size=4, scoring=FEW, accelerator="cpu")
+    disent.train(Mixed(network=Broadcast(data.shape, 4)), data, 3, ["mig"], folder / "mixed", **options)
     shared = [*SMALL, "steps=4", "lr=0.02", "metrics=[r2,mig]"]
     train(folder / "sweep" / "beta-4", *shared, "model.beta=4", "val_every=2", "scoring.audit=true")
     train(folder / "sweep" / "beta-16", *shared, "model.beta=16")

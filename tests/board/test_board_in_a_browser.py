@@ -1,28 +1,51 @@
-"""The real TensorBoard, through `disent board`, in one visit."""
+"""The tab as people use it. All tests share one `disent board` and one browser."""
 
 import json
+import os
 import re
 import shutil
 import signal
+from contextlib import contextmanager
 from functools import partial
 from urllib.request import urlopen
 
 import pytest
+from board.browsing import SCREEN, bare, fragment, launched, pixels
+from board.known import FRUITS, row_of
+from filelock import FileLock
 from playwright.sync_api import expect
 from support import ROOT, history, results, start
+from tensorboard import program
+from tensorboard.plugins.core.core_plugin import CorePluginLoader
 
+from disent.board.plugin import LatentsLoader
 from disent.cli import main
+from disent.runs.folder import Run
+
+pytestmark = pytest.mark.slow
 
 MARKUP = "<img src=x onerror=document.write(1)>"
+SWEEP = ["sweep/beta-1", "sweep/beta-4", "sweep/beta-16"]
+BETAS = ["β = 1", "β = 4", "β = 16"]
+PATIENCE = 120_000  # ms: the first model waits for torch
 
 
-@pytest.fixture
-def board(runs, tmp_path):
-    """The two addresses that it prints."""
-    shutil.copytree(runs / "mixed", tmp_path / MARKUP)
-    shutil.copytree(runs / "sweep", tmp_path / "sweep")
+@pytest.fixture(scope="module")
+def served(runs, tmp_path_factory):
+    """A project's folder, with a config.yaml of its own."""
+    folder = tmp_path_factory.mktemp("project")
+    (folder / "config.yaml").write_text("of: another tool")
+    for name in ("known", "mixed", "sweep"):
+        shutil.copytree(runs / name, folder / name)
+    shutil.copytree(runs / "mixed", folder / MARKUP)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def addresses(served):
+    """The two that it prints."""
     hear = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background job would ignore Ctrl-C
-    process = start("board", tmp_path, "--port", 0, "--config-dir", ROOT / "tests", preexec_fn=hear)
+    process = start("board", served, "--port", 0, "--config-dir", ROOT / "tests", preexec_fn=hear)
     try:
         yield [re.search(r"http://127\.0\.0\.1:\S+", process.stdout.readline())[0] for _ in range(2)]
     finally:
@@ -31,91 +54,401 @@ def board(runs, tmp_path):
     assert (process.returncode, err) == (0, "")
 
 
-def test_a_visit(board, page, tmp_path):
-    (latents, curves), requests, errors = board, [], []
-    root = latents.partition("#")[0]
-    expect.set_options(timeout=120_000)
-    page.set_default_timeout(120_000)
-    page.on("request", lambda request: requests.append(request.url))
-    page.on("pageerror", lambda error: errors.append(error))
-    page.emulate_media(color_scheme="dark")
-    page.goto(latents)
-    tab = page.frame_locator("iframe")
+@pytest.fixture(scope="module")
+def shared_page():
+    with launched() as browser:
+        page = browser.new_page(viewport=SCREEN)
+        page.set_default_timeout(PATIENCE)
+        expect.set_options(timeout=PATIENCE)
+        yield page
 
-    step_through_scores(tab, tmp_path / "sweep")
-    assert not [url for url in requests if "/latents/model" in url or ("/latents/" in url and "onerror" in url)]
-    follow_training(tab, tmp_path / "sweep" / "beta-16")
-    move_latents(page, tab)
+
+@pytest.fixture
+def page(shared_page):
+    errors = []
+    shared_page.on("pageerror", hear := lambda error: errors.append(error))
+    yield shared_page
+    shared_page.remove_listener("pageerror", hear)
+    shared_page.unroute_all()
+    shared_page.goto("about:blank")
     assert not errors
+
+
+@pytest.fixture
+def root(addresses):
+    return addresses[0].partition("#")[0]
+
+
+@pytest.fixture
+def visit(page, root):
+    def visit(*runs, **state):
+        page.goto(bare(root, runs=runs or None, **state))
+        if state.get("view") == "sliders":
+            expect(page.locator("img.decoded[src]")).to_have_count(len(runs))
+
+    return visit
+
+
+@pytest.fixture
+def spare(served):
+    """Copies runs into the served folder, for a test that changes them."""
+    yield lambda run, name: shutil.copytree(served / run, served / f"spare-{name}")
+    for folder in served.glob("spare-*"):
+        shutil.rmtree(folder)
+
+
+@contextmanager
+def tensorboard(port=0, **flags):
+    """A plain TensorBoard with the tab alone, in this process."""
+    servers = []
+
+    def serve(*arguments):
+        servers.append(program.WerkzeugServer(*arguments))
+        return servers[0]
+
+    board = program.TensorBoard([CorePluginLoader, LatentsLoader], server_class=serve)
+    board.configure(host="127.0.0.1", port=port, load_fast="false", reload_interval=0, **flags)
+    try:
+        yield board.launch()
+    finally:
+        servers[0].shutdown()
+        servers[0].server_close()
+
+
+def rescore(folder, **scoring):
+    config = Run(folder).config()
+    Run(folder).write_config(config | {"scoring": config["scoring"] | scoring})
+
+
+def slider(page, name):
+    return page.get_by_role("slider", name=name, exact=True)
+
+
+def reads(control, text):
+    expect(control).to_have_attribute("aria-valuetext", text)
+
+
+def reading(control):
+    return control.get_attribute("aria-valuetext")
+
+
+def row_in(picture):
+    return row_of(pixels(picture.get_attribute("src")))
+
+
+def test_inside_tensorboard_it_takes_the_theme_keeps_its_address_and_asks_no_other_host(page, addresses, root):
+    requests = []
+    page.on("request", hear := lambda request: requests.append(request.url))
+    page.goto(f"{root}{fragment(runs=SWEEP)}")
+    tab = page.frame_locator("iframe")
+    expect(tab.locator("h2")).to_have_text(BETAS)
+    page.evaluate("document.body.classList.add('dark-mode')")
+    expect(tab.locator("body")).to_have_css("background-color", "rgb(36, 36, 36)")
+    expect(tab.get_by_alt_text("grid of step 4")).to_have_count(3)
+    slider(tab, "Step").press("ArrowLeft")
+    page.wait_for_function("location.hash.includes('step=3')")
+    assert not [url for url in requests if "/latents/model" in url]
 
     page.get_by_role("tab", name="hparams").click()
     expect(page.locator("tf-hparams-table-view").get_by_text("metrics/mig", exact=True)).to_be_in_viewport(ratio=0.8)
     expect(page.locator("tf-hparams-table-view").get_by_text("16.000", exact=True)).to_be_in_viewport()
-    page.goto(curves)
+    page.get_by_role("tab", name="latents").click()
+    page.wait_for_function("location.hash.startsWith('#latents')")
+    page.reload()
+    reads(slider(tab, "Step"), "3")
+    expect(tab.locator("h2")).to_have_text(BETAS)
+
+    page.goto(addresses[1])
     expect(page.locator("metrics-pinned-view").get_by_text("metrics/mig")).to_be_in_viewport()
+    page.remove_listener("request", hear)
     assert all(url.startswith((root, "data:", "blob:")) for url in requests)
     with urlopen(f"{root}data/environment") as response:  # it keeps more than ten pictures
         assert json.load(response)["debug"]["flags"]["samples_per_plugin"]["images"] > 1000
 
 
-def step_through_scores(tab, sweep):
-    expect(tab.locator("h2")).to_have_text(["β = 1", "β = 4", "β = 16"])
-    expect(tab.locator("body")).to_have_css("background-color", "rgb(36, 36, 36)")
-    middle, found = tab.get_by_role("region", name="sweep/beta-4"), results(sweep / "beta-4")
+def test_one_slider_steps_through_all_runs_validations(page, visit, served):
+    visit(*SWEEP)
+    middle, found = page.get_by_role("region", name="sweep/beta-4"), results(served / "sweep/beta-4")
     numbers = [f"{value['mig']:.2f}" for value in (found["scores"], found["audit"]["chance"])]
-    expect(middle.locator("tr[title=mig] td")).to_have_text(["", *numbers])
-    expect(tab.get_by_alt_text("grid of step 4")).to_have_count(3)
-    tab.get_by_role("slider", name="Step").press("ArrowLeft")
-    expect(tab.locator(".scores h3")).to_have_text(["Step 3", "Step 2"])
+    expect(middle.locator("[data-score=mig] td")).to_have_text(["", *numbers])
+    expect(page.get_by_alt_text("grid of step 4")).to_have_count(3)
+    slider(page, "Step").press("ArrowLeft")
+    expect(page.locator(".scores h3")).to_have_text(["Step 3", "Step 2"])
     expect(middle.get_by_alt_text("grid of step 2")).to_be_visible()
-    expect(middle.locator("tr[title=mig] .value")).to_have_text(f"{history(sweep / 'beta-4')[0]['scores']['mig']:.2f}")
-    expect(tab.get_by_role("region", name="sweep/beta-16")).to_contain_text("Its first validation is at step 4.")
-    tab.get_by_role("slider", name="Step").press("End")
+    first = history(served / "sweep/beta-4")[0]["scores"]["mig"]
+    expect(middle.locator("[data-score=mig] .value")).to_have_text(f"{first:.2f}")
+    expect(page.get_by_role("region", name="sweep/beta-16")).to_contain_text("Its first validation is at step 4.")
 
 
-def follow_training(tab, run):
-    assert main(["train", f"resume={run}", "steps=5"]) == 0
-    expect(tab.get_by_alt_text("grid of step 5")).to_be_visible()
+def test_after_a_sweep_and_a_single_run_it_opens_on_both(page, visit, spare):
+    os.utime(spare("sweep/beta-4", "later") / "config.yaml")
+    visit()
+    expect(page.locator("h2")).to_have_text([*BETAS, "β = 4"])
+    assert len({heading.bounding_box()["y"] for heading in page.locator("h2").all()}) == 1
 
 
-def move_latents(page, tab):
-    tab.get_by_text("Runs: 3 of 4").press("Enter")
-    tab.get_by_role("button", name="Clear").press("Enter")
-    tab.get_by_role("checkbox", name=MARKUP).press("Space")
+def test_the_address_holds_the_runs_images_and_latents(page, visit):
+    visit()
+    page.locator(".chooser summary").filter(has_text=" of ").press("Enter")
+    page.get_by_role("button", name="Clear").press("Enter")
+    page.get_by_role("checkbox", name=MARKUP).press("Space")
     page.keyboard.press("Escape")
-    tab.get_by_label("Scores and traversals").press("ArrowRight")
-    expect(tab.locator(".card header")).to_contain_text(MARKUP)
-    decoded = tab.get_by_alt_text("Decoded")
-    expect(decoded).to_have_attribute("src", re.compile("^data:"))
-    first = decoded.get_attribute("src")
+    page.get_by_label("Scores and traversals").press("ArrowRight")
+    page.get_by_label("Example for A", exact=True).fill("7")
+    slider(page, "scale of A").press("End")
+    page.get_by_label("A second image").check()
+    slider(page, "From A to B").fill("30")
+    page.get_by_label("Copy level from B").check()
+    with page.expect_response(re.compile("frame.*moved%22%3A%7B%220")) as answer:
+        slider(page, "angle").fill("18")
+    page.wait_for_function("decodeURIComponent(location.hash).includes('\"0\":1.57')")
+    address, decoded = page.url, answer.value.json()["decoded"]
 
-    angle = tab.get_by_role("slider", name="angle")
-    angle.fill(str((int(angle.input_value()) + 36) % 72))  # half a turn
+    page.goto("about:blank")
+    page.goto(address)
+    expect(page.locator(".card header")).to_contain_text(MARKUP)
+    expect(page.get_by_alt_text("Decoded")).to_have_attribute("src", decoded)
+    expect(page.get_by_label("Example for A", exact=True)).to_have_value("7")
+    expect(page.get_by_label("Copy level from B")).to_be_checked()
+    for name, text in {"angle": "90°", "scale of A": "5", "From A to B": "30%"}.items():
+        reads(slider(page, name), text)
+
+
+def test_another_folders_address_or_a_mangled_one_opens_as_usual(page, visit, root):
+    visit("elsewhere/run", step=1)
+    expect(page.locator(".scores h3").first).to_have_text("Step 4")
+    page.goto("about:blank")
+    page.goto(bare(root, runs=["mixed"], view="sliders", a=3, latents={"mixed": {"99": 1}}) + "&p.latents.share={")
+    expect(page.get_by_alt_text("Decoded")).to_be_visible()
+    page.goto(bare(root, runs=SWEEP))  # pasted over the last, which loads no page
+    expect(page.locator(".recorded h2")).to_have_text(BETAS)
+
+
+def test_reset_is_in_view_and_undoes_every_slider(page, visit):
+    visit("mixed", *SWEEP, view="sliders", b={"example": 1})
+    card = page.get_by_role("region", name="mixed")
+    decoded, scale = card.get_by_alt_text("Decoded"), slider(page, "scale of A")
+    first, size = decoded.get_attribute("src"), reading(scale)
+    for control in (scale, slider(page, "x of B"), slider(page, "From A to B"), slider(card, "angle")):
+        control.press("End")
+    card.get_by_label("Copy level from B").check()
     expect(decoded).not_to_have_attribute("src", first)
-    angle.press("End")
-    angle.press("ArrowRight")
-    expect(angle).to_have_attribute("aria-valuetext", "0.00")
+    expect(page.get_by_role("button", name="Reset")).to_be_in_viewport(ratio=1)
+    page.get_by_role("button", name="Reset").click()
+    expect(decoded).to_have_attribute("src", first)
+    reads(scale, size)
+    reads(slider(page, "From A to B"), "0%")
+    expect(card.get_by_label("Copy level from B")).not_to_be_checked()
+
+
+def test_a_latent_set_by_hand_stays_until_it_is_let_go_while_the_others_follow_the_images(page, visit):
+    visit("mixed", view="sliders")
+    angle, level = slider(page, "angle"), slider(page, "level")  # the level grows with the sprite's area
+    angle.fill("9")
+    middling = reading(level)
+    slider(page, "scale of A").press("End")
+    expect(level).not_to_have_attribute("aria-valuetext", middling)
+    large = reading(level)
+    assert float(large) > float(middling)
+    page.get_by_label("A second image").check()
+    slider(page, "scale of B").press("Home")
+    for control, key in [(page.get_by_label("Copy level from B"), "Space"), (slider(page, "From A to B"), "End")]:
+        control.press(key)
+        expect(level).not_to_have_attribute("aria-valuetext", large)
+        control.press(key.replace("End", "Home"))
+        reads(level, large)
+    page.get_by_label("Random example for A").click()
+    reads(angle, "45°")
+    page.get_by_label("Let angle follow the image").click()
+    expect(angle).not_to_have_attribute("aria-valuetext", "45°")
+
+
+def test_score_bars_have_one_scale_with_an_audit_or_without(page, visit, served):
+    visit(*SWEEP, "mixed")
+    bars = page.locator("[data-score=mig] .bar")
+    expect(bars).to_have_count(4)
+    expect(bars.locator("b")).to_have_count(1)  # one run has chance levels
+    widths = [bar.bounding_box()["width"] for bar in bars.all()]
+    assert min(widths) > 30 and max(widths) - min(widths) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("view", "routes", "picture"),
+    [("scores", "runs validations picture", "grid of step 3"), ("sliders", "model frame", "Decoded")],
+)
+def test_it_recovers_from_a_dropped_request(page, root, view, routes, picture):
+    for route in routes.split():
+        page.route(f"**/latents/{route}?*", lambda request: request.abort(), times=1)
+    page.goto(bare(root, runs=["mixed"], view=view))
+    expect(page.get_by_text("TensorBoard does not answer")).to_be_visible()
+    expect(page.get_by_alt_text(picture)).to_be_visible()
+    expect(page.get_by_text("TensorBoard does not answer")).to_be_hidden()
+
+
+def test_it_recovers_from_a_restart(page, served):
+    with tensorboard(logdir=str(served)) as root:
+        page.goto(bare(root, runs=["sweep/beta-1"]))
+        expect(page.get_by_alt_text("grid of step 4")).to_be_visible()
+    slider(page, "Step").press("Home")
+    expect(page.get_by_text("TensorBoard does not answer")).to_be_visible()
+    with tensorboard(int(root.rstrip("/").rpartition(":")[2]), logdir=str(served)):
+        expect(page.get_by_alt_text("grid of step 1")).to_be_visible()
+        expect(page.get_by_text("TensorBoard does not answer")).to_be_hidden()
+
+
+def test_every_image_is_reached_by_its_number_or_its_row(page, visit):
+    visit("known", view="sliders")
+    number, row = page.get_by_label("Example for A", exact=True), page.get_by_label("File or row of A")
+    row.fill("2999")
+    row.press("Enter")
+    reads(slider(page, "rank"), "3.00")
+    assert row_in(page.get_by_alt_text("Image A")) == 2999
+    rows = []
+    for typed in ("250", "2500"):
+        number.clear()
+        with page.expect_response(re.compile(f"frame.*%3A{typed}%7D")) as answer:
+            number.press_sequentially(typed)
+        rows.append(row_of(pixels(answer.value.json()["a"]["image"])))
+        expect(row).to_have_value(str(rows[-1]))
+    assert rows[0] != rows[1]
+    number.press("0")
+    expect(page.get_by_text("its examples are numbered from 0 to 2,999, not 25,000")).to_be_visible()
+    expect(page.get_by_alt_text("Image A")).to_be_hidden()
+
+
+def test_a_card_says_what_became_of_its_run(page, visit, spare):
+    live, cut = spare("sweep/beta-16", "live"), spare("sweep/beta-16", "cut")
+    rescore(live, audit=True)
+    Run(live).update_results(status="running")
+    checkpoint = cut / "checkpoints" / "last.ckpt"
+    checkpoint.write_bytes(checkpoint.read_bytes()[:5000])
+    first, second = (page.get_by_role("region", name=run.name) for run in (live, cut))
+    with FileLock(live / ".lock"):
+        visit(live.name, cut.name)
+        expect(first.locator(".status")).to_have_text("running")
+        expect(first).to_contain_text("Chance levels come with the audit")
+    expect(second).to_contain_text("Its checkpoint is damaged")
+    expect(second).to_contain_text("It has no audit")
+    expect(first.locator(".status")).to_have_text("killed")
+    expect(first).to_contain_text(f"disent train resume={live}")
+    expect(first).not_to_contain_text("Chance levels come")
+
+
+def test_classes_have_names_in_their_factors_order_and_angles_have_degrees(page, visit):
+    visit("known", "mixed", view="sliders", a={"factors": {"orientation": 13 / 39}})
+    expect(page.get_by_role("radiogroup", name="sort").locator("span")).to_have_text(
+        ["apple (14)", "fig (13)", "pear (12)"]
+    )
+    expect(page.get_by_role("radiogroup", name="shape of A").locator("span")).to_have_text(
+        ["square", "ellipse", "heart"]
+    )
+    reads(slider(page, "orientation of A"), "120°")
+    slider(page, "angle").fill("36")
+    reads(slider(page, "angle"), "180°")
+
+
+def test_an_angle_wraps_when_dragged_or_stepped_past_an_end_but_not_when_clicked_there(page, visit):
+    visit("mixed", view="sliders")
+    angle = slider(page, "angle")
     box = angle.bounding_box()
+    for x, text in [(1, "0°"), (box["width"] - 1, "355°")]:
+        angle.click(position={"x": x, "y": 9})
+        reads(angle, text)
+    angle.press("ArrowRight")
+    reads(angle, "0°")
     angle.hover()
     page.mouse.down()
     page.mouse.move(box["x"] + 1.25 * box["width"], box["y"])  # a quarter of a turn past its end
     page.mouse.up()
     assert 16 <= int(angle.input_value()) <= 21
-    expect(tab.get_by_role("radiogroup", name="class").get_by_role("radio")).to_have_count(3)
-    tab.get_by_role("button", name="Reset").press("Enter")
-    expect(decoded).to_have_attribute("src", first)
 
-    level = tab.get_by_role("slider", name="level")  # it grows with the sprite's area
-    before = level.get_attribute("aria-valuetext")
-    tab.get_by_role("slider", name="scale of A").press("End")
-    expect(level).not_to_have_attribute("aria-valuetext", before)
-    large = level.get_attribute("aria-valuetext")
-    assert float(large) > float(before)
-    tab.get_by_label("A second image").press("Space")
-    tab.get_by_role("slider", name="scale of B").press("Home")
-    tab.get_by_label("Copy level from B").press("Space")
-    expect(level).not_to_have_attribute("aria-valuetext", large)
-    tab.get_by_label("Copy level from B").press("Space")
-    expect(level).to_have_attribute("aria-valuetext", large)
-    tab.get_by_role("slider", name="From A to B").press("End")
-    expect(level).not_to_have_attribute("aria-valuetext", large)
+
+def test_the_filter_finds_runs_as_the_cards_name_them(page, visit):
+    visit("sweep/beta-4")
+    expect(page.locator("h2")).to_have_text("β-VAE, β = 4")
+    page.locator(".chooser summary").click()
+    for typed, found in {
+        "β-VAE, β = 4": ["sweep/beta-4"],
+        "β = 1": ["sweep/beta-1"],
+        "beta=16 seed 0": ["sweep/beta-16"],
+        "β = 4 seed 4": [],
+        "swe": SWEEP,
+    }.items():
+        page.get_by_label("Filter runs").fill(typed)
+        expect(page.locator(".runs label:visible .faint")).to_have_text(found)
+
+
+@pytest.mark.parametrize("view", ["scores", "sliders", "map"])
+def test_headings_stay_in_view_and_name_what_was_trained(page, visit, spare, view):
+    rescore(spare("sweep/beta-16", "rows"), train_rows=77)
+    page.set_viewport_size(SCREEN | {"height": 330})
+    visit("sweep/beta-1", "spare-rows", view=view)
+    expect(page.locator("h2")).to_have_text(["β = 1", "β = 16"])
+    expect(page.locator(".about").last).to_have_text("scoring.train_rows=77")
+    expect(page.locator(".card img[src]").last).to_be_visible()
+    page.wait_for_function("scrollTo(0, 1e4) || scrollY > 80")
+    box = page.locator("h2").last.bounding_box()
+    on_top = page.evaluate("([x, y]) => document.elementFromPoint(x, y)?.textContent", [box["x"] + 5, box["y"] + 5])
+    page.set_viewport_size(SCREEN)
+    assert on_top == "β = 16"
+
+
+def test_new_checkpoints_and_validations_come_in_and_leave_the_focus_alone(page, visit, spare):
+    run = spare("mixed", "growing")
+    visit(run.name, view="sliders", b={"example": 1})
+    chosen = page.get_by_role("radiogroup", name="class").get_by_role("radio").last
+    for step, control in [(4, chosen), (5, page.get_by_label("Copy level from B"))]:
+        control.focus()
+        assert main(["train", f"resume={run}", f"steps={step}"]) == 0
+        expect(page.get_by_text(f"decoded, step {step}")).to_be_visible()
+        assert control.evaluate("control => control === document.activeElement")
+    page.get_by_label("Scores and traversals").check()
+    expect(page.get_by_alt_text("grid of step 5")).to_be_visible()
+
+
+def test_logdir_spec_gives_the_tab_with_tensorboards_names(page, served):
+    with tensorboard(logdir_spec=f"betas:{served / 'sweep'},one:{served / 'mixed'}") as root:
+        with urlopen(f"{root}data/plugins_listing") as response:
+            assert json.load(response)["latents"]["enabled"]
+        page.goto(bare(root, runs=["betas/beta-4", "one"]))
+        expect(page.get_by_role("region", name="betas/beta-4").get_by_alt_text("grid of step 4")).to_be_visible()
+        expect(page.get_by_role("region", name="one").get_by_alt_text("grid of step 3")).to_be_visible()
+
+
+def test_the_map_puts_each_image_at_its_code_and_a_click_starts_the_sliders_there(page, visit):
+    visit("known", view="map", latents={"known": {"2": 0.5}})
+    expect(page.get_by_role("img", name="Map of hundredth and rank")).to_be_visible()  # those of the highest KL
+    page.get_by_label("Across").select_option(index=2)
+    page.get_by_label("Up", exact=True).select_option(index=0)
+    page.get_by_label("Colour").select_option("fruit")
+    expect(page.locator(".legend span")).to_have_text(["fruit", *FRUITS])
+    swatches = page.locator(".swatch").evaluate_all("all => all.map(one => getComputedStyle(one).backgroundColor)")
+    ticks = {text: page.locator("svg text").get_by_text(text, exact=True).first for text in ("0.5", "2.5")}
+    low, high = (float(tick.get_attribute("x")) for tick in ticks.values())
+    dot = page.locator(".dots circle").nth(1234)
+    dot.hover(force=True)
+    example = int(page.get_by_role("tooltip").locator("strong").text_content().split()[1])
+    row, dot = row_in(page.get_by_role("tooltip").locator("img")), page.locator(".dots circle").nth(example)
+    assert 0.5 + 2 * (float(dot.get_attribute("cx")) - low) / (high - low) == pytest.approx(row / 1000, abs=1e-3)
+    expect(dot).to_have_css("fill", swatches[row % 3])
+    expect(page.get_by_role("tooltip")).to_contain_text(f"fruit {FRUITS[row % 3]}")
+    page.mouse.down()
+    page.mouse.up()
+    expect(page.get_by_label("File or row of A")).to_have_value(str(row))
+    assert float(reading(slider(page, "rank"))) == pytest.approx(row / 1000, abs=0.006)
+
+    page.get_by_label("Map and extremes").check()
+    page.get_by_label("Up", exact=True).select_option("sort ~ fruit")
+    expect(page.get_by_role("img", name="Map of rank and sort")).to_contain_text("apple (14)fig (13)pear (12)")
+
+
+def test_extremes_are_the_real_images_at_each_end_and_of_each_class(page, visit):
+    visit("known", view="map")
+    ends = page.get_by_role("group", name="Extremes of hundredth").locator("img")
+    expect(ends).to_have_count(8)
+    assert [row_in(picture) % 100 for picture in ends.all()] == [0] * 4 + [99] * 4
+    classes = page.get_by_role("group", name="Extremes of sort").locator("img")
+    assert [row_in(picture) % 3 for picture in classes.all()] == [0] * 8 + [1] * 8 + [2] * 8
+    row = row_in(ends.last)
+    ends.last.click()
+    expect(page.get_by_label("File or row of A")).to_have_value(str(row))

@@ -1,17 +1,20 @@
 """What the tab's server answers."""
 
-import base64
 import io
 import json
 import math
+import os
 import shutil
 import subprocess
 import sys
 import tomllib
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import torch
+from board.browsing import pixels
+from board.known import ROWS, row_of
 from PIL import Image
 from sklearn.metrics import mutual_info_score
 from support import ROOT, events, history, refusal, results, train
@@ -20,19 +23,19 @@ from werkzeug.test import Client
 import disent
 from disent.board.plugin import LatentsPlugin
 from disent.data import Sprites
+from disent.data.torch_dataset import build_dataset
 from disent.evaluation import Evaluator
 from disent.plots.grids import cut_grid
+from disent.runs.folder import Run
+
+pytestmark = pytest.mark.slow  # the runs take seconds to train
 
 A, B = {"example": 0}, {"example": 3}
 
 
 def server(folder, trusting=False):
-    routes = LatentsPlugin(folder, trusting).get_plugin_apps()
+    routes = LatentsPlugin({"": folder}, trusting).get_plugin_apps()
     return lambda route, **query: Client(routes[f"/{route}"]).get(query_string={"q": json.dumps(query)}).json
-
-
-def pixels(url):
-    return np.asarray(Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))))
 
 
 def as_bytes(images):
@@ -54,7 +57,6 @@ def copy(runs, tmp_path):
 def test_it_opens_on_the_latest_sweep_in_the_order_of_what_differs(runs):
     ask = server(runs)
     assert [run["label"] for run in ask("runs")["chosen"]] == ["β = 1", "β = 4", "β = 16"]
-    assert "at most 12" in ask("runs", chosen=list("abcdefghijklm"))["error"]
     assert [run["name"] for run in server(runs / "mixed")("runs")["chosen"]] == ["mixed"]
 
 
@@ -85,7 +87,7 @@ def test_the_recorded_heat_map_is_mutual_information_over_entropy(runs):
     information = found["history"][-1]["information"]
     assert information["factors"][3] == "x"
     assert information["shares"][1][3] == pytest.approx(mutual_info_score(bins, x) / mutual_info_score(x, x), abs=1e-4)
-    assert [key for key, _ in found["titles"]] == ["mig", "r2"]
+    assert [key for key, *_ in found["titles"]] == ["mig", "r2"]
     assert found["chance"] == results(folder)["audit"]["chance"]
 
 
@@ -101,7 +103,7 @@ def test_a_frame_is_the_models_own_encoding_and_decoding(runs):
     assert np.array_equal(pixels(frame["decoded"]), as_bytes(model.decode(code)))
     kl = [latent["kl"] for latent in ask("model", run="sweep/beta-4")["latents"]]
     assert kl == history(runs / "sweep" / "beta-4")[-1]["diagnostics"]["kl_per_latent"]
-    assert "from 0 to 999" in ask("frame", run="sweep/beta-4", a={"example": 10**9})["error"]
+    assert "from 0 to 999,999" in ask("frame", run="sweep/beta-4", a={"example": 10**9})["error"]
 
 
 def test_each_kind_of_latent_gets_its_range_and_its_own_way_between_two_images(runs):
@@ -134,15 +136,51 @@ def test_stored_images_with_a_grid_without_factors_and_gone(tmp_path):
     train(tmp_path / "grid", *own, "network=broadcast", "steps=1")
     train(tmp_path / "bare", *own, "network=broadcast", "steps=1", "data.factors_key=false")
     ask = server(tmp_path)
-    first, second = (factor["name"] for factor in ask("model", run="grid")["factors"])
+    first, second = (factor["name"] for factor in ask("model", run="grid")["grid"])
     frame = ask("frame", run="grid", a={"example": 0, "factors": {first: 2 / 5, second: 7 / 9}})
     assert np.array_equal(pixels(frame["a"]["image"]), images[27])
-    assert ask("model", run="bare")["note"] == "its data has no factors"
+    found = ask("map", run="bare")
+    assert (found["factors"], len(found["codes"][0])) == ([], 60)
 
     (tmp_path / "own.npz").unlink()
     ask = server(tmp_path)
     assert "saved codes" in ask("model", run="grid")["note"]
     assert ask("frame", run="grid", a=B)["code"] == pytest.approx(np.load(tmp_path / "grid/codes.npz")["codes"][3])
+    assert len(ask("map", run="grid")["codes"]) == 3
+
+
+def test_the_examples_numbers_reach_every_row_as_traverse_counts_them(runs):
+    ask, data = server(runs, trusting=True), build_dataset(Run(runs / "known").config()["data"])
+    rows = data.examples(ROWS)
+    assert sorted(rows) == list(range(ROWS))
+    for example in (0, 39, 40, 1999, 2000, 2500, ROWS - 1):
+        assert row_of(pixels(ask("example", run="known", example=example)["image"])) == rows[example]
+        assert ask("find", run="known", name=f" {rows[example]}") == {"example": example}
+    assert ask("find", run="known", name="3000")["error"] == "the data has no row '3000'"
+
+
+def test_a_noisy_example_is_the_same_image_on_the_map_and_under_the_sliders(copy):
+    train(copy.parent / "tinted", "data=sprites", "data.size=32", "data.style=color", "network=broadcast", "steps=1")
+    ask = server(copy.parent)
+    frame, codes = ask("frame", run="tinted", a={"example": 57}), np.array(ask("map", run="tinted")["codes"])
+    assert frame["a"]["image"] == ask("example", run="tinted", example=57)["image"]
+    assert codes[:, 57] == pytest.approx(frame["code"], rel=1e-3)
+    moved = ask("frame", run="tinted", a={"example": 57, "factors": {"x": 0}})
+    assert np.array_equal(*(pixels(one["a"]["image"]).max((0, 1)) for one in (frame, moved)))  # the tint stays
+
+
+def test_is_active_walks_a_foreign_folder_once_and_still_sees_a_later_run(copy, tmp_path, monkeypatch):
+    project, logged, listed = tmp_path / "project", [], []
+    (project / "images" / "many").mkdir(parents=True)
+    (project / "config.yaml").write_text("of: another tool")
+    plugin = LatentsPlugin({"": project}, provider=Mock(list_runs=lambda *_, **__: logged))
+    assert not plugin.is_active()
+    monkeypatch.setattr(os, "scandir", lambda path, scandir=os.scandir: listed.append(path) or scandir(path))
+    assert not plugin.is_active()
+    copy.rename(project / "run")
+    logged.append(Mock(run_name="run"))
+    assert plugin.is_active() and not listed
+    assert [run["name"] for run in plugin.runs()["runs"]] == ["run"]
 
 
 @pytest.mark.parametrize("part", ["model", "network", "data", "optimizer"])
@@ -191,7 +229,8 @@ def test_the_entry_point_shows_scores_without_torch(runs, tmp_path):
 import pkgutil, sys
 from types import SimpleNamespace as Of
 def load(folder):
-    return pkgutil.resolve_name({target!r})().load(Of(logdir=folder, flags=Of(disent_config_dir=None)))
+    context = Of(logdir=folder, data_provider=None, flags=Of(disent_config_dir=None))
+    return pkgutil.resolve_name({target!r})().load(context)
 plugin = load({str(runs)!r})
 plugin.get_plugin_apps()
 assert "disent.runs" not in sys.modules

@@ -1,16 +1,22 @@
 // The list from which runs are chosen.
 
-import { fill, h } from "./common.js";
+import { fill, h, kept } from "./common.js";
+import { change } from "./state.js";
 
 export class Chooser {
-  rows = new Map(); // by the run's name
-  summary = h("summary");
+  runs = [];
+  rows = [];
+  summary = h("summary", {}, "Runs");
   limit = h("span.faint");
   list = h("div.runs");
-  filter = h("input", { type: "search", placeholder: "Filter", "aria-label": "Filter runs", oninput: () => this.sift() });
+  filter = h("input", { type: "search", placeholder: "Filter, as in β = 4", "aria-label": "Filter runs", oninput: () => this.sift() });
+  rowsOf = kept((name) => {
+    const onchange = ({ target }) =>
+      this.choose(target.checked ? [...this.chosen, name] : this.chosen.filter((other) => other !== name));
+    return h("label", {}, h("input", { type: "checkbox", onchange }), h("span"), h("span.faint"), h("span.numbers"));
+  });
 
-  constructor(onchoose) {
-    this.onchoose = onchoose;
+  constructor() {
     const clear = h("button", { onclick: () => this.choose([]) }, "Clear");
     const panel = h("div.panel", {}, h("div.row", {}, this.filter, clear, this.limit), this.list);
     this.element = h("details.chooser", {}, this.summary, panel);
@@ -23,47 +29,45 @@ export class Chooser {
   }
 
   update({ runs, chosen, most }) {
-    this.most = most;
-    this.chosen = chosen.map((run) => run.name);
-    const before = [...this.rows.keys()];
-    this.rows = new Map(runs.map((run) => [run.name, this.rows.get(run.name) ?? this.row(run.name)]));
-    for (const run of runs) {
-      const state = run.status === "finished" ? run.summary : `${run.status}  ${run.summary}`;
-      const texts = [run.label, run.name, state];
-      this.rows.get(run.name).querySelectorAll("span").forEach((span, at) => (span.textContent = texts[at]));
-    }
-    if (JSON.stringify(before) !== JSON.stringify([...this.rows.keys()])) fill(this.list, [...this.rows.values()]);
+    Object.assign(this, { runs, most, chosen: chosen.map((run) => run.name) });
+    this.rows = this.rowsOf(runs.map((run) => run.name));
+    runs.forEach((run, at) => {
+      const texts = [run.label, run.name, run.status === "finished" ? run.summary : `${run.status}  ${run.summary}`];
+      this.rows[at].querySelectorAll("span").forEach((span, column) => (span.textContent = texts[column]));
+    });
+    fill(this.list, this.rows);
     this.sift();
     this.tick();
   }
 
-  row(name) {
-    const onchange = ({ target }) =>
-      this.choose(target.checked ? [...this.chosen, name] : this.chosen.filter((other) => other !== name));
-    return h("label", {}, h("input", { type: "checkbox", onchange }), h("span"), h("span.faint"), h("span.numbers"));
-  }
-
-  choose(names) {
-    this.chosen = names;
+  choose(runs) {
+    this.chosen = runs;
     this.tick();
-    this.onchoose(names);
+    change({ runs });
   }
 
   tick() {
     const full = this.chosen.length >= this.most;
-    for (const [name, { firstChild: box }] of this.rows) {
-      box.checked = this.chosen.includes(name);
+    this.rows.forEach(({ firstChild: box }, at) => {
+      box.checked = this.chosen.includes(this.runs[at].name);
       box.disabled = full && !box.checked;
-    }
+    });
     this.limit.textContent = full ? `At most ${this.most} at once` : "";
-    this.summary.textContent = `Runs: ${this.chosen.length} of ${this.rows.size}`;
+    this.summary.textContent = `Runs: ${this.chosen.length} of ${this.rows.length}`;
   }
 
+  /** A setting must match whole, so that β = 1 does not find β = 16. Any other word may be part of one. */
   sift() {
-    const words = this.filter.value.toLowerCase().split(/\s+/);
-    for (const row of this.rows.values()) {
-      const text = [...row.children].map((cell) => cell.textContent.toLowerCase()).join(" ");
-      row.hidden = !words.every((word) => text.includes(word));
-    }
+    const wanted = terms(this.filter.value);
+    this.runs.forEach(({ name, label, title, status, summary, settings }, at) => {
+      const [own, text] = [terms([name, label, ...settings].join(" ")), [name, label, title, status, summary].join(" ").toLowerCase()];
+      const found = (term) => (/=./.test(term) ? own.includes(term) : text.includes(term.replace("=", "")));
+      this.rows[at].hidden = !wanted.every((term) => found(term) || name.toLowerCase().includes(term));
+    });
   }
+}
+
+/** "β-VAE, β = 4 seed 2" -> ["β-vae", "β=4", "seed=2"] */
+function terms(text) {
+  return text.toLowerCase().replace(/\s*=\s*/g, "=").replace(/\bseed +(?=\d)/g, "seed=").split(/[\s,]+/);
 }

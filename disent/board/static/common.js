@@ -1,9 +1,12 @@
 // Elements, requests and numbers. Names reach the page only as text nodes and attributes, never as markup.
 
+const RETRY_MS = 1000;
+const SVG_TAGS = new Set(["svg", "g", "circle", "line", "text"]);
+
 /** h("p.note", {title: "…", onclick}, "text", child). Children that are null or false are left out. */
 export function h(selector, attributes = {}, ...children) {
   const [tag, ...classes] = selector.split(".");
-  const element = document.createElement(tag);
+  const element = SVG_TAGS.has(tag) ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
   element.classList.add(...classes);
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
@@ -12,9 +15,26 @@ export function h(selector, attributes = {}, ...children) {
   return fill(element, ...children);
 }
 
+/** Sets the children. Those that stay are not touched, so they keep the keyboard's focus and a drag goes on. */
 export function fill(element, ...children) {
-  element.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false));
+  const given = children.flat(Infinity).filter((child) => child != null && child !== false);
+  const nodes = new Set(given.map((child) => (child instanceof Node ? child : new Text(child))));
+  for (const old of [...element.childNodes]) if (!nodes.has(old)) old.remove();
+  let next = element.firstChild;
+  for (const node of nodes) {
+    if (node === next) next = next.nextSibling;
+    else element.insertBefore(node, next);
+  }
   return element;
+}
+
+/** A function from keys to a thing for each. `make` is called only for keys that the last call did not have. */
+export function kept(make) {
+  let things = new Map();
+  return (keys) => {
+    things = new Map(keys.map((key) => [key, things.get(key) ?? make(key)]));
+    return [...things.values()];
+  };
 }
 
 /** A sentence in place of what cannot be shown. */
@@ -27,13 +47,18 @@ export function problem(lead, message) {
   return h("p.note.problem", { role: "status" }, `${lead}: ${message.replace(/\.?$/, ".")}`);
 }
 
+export const offline = h("p.offline", { role: "status", hidden: true }, "TensorBoard does not answer. Trying again…");
+
+/** A request that gets no answer is repeated until it does, so nothing else need care whether the server is up. */
 export async function ask(route, query = {}) {
-  const response = await fetch(`${route}?${new URLSearchParams({ q: JSON.stringify(query) })}`).catch(() => {
-    throw new Error("TensorBoard does not answer");
-  });
-  const answer = await response.json();
-  if (!response.ok) throw new Error(answer.error);
-  return answer;
+  for (;;) {
+    const response = await fetch(`${route}?${new URLSearchParams({ q: JSON.stringify(query) })}`).catch(() => null);
+    const answer = await response?.json().catch(() => null); // a proxy answers in HTML for a server that is down
+    offline.hidden = answer != null;
+    if (answer && !response.ok) throw new Error(answer.error);
+    if (answer) return answer;
+    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+  }
 }
 
 /** Runs `work` one call at a time. All calls that come meanwhile become one, so a drag never builds up a queue. */
@@ -63,44 +88,17 @@ export function decimal(value, digits = 2) {
 export const whole = (number) => number.toLocaleString("en");
 export const percent = (share) => `${100 * Math.min(Math.max(share, 0), 1)}%`;
 
-/** Radio buttons drawn as one strip. `options` are [value, text] pairs. */
-export function choice(label, options, onchoose) {
-  const name = `choice-${(choice.made = (choice.made ?? 0) + 1)}`;
-  const inputs = options.map(([value]) => h("input", { type: "radio", name, onchange: () => onchoose(value) }));
-  const labels = options.map(([, text], at) => h("label", {}, inputs[at], h("span", {}, text)));
-  return {
-    element: h("div.choice", { role: "radiogroup", "aria-label": label }, labels),
-    set: (value) => inputs.forEach((input, at) => (input.checked = options[at][0] === value)),
-  };
+/** A latent's value as people say it: an angle in degrees, and a class by its name. */
+export function reading({ kind, high, values, labels }, value) {
+  if (kind === "periodic") return `${decimal((360 * value) / high, 0)}°`;
+  return kind === "categorical" ? (labels[values.indexOf(value)] ?? decimal(value, 0)) : decimal(value);
 }
 
-/** A slider over the whole numbers from 0 to `last`. One that `wraps` goes on from its other end. */
-export function slider(label, last, onmove, wraps = false) {
-  const input = h("input", { type: "range", min: 0, max: last, step: 1, value: 0, "aria-label": label });
-  input.addEventListener("input", () => onmove(input.valueAsNumber));
-  if (!wraps) return input;
-
-  const go = (stop) => {
-    input.value = ((stop % (last + 1)) + last + 1) % (last + 1);
-    onmove(input.valueAsNumber);
-  };
-  const follow = (event) => {
-    const { left, width } = input.getBoundingClientRect();
-    const thumb = parseFloat(getComputedStyle(input).getPropertyValue("--thumb"));
-    go(Math.round(((event.clientX - left - thumb / 2) / (width - thumb)) * last));
-  };
-  input.addEventListener("keydown", (event) => {
-    const move = { ArrowRight: 1, ArrowUp: 1, ArrowLeft: -1, ArrowDown: -1 }[event.key];
-    if (!move) return;
-    event.preventDefault();
-    go(input.valueAsNumber + move);
-  });
-  input.addEventListener("pointerdown", (event) => {
-    event.preventDefault(); // the browser's own drag would stop at the ends
-    input.focus();
-    input.setPointerCapture(event.pointerId);
-    follow(event);
-  });
-  input.addEventListener("pointermove", (event) => input.hasPointerCapture(event.pointerId) && follow(event));
-  return input;
+/** A latent's name, and the factor that it follows. */
+export function latentTitle({ name, factor, kl }) {
+  return [
+    h("strong", { title: name }, name),
+    factor && h("span.factor", { title: factor }, `~ ${factor}`),
+    kl != null && h("span.faint", {}, `KL ${decimal(kl)}`),
+  ];
 }

@@ -1,97 +1,118 @@
 // The images that every run's sliders start from: A, and if wanted B.
 
-import { choice, fill, h, slider } from "./common.js";
+import { fill, h, kept, problem, whole } from "./common.js";
+import { choice, place, slider } from "./controls.js";
+import { change, state } from "./state.js";
 
 const STOPS = 100;
+const MOST_BUTTONS = 5; // a factor with more classes gets a slider
 
 export class ImagePanel {
-  share = 0;
+  pickers = [new ImagePicker("a"), new ImagePicker("b")];
+  between = slider("From A to B", STOPS, (stop) => change({ share: stop / STOPS }));
+  readout = h("output.numbers");
+  paired = h("input", { type: "checkbox", onchange: () => this.pair() });
+  second = h(
+    "div",
+    {},
+    this.pickers[1].element,
+    h("h3", {}, "Interpolate"),
+    h("div.control", {}, h("span", {}, "A → B"), this.between, this.readout),
+    h("p.faint", {}, "Or tick a latent to copy it from B."),
+  );
+  element = h("aside", {}, this.pickers[0].element, h("label.second", {}, this.paired, "A second image"), this.second);
+  lastB = { example: 1 };
 
-  /** `onchange` is called whenever an image, or the way between them, has changed. */
-  constructor(onchange) {
-    this.a = new ImagePicker("A", 0, onchange);
-    this.b = new ImagePicker("B", 1, onchange);
-    const readout = h("output.numbers", {}, "0%");
-    const between = slider("From A to B", STOPS, (stop) => {
-      this.share = stop / STOPS;
-      readout.value = `${stop}%`;
-      onchange();
-    });
-    const second = h(
-      "div",
-      { hidden: true },
-      this.b.element,
-      h("h3", {}, "Interpolate"),
-      h("div.control", {}, h("span", {}, "A → B"), between, readout),
-      h("p.faint", {}, "Or tick a latent to copy it from B."),
-    );
-    this.paired = h("input", { type: "checkbox" });
-    this.paired.addEventListener("change", () => {
-      second.hidden = !this.paired.checked;
-      onchange();
-    });
-    this.element = h("aside", {}, this.a.element, h("label.second", {}, this.paired, "A second image"), second);
+  pair() {
+    this.lastB = state.b ?? this.lastB;
+    change({ b: this.paired.checked ? this.lastB : null });
   }
 
-  get state() {
-    return { a: this.a.state, ...(this.paired.checked && { b: this.b.state, share: this.share }) };
-  }
-
-  /** The factors' sliders are those of one run. Others take the same place along a factor of the same name. */
-  show(model, frame) {
-    this.a.show(model, frame.a);
-    if (frame.b) this.b.show(model, frame.b);
+  /** The controls are those of one run, the `leader`. Others take the same place along a factor of the same name. */
+  show(leader) {
+    this.paired.checked = state.b != null;
+    this.second.hidden = state.b == null;
+    const stop = Math.round(state.share * STOPS);
+    place(this.between, stop, this.readout, `${stop}%`);
+    for (const picker of this.pickers) if (state[picker.key]) picker.show(leader);
   }
 }
 
 class ImagePicker {
-  controls = [];
+  count = h("p.faint.count");
+  message = h("div");
   list = h("div");
 
-  constructor(letter, example, onchange) {
-    Object.assign(this, { letter, onchange, state: { example } });
-    this.number = h("input", { type: "number", min: 0, value: example, required: true, "aria-label": `Example for ${letter}` });
-    this.number.addEventListener("input", () => this.number.validity.valid && this.pick(this.number.valueAsNumber));
-    const onclick = () => this.pick((this.number.value = Math.floor(Math.random() * this.number.max)));
+  /** `key` is the image's place in the state, and in a frame. */
+  constructor(key) {
+    const letter = key.toUpperCase();
+    this.key = key;
+    // Any number is passed on, even past the end: to keep the image of its first digits would show a wrong one.
+    const oninput = () => this.number.value && this.pick(this.number.valueAsNumber);
+    this.number = h("input", { type: "number", min: 0, required: true, oninput, "aria-label": `Example for ${letter}` });
+    const onclick = () => this.pick(Math.floor(Math.random() * (Number(this.number.max) + 1)));
     const random = h("button", { onclick, "aria-label": `Random example for ${letter}` }, "Random");
-    const examples = h("div.control.example", {}, h("span", {}, "example"), this.number, random);
-    this.element = h("div", {}, h("h3", {}, h(`span.key.${letter}`), `Image ${letter}`), examples, this.list);
+    this.name = h("input", { type: "text", onchange: () => this.find(), "aria-label": `File or row of ${letter}` });
+    this.named = h("div.control.named", { hidden: true }, h("span"), this.name);
+    const example = h("div.control.example", {}, h("span", {}, "example"), this.number, random);
+    const title = h("div.row", {}, h("h3", {}, h(`span.key.${letter}`), `Image ${letter}`), this.count);
+    this.element = h("div", {}, title, example, this.named, this.message, this.list);
+    this.controlsOf = kept((text) => new FactorControl(key, JSON.parse(text)));
   }
 
   pick(example) {
-    this.state = { example };
-    this.onchange();
+    fill(this.message);
+    change({ [this.key]: { example } });
   }
 
-  show({ factors, examples }, { classes }) {
+  async find() {
+    try {
+      this.pick((await this.leader.ask("find", { name: this.name.value })).example);
+    } catch (error) {
+      fill(this.message, problem("Not found", error.message));
+    }
+  }
+
+  show(leader) {
+    const source = leader?.frame?.[this.key];
+    const example = state[this.key].example ?? source?.example;
+    if (example !== this.example) {
+      this.example = example;
+      if (example !== this.number.valueAsNumber) this.number.value = example ?? "";
+    }
+    this.leader = leader;
+    if (!leader) return;
+    const { examples, repeats, identity, grid } = leader.model;
     this.number.max = examples - 1;
-    if (JSON.stringify(factors) !== this.built) {
-      this.built = JSON.stringify(factors);
-      this.controls = factors.map((factor, column) => ({ column, ...factor })).filter(({ size }) => size > 1);
-      fill(this.list, this.controls.map((control) => this.build(control)));
-    }
-    for (const { name, size, column, set } of this.controls) {
-      const place = this.state.factors?.[name]; // ahead of the frame, during a drag
-      set(place == null ? classes[column] : Math.round(place * (size - 1)));
-    }
+    this.count.textContent = repeats ? "" : `examples 0 to ${whole(examples - 1)}`;
+    this.named.hidden = !identity;
+    this.named.firstChild.textContent = identity;
+    if (source?.name !== this.shownName) this.name.value = this.name.title = (this.shownName = source?.name) ?? "";
+    const controls = this.controlsOf(grid.map((factor) => JSON.stringify(factor)));
+    fill(this.list, controls.map((control) => control.element));
+    for (const control of controls) control.show(source);
+  }
+}
+
+class FactorControl {
+  readout = h("output.numbers");
+
+  constructor(key, factor) {
+    Object.assign(this, { key, factor });
+    const { name, kind, labels } = factor;
+    const label = `${name} of ${key.toUpperCase()}`;
+    const move = (stop) => change({ [key]: { ...state[key], factors: { ...state[key].factors, [name]: stop / (labels.length - 1) } } });
+    if (kind === "categorical" && labels.length <= MOST_BUTTONS) this.choice = choice(label, move);
+    else this.slider = slider(label, labels.length - 1, move, kind === "periodic");
+    const parts = this.choice ? this.choice.element : [this.slider, this.readout];
+    this.element = h("div.control", {}, h("span", { title: name }, name), parts);
   }
 
-  build(control) {
-    const { name, size, kind } = control;
-    const [label, readout] = [`${name} of ${this.letter}`, h("output.numbers")];
-    const move = (stop) => {
-      this.state = { ...this.state, factors: { ...this.state.factors, [name]: stop / (size - 1) } };
-      readout.value = stop;
-      this.onchange();
-    };
-    const title = h("span", { title: name }, name);
-    if (kind === "categorical" && size <= 5) {
-      const classes = choice(label, Array.from({ length: size }, (_, stop) => [stop, String(stop)]), move);
-      control.set = classes.set;
-      return h("div.control", {}, title, classes.element);
-    }
-    const input = slider(label, size - 1, move, kind === "periodic");
-    control.set = (stop) => (input.value = readout.value = stop);
-    return h("div.control", {}, title, input, readout);
+  show(source) {
+    const { name, column, labels } = this.factor;
+    const share = state[this.key].factors?.[name]; // ahead of the frame, during a drag
+    const stop = typeof share === "number" ? Math.round(share * (labels.length - 1)) : source?.classes[column];
+    if (this.choice) this.choice.show([...labels.entries()], stop);
+    else place(this.slider, stop ?? 0, this.readout, labels[stop] ?? "–");
   }
 }

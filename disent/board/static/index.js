@@ -1,48 +1,59 @@
-// The Latents tab: a choice of runs, and two views of them. TensorBoard calls `render` in a frame of its own.
+// The Latents tab: a choice of runs, and three views of them. TensorBoard calls `render` in a frame of its own.
 
 import { Chooser } from "./chooser.js";
-import { ask, choice, fill, h, latestOnly, note, problem } from "./common.js";
+import { ask, fill, h, latestOnly, note, offline, problem } from "./common.js";
+import { choice } from "./controls.js";
+import { MapView } from "./map.js";
 import { ScoresView } from "./scores.js";
 import { SlidersView } from "./sliders.js";
+import { change, DEFAULTS, state, watch } from "./state.js";
 
 const POLL_MS = 3000;
+const TITLES = [["scores", "Scores and traversals"], ["sliders", "Live sliders"], ["map", "Map and extremes"]];
 
 export function render() {
   document.documentElement.lang = "en";
   document.head.append(h("link", { rel: "stylesheet", href: "style.css" }));
   followTheme();
 
-  // Until the user chooses, the server does, so that the runs of a sweep appear as they start.
-  const state = { view: "scores", chosen: null, ...JSON.parse(sessionStorage.getItem("disent")) };
-  const views = { scores: new ScoresView(), sliders: new SlidersView() };
+  const views = { scores: new ScoresView(), sliders: new SlidersView(), map: new MapView() };
   const [controls, message, main] = [h("div.controls"), h("div.message"), h("main")];
-  const change = (changes) => {
-    sessionStorage.setItem("disent", JSON.stringify(Object.assign(state, changes)));
-    refresh();
-  };
-  const chooser = new Chooser((chosen) => change({ chosen }));
-  const tabs = choice("View", [["scores", "Scores and traversals"], ["sliders", "Live sliders"]], (view) => change({ view }));
-  tabs.set(state.view);
-  document.body.append(h("nav", {}, chooser.element, tabs.element, controls), message, main);
+  const chooser = new Chooser();
+  const tabs = choice("View", (view) => change({ view }));
+  document.body.append(h("nav", {}, chooser.element, tabs.element, controls, offline), message, main);
+  let shown = [];
 
+  const show = () => {
+    const view = views[state.view];
+    tabs.show(TITLES, state.view);
+    if (main.firstChild !== view.element) window.scrollTo(0, 0);
+    fill(main, view.element);
+    fill(controls, view.controls);
+    view.update(shown);
+  };
   const refresh = latestOnly(async () => {
     try {
-      const { chosen } = state;
-      const listing = await ask("runs", { chosen });
-      if (chosen !== state.chosen) return; // another request follows
-      const view = views[state.view];
-      if (main.firstChild !== view.element) {
-        fill(main, view.element);
-        fill(controls, view.controls);
-      }
+      const { runs } = state;
+      const listing = await ask("runs", { chosen: runs });
+      if (runs !== state.runs) return; // another request follows
+      if (runs?.length && !listing.chosen.length) return change({ ...DEFAULTS, view: state.view }); // another folder's
+      shown = listing.chosen;
       chooser.update(listing);
-      view.update(listing.chosen);
-      main.hidden = !listing.chosen.length;
+      main.hidden = !shown.length;
       fill(message, main.hidden && note(listing.runs.length ? "choose some runs" : `there is no run in ${listing.folder} yet`));
+      show();
     } catch (error) {
       fill(message, problem("Not up to date", error.message));
     }
   });
+  watch((changes) => {
+    if ("runs" in changes) refresh();
+    // What the user sets belongs to the runs in view, so from then on the server no longer chooses others.
+    else if (shown.length && Object.keys(changes).some((key) => key !== "view")) state.runs ??= shown.map((run) => run.name);
+    show();
+    views[state.view].draw();
+  });
+  show();
   refresh();
   setInterval(() => !document.hidden && (window.frameElement?.checkVisibility() ?? true) && refresh(), POLL_MS);
 }

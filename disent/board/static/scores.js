@@ -1,64 +1,53 @@
 // What the runs recorded: scores, traversals and heat maps, under one step slider.
 
-import { Card, Cards } from "./cards.js";
-import { ask, decimal, fill, h, latestOnly, note, percent, problem, slider, whole } from "./common.js";
+import { Card, View } from "./cards.js";
+import { decimal, fill, h, latestOnly, note, percent, problem, whole } from "./common.js";
+import { place, slider } from "./controls.js";
+import { change, state } from "./state.js";
 
 const LEADING = 4; // scores that show until all are asked for
 const SCORED_ON = { independent: ", on independent factors", held_out: ", on held-out images" };
 
-export class ScoresView {
+export class ScoresView extends View {
   steps = [];
-  step = Infinity; // at the end of the slider it follows new validations
-  cards = new Cards(() => new ScoresCard(this));
-  element = h("div.recorded", {}, this.cards.element);
-  slider = slider("Step", 0, (stop) => {
-    this.step = stop === this.steps.length - 1 ? Infinity : this.steps[stop];
-    this.draw();
-  });
+  element = h("div.recorded", {}, this.grid);
+  slider = slider("Step", 0, (stop) => change({ step: stop === this.steps.length - 1 ? null : this.steps[stop] }));
   readout = h("output.numbers");
-  everything = h("input", { type: "checkbox", onchange: () => this.draw() });
+  everything = h("input", { type: "checkbox", onchange: () => change({ all_scores: this.everything.checked }) });
   controls = h("div.row.steps", {}, "Step", this.slider, this.readout, h("label", {}, this.everything, "All scores"));
 
-  update(runs) {
-    this.cards.update(runs);
-    this.draw();
+  constructor() {
+    super(ScoresCard);
   }
 
   draw() {
-    const steps = this.cards.all.flatMap((card) => card.records?.history.map((entry) => entry.step) ?? []);
+    const steps = this.cards.flatMap((card) => card.records?.history.map((entry) => entry.step) ?? []);
     this.steps = [...new Set(steps)].sort((a, b) => a - b);
-    const stop = Math.max(this.steps.findLastIndex((step) => step <= this.step), 0);
+    const stop = Math.max(this.steps.findLastIndex((step) => step <= (state.step ?? Infinity)), 0);
     Object.assign(this.slider, { max: Math.max(this.steps.length - 1, 0), disabled: this.steps.length < 2 });
-    this.slider.value = stop;
-    this.readout.value = this.steps.length ? whole(this.steps[stop]) : "–";
-    this.slider.setAttribute("aria-valuetext", this.readout.value);
-    for (const card of this.cards.all) card.show(this.steps[stop] ?? 0, this.everything.checked);
+    place(this.slider, stop, this.readout, this.steps.length ? whole(this.steps[stop]) : "–");
+    this.everything.checked = state.all_scores;
+    for (const card of this.cards) card.show(this.steps[stop] ?? 0, state.all_scores);
   }
 }
 
 class ScoresCard extends Card {
+  source = "records"; // the key of the listing that changes with what it shows
   scores = h("div.scores");
   traversals = h("div.traversals");
   heatMap = h("div.heat");
   audit = h("div.audit");
+  findings = h("details", {}, h("summary"), h("ul"));
 
   constructor(view) {
-    super();
-    this.view = view;
+    super(view);
     this.element.append(this.scores, this.traversals, this.heatMap, this.audit);
-  }
-
-  update(run) {
-    const changed = run.records !== this.run?.records || run.problem !== this.run?.problem;
-    super.update(run);
-    if (changed) this.load();
   }
 
   load = latestOnly(async () => {
     try {
-      if (this.run.problem) throw new Error(this.run.problem);
-      this.records = await ask("validations", { run: this.run.name });
-      fill(this.audit, findings(this.records));
+      this.records = await this.ask("validations");
+      this.showAudit(this.records);
     } catch (error) {
       this.records = null;
       fill(this.scores, problem("It cannot be shown", error.message));
@@ -67,6 +56,15 @@ class ScoresCard extends Card {
     this.entry = this.everything = null;
     this.view.draw();
   });
+
+  showAudit({ findings, audited, audit_asked, titles }) {
+    const [summary, list] = this.findings.children;
+    fill(summary, `The audit of the last step has ${findings.length} warning${findings.length > 1 ? "s" : ""}`);
+    fill(list, findings.map((text) => h("li", {}, text)));
+    const coming = audit_asked && ["pending", "running"].includes(this.run.status);
+    const text = coming ? "chance levels come with the audit, at the end of the run" : "it has no audit: disent evaluate gives one, with chance levels";
+    fill(this.audit, findings.length > 0 && this.findings, titles.length > 0 && !audited && note(text));
+  }
 
   /** The last validation up to `step`: runs need not validate at the same steps. */
   show(step, everything) {
@@ -77,7 +75,7 @@ class ScoresCard extends Card {
     Object.assign(this, { entry, everything });
     const failure = this.run.status === "failed" && problem("It failed", String(this.records.error));
     const first = this.records.history[0];
-    const missing = note(first ? `its first validation is at step ${whole(first.step)}` : "no validation yet");
+    const missing = note(first ? `its first validation is at step ${whole(first.step)}` : "it has no validation so far");
     fill(this.scores, failure, entry ? scores(entry, this.records, everything) : missing);
     if (moved) this.drawPictures();
   }
@@ -86,7 +84,7 @@ class ScoresCard extends Card {
     const { entry } = this;
     if (!entry) return [this.traversals, this.heatMap].forEach((part) => fill(part));
     const picture = (name) =>
-      ask("picture", { run: this.run.name, name, step: entry.step })
+      this.ask("picture", { name, step: entry.step })
         .then((found) => labelled(found, `${name.replace("_", " ")} of step ${entry.step}`))
         .catch((error) => problem("No picture", error.message));
     // Runs from before the history held the heat map's numbers have only its picture.
@@ -97,23 +95,24 @@ class ScoresCard extends Card {
   });
 }
 
-function scores({ step, scores, diagnostics }, { titles, chance, reasons, has_metrics, distribution }, everything) {
-  const audited = Object.keys(chance).length > 0;
-  const rows = titles.slice(0, everything ? undefined : LEADING).map(([key, title]) => {
+function scores({ step, scores, diagnostics }, { titles, audited, chance, reasons, has_metrics, distribution }, everything) {
+  // Every card has the same columns, with an audit or without, so that its bars can be compared with the others'.
+  const columns = h("colgroup", {}, ["name", "bars", "value", "chance"].map((name) => h(`col.${name}`)));
+  const rows = titles.slice(0, everything ? undefined : LEADING).map(([key, title, meaning]) => {
     const [value, level] = [scores[key], chance[key]];
     const bar = h("div.bar", {}, h("i", { style: `width: ${percent(value ?? 0)}` }));
     if (level != null) bar.append(h("b", { style: `left: ${percent(level)}` }));
     return h(
       "tr",
-      { title: value == null ? reasons[key] : key },
+      { "data-score": key, title: value === null ? reasons[key] : `${title}${meaning && `: ${meaning}`}` },
       h("th", { scope: "row" }, title),
-      h("td.wide", {}, value > 1.001 ? null : bar),
+      value === undefined ? h("td.faint", {}, "not at this step") : h("td", {}, value > 1.001 ? null : bar),
       h("td.value", {}, decimal(value)),
-      audited && h("td.faint", {}, decimal(level)),
+      h("td.faint", {}, audited && decimal(level)),
     );
   });
   const heading = h("h3", {}, `Step ${whole(step)}`, SCORED_ON[distribution]);
-  const head = h("tr", {}, h("th", { colspan: 3 }, heading), audited && h("th.faint", {}, "chance"));
+  const head = h("tr", {}, h("th", { colspan: 3 }, heading), h("th.faint", {}, audited && "chance"));
   const facts = [
     `reconstruction ${decimal(diagnostics.reconstruction, 1)}`,
     diagnostics.reconstruction_seen != null && `${decimal(diagnostics.reconstruction_seen, 1)} on seen images`,
@@ -121,7 +120,7 @@ function scores({ step, scores, diagnostics }, { titles, chance, reasons, has_me
     `${diagnostics.active} of ${diagnostics.kl_per_latent.length} latents active`,
   ];
   return [
-    h("table.numbers", {}, head, rows),
+    h("table.numbers", {}, columns, head, rows),
     !rows.length && note(has_metrics ? "no scores: its data has no factors" : "no scores: no metric was chosen"),
     h("p.faint", {}, facts.filter(Boolean).join(" · ")),
   ];
@@ -155,10 +154,4 @@ function heatMap({ information: { latents, factors, shares }, diagnostics }) {
     ),
     hidden > 0 && h("p.faint", {}, `${hidden} inactive, not shown`),
   ];
-}
-
-function findings({ findings, chance, titles }) {
-  if (titles.length && !Object.keys(chance).length) return note("chance levels come with the audit, at the end of a run");
-  const summary = h("summary", {}, `The audit of the last step has ${findings.length} warning${findings.length > 1 ? "s" : ""}`);
-  return findings.length > 0 && h("details", {}, summary, h("ul", {}, findings.map((text) => h("li", {}, text))));
 }

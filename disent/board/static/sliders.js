@@ -1,149 +1,136 @@
 // The latest checkpoints, live: a control for each active latent, decoded as it moves.
 
-import { Card, Cards } from "./cards.js";
-import { ask, choice, decimal, fill, h, latestOnly, note, percent, problem, slider, whole } from "./common.js";
+import { ModelCard, View } from "./cards.js";
+import { fill, h, kept, latentTitle, latestOnly, note, percent, problem, reading, whole } from "./common.js";
+import { choice, place, slider } from "./controls.js";
 import { ImagePanel } from "./images.js";
+import { change, ofRun, state, withRun } from "./state.js";
 
 const STOPS = 72;
+const FROM_B = "B"; // in the state, in place of a latent's value
 
-export class SlidersView {
-  images = new ImagePanel(() => this.cards.all.forEach((card) => card.release()));
-  cards = new Cards(() => new SlidersCard(this));
-  element = h("div.live", {}, this.images.element, this.cards.element);
-  controls = h("p.faint", {}, "Each run's latest checkpoint, decoded as you drag.");
+export class SlidersView extends View {
+  images = new ImagePanel();
+  element = h("div.live", {}, this.images.element, this.grid);
+  controls = h(
+    "div.row",
+    {},
+    h("button", { onclick: reset, title: "Back to the examples as they are" }, "Reset"),
+    h("p.faint", {}, "Each run's latest checkpoint. A latent that you move stays put until you let it go."),
+  );
 
-  update(runs) {
-    this.cards.update(runs);
-    this.showFactors();
+  constructor() {
+    super(SlidersCard);
+    this.showImages();
   }
 
-  showFactors() {
-    const ready = this.cards.all.filter((card) => card.frame);
-    const leader = ready.find((card) => card.model.factors.length) ?? ready[0];
-    if (leader) this.images.show(leader.model, leader.frame);
+  draw() {
+    super.draw();
+    this.showImages();
+  }
+
+  showImages() {
+    const ready = this.cards.filter((card) => card.model);
+    this.images.show(ready.find((card) => card.model.grid.length) ?? ready[0]);
   }
 }
 
-class SlidersCard extends Card {
-  moved = {}; // column -> the value set by hand
-  copied = new Set(); // columns taken from B
-  pictures = { a: h("img", { alt: "Image A" }), decoded: h("img.decoded", { alt: "Decoded" }), b: h("img", { alt: "Image B" }) };
-  message = h("div", {}, note("loading the checkpoint"));
-  body = h("div.model");
+/** Every slider, of factors, latents and the way from A to B. The examples stay. */
+function reset() {
+  const plain = (image) => image && { example: image.example };
+  change({ a: plain(state.a), b: plain(state.b), share: 0, latents: {} });
+}
 
-  constructor(view) {
-    super();
-    this.view = view;
-    this.element.append(h("div", {}, this.message, this.body));
+class SlidersCard extends ModelCard {
+  pictures = { a: h("img", { alt: "Image A" }), b: h("img", { alt: "Image B" }), decoded: h("img.decoded", { alt: "Decoded" }) };
+  captions = { a: h("figcaption", {}, "A"), b: h("figcaption", {}, "B"), decoded: h("figcaption") };
+  figures = h("div.frame", {}, Object.keys(this.pictures).map((key) => h(`figure.${key}`, { hidden: true }, this.pictures[key], this.captions[key])));
+  latentsOf = kept((key) => new LatentControl(this, ...JSON.parse(key)));
+
+  get held() {
+    return ofRun("latents", this.run.name);
   }
 
-  update(run) {
-    const changed = run.model !== this.run?.model || run.problem !== this.run?.problem;
-    super.update(run);
-    if (changed) this.load();
+  /** With no `value`, the latent follows the images again. */
+  hold(column, value) {
+    const { [column]: _, ...others } = this.held;
+    change(withRun("latents", this.run.name, value == null ? others : { ...others, [column]: value }));
   }
-
-  load = latestOnly(async () => {
-    try {
-      if (this.run.problem) throw new Error(this.run.problem);
-      const model = await ask("model", { run: this.run.name });
-      // New sliders would end a drag.
-      while (this.body.matches(":active")) await new Promise((resolve) => setTimeout(resolve, 200));
-      this.build(model);
-      this.draw();
-    } catch (error) {
-      this.model = this.frame = null;
-      fill(this.body);
-      fill(this.message, problem("No sliders", error.message));
-    }
-  });
 
   build(model) {
-    const focused = this.body.contains(document.activeElement) && document.activeElement.closest("[data-column]");
-    const [active, inactive] = [true, false].map((wanted) => model.latents.filter((one) => one.active === wanted));
+    const inUse = this.latents?.find((control) => control.element.contains(document.activeElement))?.latent.column;
+    const shown = model.latents.filter(({ active, column }) => active || column in this.held || column === inUse);
+    const hidden = model.latents.length - shown.length;
     this.model = model;
-    this.latents = active.map((latent) => new LatentControl(latent, this));
-    for (const { column } of inactive) delete this.moved[column];
-    const figure = (name, caption) => h(`figure.${name}`, {}, this.pictures[name], h("figcaption", {}, caption));
-    const reset = h("button", { onclick: () => (this.copied.clear(), this.release()) }, "Reset");
-    fill(
-      this.body,
-      h("div.frame", {}, figure("a", "A"), figure("b", "B"), figure("decoded", `decoded, step ${whole(model.step)}`)),
-      this.latents.map((control) => control.element),
-      h("footer.row", {}, h("p.faint", {}, inactive.length > 0 && `${inactive.length} inactive, not shown`), reset),
-      model.note && note(model.note),
-    );
-    if (focused) {
-      const row = this.body.querySelector(`[data-column="${focused.dataset.column}"]`);
-      row?.querySelector("input:not([type=checkbox])").focus();
-    }
+    this.latents = this.latentsOf(shown.map(({ column, kind, name }) => JSON.stringify([column, kind, name])));
+    this.latents.forEach((control, at) => control.update(shown[at]));
+    fill(this.captions.decoded, `decoded, step ${whole(model.step)}`);
+    const notes = [hidden > 0 && note(`${hidden} inactive, not shown`), model.note && note(model.note)];
+    fill(this.body, this.figures, this.latents.map((control) => control.element), notes);
+    this.asked = null;
   }
 
-  /** Let the latents follow the images again. */
-  release() {
-    this.moved = {};
-    this.draw();
-  }
-
-  draw = latestOnly(async () => {
+  draw() {
     if (!this.model) return;
+    for (const control of this.latents) control.show(this.frame);
+    this.decode();
+  }
+
+  decode = latestOnly(async () => {
+    const held = Object.entries(this.held);
+    const query = {
+      a: state.a,
+      ...(state.b && { b: state.b, share: state.share, copied: held.filter(([, value]) => value === FROM_B).map(([column]) => Number(column)) }),
+      moved: Object.fromEntries(held.filter(([, value]) => value !== FROM_B)),
+    };
+    if (JSON.stringify(query) === this.asked) return; // another run's latent moved
+    this.asked = JSON.stringify(query);
     try {
-      const state = { ...this.view.images.state, copied: [...this.copied], moved: this.moved };
-      const frame = (this.frame = await ask("frame", { run: this.run.name, ...state }));
-      for (const [name, source] of Object.entries({ a: frame.a.image, decoded: frame.decoded, b: frame.b?.image })) {
-        const picture = this.pictures[name];
-        picture.parentElement.hidden = !source;
-        if (source && picture.src !== source) picture.src = source;
-      }
-      this.body.classList.toggle("paired", Boolean(frame.b));
-      for (const control of this.latents) control.show(frame);
-      this.view.showFactors();
+      this.frame = await this.ask("frame", query);
       fill(this.message);
     } catch (error) {
+      this.frame = null;
       fill(this.message, problem("No picture", error.message));
     }
+    const { a, b, decoded } = this.frame ?? {};
+    for (const [key, source] of Object.entries({ a: a?.image, b: b?.image, decoded })) {
+      const picture = this.pictures[key];
+      picture.parentElement.hidden = !source;
+      if (source && picture.src !== source) picture.src = source;
+    }
+    this.body.classList.toggle("paired", Boolean(b));
+    for (const control of this.latents) control.show(this.frame);
+    this.view.showImages();
   });
 }
 
 class LatentControl {
+  title = h("p.title");
   readout = h("output.numbers");
-  marks = { a: h("i.key.A"), b: h("i.key.B") };
+  marks = { a: h("i.key.A", { hidden: true }), b: h("i.key.B", { hidden: true }) };
 
-  constructor(latent, card) {
-    Object.assign(this, { latent, card });
-    const { name, kind, column, values, kl, factor, share } = latent;
-    const move = (value) => {
-      card.moved[column] = value;
-      card.copied.delete(column);
-      this.readout.value = this.text(value);
-      card.draw();
+  constructor(card, column, kind, name) {
+    this.card = card;
+    const described = (text) => ({ "aria-label": text, title: text });
+    const onchange = () => card.hold(column, this.copy.checked ? FROM_B : null);
+    this.copy = h("input.copy", { type: "checkbox", onchange, ...described(`Copy ${name} from B`) });
+    const onclick = () => {
+      this.element.querySelector("[type=range], [type=radio]").focus(); // the button is about to go
+      card.hold(column, null);
     };
-    this.copy = h("input", { type: "checkbox", "aria-label": `Copy ${name} from B`, title: `Copy ${name} from B` });
-    this.copy.addEventListener("change", () => {
-      card.copied[this.copy.checked ? "add" : "delete"](column);
-      delete card.moved[column];
-      card.draw();
-    });
-
-    let control;
-    if (kind === "categorical") {
-      this.choice = choice(name, values.map((value) => [value, String(value)]), move);
-      control = this.choice.element;
-    } else {
-      const wraps = kind === "periodic"; // its last stop is one short of its first
-      const even = (_, stop) => latent.low + ((latent.high - latent.low) * stop) / STOPS;
-      this.stops = values ?? Array.from({ length: wraps ? STOPS : STOPS + 1 }, even);
-      this.slider = slider(name, this.stops.length - 1, (stop) => move(this.stops[stop]), wraps);
-      control = h("div.track", {}, this.slider, this.marks.a, this.marks.b);
-    }
-    const holds = factor && h("span.factor", { title: `It holds ${decimal(100 * share, 0)}% of this factor's entropy` }, `~ ${factor}`);
-    const facts = [kind !== "continuous" && kind, kl != null && `KL ${decimal(kl)}`].filter(Boolean).join(" · ");
-    const about = h("p", {}, h("strong", {}, name), holds, h("span.faint", {}, facts));
-    this.element = h("div.latent", { "data-column": column }, about, control, this.readout, this.copy);
+    this.release = h("button.release", { onclick, ...described(`Let ${name} follow the image`) }, "×");
+    if (kind === "categorical") this.choice = choice(name, (value) => card.hold(column, value));
+    else this.slider = slider(name, 0, (stop) => card.hold(column, this.stops[stop]), kind === "periodic");
+    const control = this.choice?.element ?? [h("div.track", {}, this.slider, this.marks.a, this.marks.b), this.readout];
+    this.element = h("div.latent", {}, this.title, control, this.release, this.copy);
   }
 
-  text(value) {
-    return decimal(value, this.choice ? 0 : 2);
+  update(latent) {
+    const { kind, low, high, values } = (this.latent = latent);
+    const even = (_, stop) => Number((low + ((high - low) * stop) / STOPS).toPrecision(5)); // short, for the address
+    this.stops = values ?? Array.from({ length: kind === "periodic" ? STOPS : STOPS + 1 }, even); // a full turn is none
+    if (this.slider) this.slider.max = this.stops.length - 1;
+    fill(this.title, latentTitle(latent));
   }
 
   nearest(value) {
@@ -152,16 +139,17 @@ class LatentControl {
   }
 
   show(frame) {
-    const { column } = this.latent;
-    const value = this.card.moved[column] ?? frame.code[column]; // a drag is ahead of its frame
-    this.readout.value = this.text(value);
-    this.copy.checked = this.card.copied.has(column);
-    if (this.choice) return this.choice.set(value);
-    this.slider.value = this.nearest(value);
-    this.slider.setAttribute("aria-valuetext", this.readout.value);
-    for (const [name, mark] of Object.entries(this.marks)) {
-      mark.hidden = !frame[name];
-      if (frame[name]) mark.style.left = percent(this.nearest(frame[name].code[column]) / (this.stops.length - 1 || 1));
+    const { column, values, labels } = this.latent;
+    const held = this.card.held[column];
+    const moved = typeof held === "number";
+    const value = moved ? held : frame?.code[column]; // a drag is ahead of its frame
+    this.copy.checked = held === FROM_B;
+    this.element.classList.toggle("moved", moved);
+    if (this.choice) return this.choice.show(values.map((one, at) => [one, labels[at]]), value);
+    if (value != null) place(this.slider, this.nearest(value), this.readout, reading(this.latent, value));
+    for (const [key, mark] of Object.entries(this.marks)) {
+      mark.hidden = !frame?.[key];
+      if (!mark.hidden) mark.style.left = percent(this.nearest(frame[key].code[column]) / (this.stops.length - 1 || 1));
     }
   }
 }

@@ -66,11 +66,6 @@ class StoredDataset(Dataset):
         if which:
             say(f"{len(self._held):,} of the {rows:,} images are held out of training: {'; '.join(which)}")
 
-    @property
-    def grid(self) -> Any:
-        """For the board, until it reads `factor_grid`."""
-        return self.factor_grid and (self.factor_grid.space, self.factor_grid._rows)
-
     def __len__(self) -> int:
         return len(self._cached)
 

@@ -1,0 +1,125 @@
+// Where real images lie in the latent space: a map over two latents, and each latent's extremes.
+
+import { ModelCard, View } from "./cards.js";
+import { fill, h, kept, latentTitle, latestOnly, note, reading, whole } from "./common.js";
+import { menu } from "./controls.js";
+import { Scatter } from "./scatter.js";
+import { change, ofRun, state, withRun } from "./state.js";
+
+export class MapView extends View {
+  element = h("div.maps", {}, this.grid);
+  controls = h("p.faint", {}, "Point at a dot to see its image. Click it, or any image, to start the sliders there.");
+
+  constructor() {
+    super(MapCard);
+  }
+}
+
+class MapCard extends ModelCard {
+  menus = { x: this.menu("x", "Across"), y: this.menu("y", "Up"), colour: this.menu("colour", "Colour") };
+  scatter = new Scatter({ onpoint: (example) => this.point(example), onchoose: (example) => this.start(example) });
+  caption = h("p.faint");
+  extremes = h("div.extremes");
+  plot = h(
+    "div.plot",
+    {},
+    h("div.menus", {}, Object.values(this.menus).map(({ labelled }) => labelled)),
+    this.scatter.element,
+    this.caption,
+  );
+  heading3 = h("h3", {}, "Real images along each latent");
+  rowsOf = kept(() => new Extremes((example) => this.start(example)));
+
+  menu(key, label) {
+    const own = menu(label, (value) => change(withRun("maps", this.run.name, { ...ofRun("maps", this.run.name), [key]: value })));
+    return { ...own, labelled: h("label", {}, h("span.faint", {}, label), own.element) };
+  }
+
+  async build(model) {
+    const map = await this.ask("map");
+    Object.assign(this, { model, map, drawn: null });
+    const count = map.codes[0].length;
+    const among = model.repeats || count === model.examples ? whole(count) : `${whole(count)} of the ${whole(model.examples)}`;
+    fill(this.caption, `${among} images, at step ${whole(model.step)}`);
+    const rows = this.rowsOf(map.extremes.map(({ column }) => column));
+    rows.forEach((row, at) => row.update(model.latents[map.extremes[at].column], map.extremes[at].rows, map.codes));
+    fill(this.extremes, rows.length > 0 && this.heading3, rows.map((row) => row.element), model.note && note(model.note));
+    fill(this.body, this.plot, this.extremes);
+  }
+
+  draw() {
+    if (!this.model) return;
+    const { latents } = this.model;
+    const { codes, factors, leading } = this.map;
+    const chosen = ofRun("maps", this.run.name);
+    const [x, y] = [chosen.x, chosen.y].map((column, axis) => latents.find((one) => one.column === column) ?? latents[leading[axis]]);
+    // Unless told, it is coloured by a factor that the axes follow, since any other would look like confetti.
+    const wanted = "colour" in chosen ? [chosen.colour] : [x.main_factor, y.main_factor, factors[0]?.name];
+    const [factor] = wanted.flatMap((name) => factors.filter((one) => one.name === name));
+    const options = latents.map(({ column, name, factor, active }) => [column, `${name}${active ? (factor ? ` ~ ${factor}` : "") : " (inactive)"}`]);
+    this.menus.x.show(options, x.column);
+    this.menus.y.show(options, y.column);
+    this.menus.colour.show([[null, "none"], ...factors.map(({ name }) => [name, name])], factor?.name ?? null);
+    this.menus.colour.labelled.hidden = !factors.length;
+    const drawn = JSON.stringify([x.column, y.column, factor?.name]);
+    if (drawn !== this.drawn) this.scatter.draw([x, y], [codes[x.column], codes[y.column]], factor);
+    this.drawn = drawn;
+    this.scatter.mark(state.a.factors ? null : state.a.example);
+  }
+
+  point(example) {
+    this.pointed = example;
+    this.describe();
+  }
+
+  describe = latestOnly(async () => {
+    const example = this.pointed;
+    if (example == null) return;
+    const { image, name } = await this.ask("example", { example }).catch(() => ({}));
+    const facts = [
+      name != null && [this.model.identity, name],
+      ...this.map.factors.map(({ name, labels, classes }) => [name, labels[classes[example]]]),
+    ];
+    const lines = facts.filter(Boolean).map(([key, value]) => h("p", {}, h("span.faint", {}, key), ` ${value}`));
+    const picture = image && h("img", { src: image, alt: `Example ${example}` });
+    if (example === this.pointed) this.scatter.tell(example, picture, h("div", {}, h("strong", {}, `example ${example}`), lines));
+  });
+
+  /** This run's sliders then stand exactly at the dot. Other runs keep what was set by hand. */
+  start(example) {
+    change({ view: "sliders", a: { example }, share: 0, ...withRun("latents", this.run.name, {}) });
+  }
+}
+
+/** One latent's rows of images: from its lowest to its highest, round its circle, or one row for each class. */
+class Extremes {
+  title = h("p.title");
+  element = h("div", { role: "group" });
+  rowsOf = kept(() => ({ element: h("div.strip"), label: h("p.faint.ends"), buttonsOf: kept(() => this.button()) }));
+
+  constructor(onchoose) {
+    this.onchoose = onchoose;
+  }
+
+  button() {
+    const button = h("button", { onclick: () => this.onchoose(Number(button.value)) }, h("img"));
+    return button;
+  }
+
+  update(latent, rows, codes) {
+    const valueOf = ({ example }) => reading(latent, codes[latent.column][example]);
+    const parts = this.rowsOf([...rows.keys()]).map(({ element, label, buttonsOf }, at) => {
+      const buttons = buttonsOf([...rows[at].keys()]);
+      rows[at].forEach((one, place) => {
+        Object.assign(buttons[place], { value: one.example, title: `${one.name ?? `example ${one.example}`}: ${valueOf(one)}` });
+        Object.assign(buttons[place].firstChild, { src: one.image, alt: `Example ${one.example}` });
+      });
+      const [first, last] = [rows[at][0], rows[at].at(-1)].map(valueOf);
+      const ends = { categorical: [first], periodic: [first, last] }[latent.kind];
+      element.classList.toggle("split", !ends);
+      return [fill(label, (ends ?? [`lowest, from ${first}`, `highest, to ${last}`]).map((text) => h("span", {}, text))), fill(element, buttons)];
+    });
+    this.element.setAttribute("aria-label", `Extremes of ${latent.name}`);
+    fill(this.element, fill(this.title, latentTitle(latent)), parts);
+  }
+}

@@ -19,7 +19,8 @@ steps: 10000  # batches, for every model
 batch_size: 64  # on each device
 lr: 1.0e-3  # a number or a schedule
 
-val_every: 1000
+val_every: null  # by default 1,000, or what gives the run 8 to 30 validations
+slow_every: null  # the slow scores: by default at every validation if you set val_every, or else every 4,000 steps
 checkpoint_every: 1000  # and at every validation
 log_every: 50
 

@@ -133,7 +133,7 @@ def test_disent_datasets_go_into_a_dataloader_with_their_distribution():
         (torch.randn(9, 1, 32, 32), "do not normalise"),
         (torch.rand(9, 32, 32, 3), r"not \(channels, height, width\)"),
         (torch.rand(9, 1, 16, 16), "the model takes images of shape"),
-        ([{"image": torch.rand(1, 32, 32)}], r"an image or \(image, factors\)"),
+        ([{"pixels": torch.rand(1, 32, 32)}], "image"),
         ([(torch.rand(1, 32, 32), "cat")], "numbers for both"),
         ([torch.rand(1, 32, 32), torch.rand(1, 32, 48)] * 5, "a transform that resizes"),
         ([], "empty"),

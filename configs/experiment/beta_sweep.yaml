@@ -3,8 +3,6 @@ defaults:
   - quickstart
   - override /model: beta_vae
 
-val_every: 4000
-
 hydra:
   mode: MULTIRUN
   sweeper:

@@ -5,7 +5,6 @@ defaults:
   - override /optimizer: soap
 
 steps: 4000
-val_every: 4000
 lr: {schedule: linear, start: 8.0e-3, end: 1.0e-4, after: 0.4}
 
 model:  # a regularizer at full weight from the start switches latents off before they find a use

@@ -2,8 +2,6 @@
 defaults:
   - quickstart
 
-val_every: 4000
-
 hydra:
   mode: MULTIRUN
   sweeper:

@@ -7,5 +7,4 @@ defaults:
 steps: 300000
 batch_size: 64
 lr: 1.0e-4
-val_every: 10000
 log_every: 200

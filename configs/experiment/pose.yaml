@@ -5,7 +5,6 @@ defaults:
 
 steps: 800
 batch_size: 32
-val_every: 400
 lr: {schedule: geometric, start: 1.0e-3, end: 1.0e-4, after: 0.5}
 
 trainer:

@@ -5,5 +5,4 @@ defaults:
   - override /network: broadcast
 
 steps: 8000
-val_every: 2000
 lr: {schedule: geometric, start: 2.0e-3, end: 2.0e-4, after: 0.7}

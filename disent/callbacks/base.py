@@ -15,6 +15,7 @@ class EvaluationCallback(Callback, ABC):
 
     needs: ClassVar[tuple[str, ...]] = ("encode",)
     prefix: ClassVar[str]  # of what it logs
+    draws: ClassVar[bool] = False
 
     @abstractmethod
     def evaluate(self, trainer: Trainer, module: LightningModule) -> None:
@@ -29,7 +30,7 @@ class EvaluationCallback(Callback, ABC):
         self.section = f"{self.prefix}_{rivals + 1}" if rivals else self.prefix  # Lightning would average the two
 
     def clashes_with(self, other: Callback) -> bool:
-        return getattr(other, "prefix", None) == self.prefix
+        return self.draws and getattr(other, "draws", False)
 
     def on_validation_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
         if not trainer.sanity_checking:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning.pytorch.loggers import Logger
 
 from disent.callbacks.base import EvaluationCallback, step_of
 from disent.evaluation.evaluator import TRAINING_METRICS, Evaluator
@@ -22,6 +23,7 @@ class Scores(EvaluationCallback):
 
     def __init__(self, dataset: Any, metrics: Sequence[Any] = TRAINING_METRICS, **options: Any) -> None:
         self.evaluator = Evaluator(dataset, metrics, **options)
+        self.evaluator.images.keep = True
         self.report: Report | None = None
         self.pool: Pool | None = None  # on rank 0
 
@@ -32,13 +34,19 @@ class Scores(EvaluationCallback):
     def evaluate(self, trainer: Trainer, module: LightningModule) -> None:
         if trainer.is_global_zero:
             self.pool = self.evaluator.encode(module)
-            self.report = report = self.evaluator.score(self.pool)
-            defined = {
-                f"{self.section}/{key}": report.scores[key] for key in report.scores if key not in report.reasons
-            }
-            for logger in trainer.loggers if defined else []:
-                logger.log_metrics(defined, step_of(trainer, module))
+            self.report = self.evaluator.score(self.pool)
+            log_scores(trainer.loggers, self.section, self.report, step_of(trainer, module))
+        self.share(trainer, module)
+
+    def share(self, trainer: Trainer, module: LightningModule) -> None:
+        """With the other ranks, and with callbacks such as ModelCheckpoint and EarlyStopping."""
         self.report = trainer.strategy.broadcast(self.report)
         assert self.report is not None
         for key, value in self.report.scores.items():
-            module.log(f"{self.section}/{key}", value, logger=False)  # for ModelCheckpoint and EarlyStopping
+            module.log(f"{self.section}/{key}", value, logger=False)
+
+
+def log_scores(loggers: Sequence[Logger], section: str, report: Report, step: int) -> None:
+    defined = {f"{section}/{key}": value for key, value in report.scores.items() if key not in report.reasons}
+    for logger in loggers if defined else []:
+        logger.log_metrics(defined, step)

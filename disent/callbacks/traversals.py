@@ -2,11 +2,13 @@
 
 import io
 import os
+from collections.abc import Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from lightning.pytorch import LightningModule, Trainer
-from lightning.pytorch.loggers import MLFlowLogger, TensorBoardLogger, WandbLogger
+from lightning.pytorch.loggers import Logger, MLFlowLogger, TensorBoardLogger, WandbLogger
 from PIL import Image
 from tensorboard.compat.proto.summary_pb2 import Summary
 
@@ -24,7 +26,7 @@ class Traversals(EvaluationCallback):
     The caption begins with `title`, by default the name of the module's class.
     """
 
-    needs, prefix = ("encode", "decode"), "traversals"
+    needs, prefix, draws = ("encode", "decode"), "traversals", True
 
     def __init__(
         self, dataset: Any, folder: str | os.PathLike[str] | None = None, title: str = "", **options: Any
@@ -36,22 +38,22 @@ class Traversals(EvaluationCallback):
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         if trainer.is_global_zero and step_of(trainer, module) == 0 and self.section == self.prefix:
-            log_picture(trainer, "data/images", draw_data(self.evaluator.dataset), 0)
+            log_pictures(trainer.loggers, "data", {"images.png": draw_data(self.evaluator.dataset)}, 0)
 
     def evaluate(self, trainer: Trainer, module: LightningModule) -> None:
         folder = self.folder or Path(trainer.log_dir or ".", self.section)  # log_dir needs every rank
         if trainer.is_global_zero:
             step, pool = step_of(trainer, module), (self.scores and self.scores.pool) or self.evaluator.encode(module)
-            scores = self.scores.report.scores if self.scores and self.scores.report else None
-            self.pictures = draw_pictures(module, self.evaluator, pool, step, title=self.title, scores=scores)
+            report = (self.scores and self.scores.report) or self.evaluator.score(pool)
+            title = self.title or type(module).__name__
+            self.pictures = draw_pictures(module, self.evaluator, pool, step, title, report.scores)
             self.pictures.save(folder)
-            for name, content in self.pictures.files.items():
-                log_picture(trainer, f"{self.section}/{Path(name).stem}", content, step)
+            log_pictures(trainer.loggers, self.section, self.pictures.files, step)
 
 
-def log_picture(trainer: Trainer, tag: str, content: bytes, step: int) -> None:
-    picture = Image.open(io.BytesIO(content))
-    for logger in trainer.loggers:
+def log_pictures(loggers: Sequence[Logger], section: str, files: Mapping[str, bytes], step: int) -> None:
+    for logger, (name, content) in product(loggers, files.items()):
+        tag, picture = f"{section}/{Path(name).stem}", Image.open(io.BytesIO(content))
         if isinstance(logger, TensorBoardLogger):  # a PNG or GIF as it is: `add_video` would need moviepy
             image = Summary.Image(height=picture.height, width=picture.width, encoded_image_string=content)
             logger.experiment._get_file_writer().add_summary(Summary(value=[Summary.Value(tag=tag, image=image)]), step)

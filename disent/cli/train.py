@@ -16,13 +16,14 @@ from hydra.core.override_parser.types import Override
 from hydra.types import RunMode
 from omegaconf import OmegaConf
 
-from disent.cli.options import add_config_dir, find_own_modules
+from disent.cli.options import add_config_dir
 from disent.cli.outcome import report_run, report_sweep
 from disent.errors import DisentError
 from disent.runs.folder import Run
 from disent.training import composing, single
 from disent.training.resolving import resolve, save_hydra_files
 from disent.training.resuming import resumed_config, run_to_resume
+from disent.utils.components import find_own_modules
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

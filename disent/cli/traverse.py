@@ -8,7 +8,7 @@ import argparse
 import re
 from pathlib import Path
 
-from disent.cli.options import add_run, open_run
+from disent.cli.options import add_run
 from disent.runs.folder import Run
 from disent.utils.importing import import_lightning
 
@@ -31,14 +31,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     import_lightning()
-    from disent.evaluation.api import title_and_scores
-    from disent.evaluation.pictures import draw_pictures
-    from disent.evaluation.view import View
+    from disent.evaluation.api import traverse
 
-    view = View(args.image, args.to, args.latents)
-    model, evaluator = open_run(args)
-    caption = title_and_scores(args.run, model.step)
-    pictures = draw_pictures(model, evaluator, evaluator.encode(model), model.step, view, *caption)
+    pictures = traverse(
+        args.run, None, args.image, args.to, args.latents, device=args.accelerator, config_dir=args.config_dir
+    )
     print(*pictures.save(args.out or _folder(args)), sep="\n")
 
 

@@ -1,63 +1,129 @@
-"""`disent.evaluate` and `disent.traverse`."""
+"""`disent.evaluate` and `disent.traverse`. The commands of those names only pass their flags on."""
 
-import contextlib
+import io
+import math
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from disent.auditing import Audit
 from disent.errors import DisentError
+from disent.evaluation.evaluator import Evaluator
+from disent.evaluation.opening import open_run
 from disent.evaluation.pictures import Pictures, draw_pictures
-from disent.evaluation.subject import prepare
-from disent.evaluation.view import View
+from disent.evaluation.pool import Pool
+from disent.evaluation.selection import Selection
+from disent.metrics.base import Progress
 from disent.models import Autoencoder
-from disent.runs import checkpoints
-from disent.runs.folder import Run
-from disent.runs.title import run_title
+from disent.readers.inputs import FORMAT
+from disent.utils.files import make_folder, write_bytes
+from disent.utils.hardware import torch_threads
+
+PathName = str | os.PathLike[str]
 
 
-def evaluate(encoder: Any, data: Any = None, metrics: Sequence[Any] | None = None, **scoring: Any) -> Audit:
+@dataclass
+class Evaluation(Audit):
+    """An audit, with the `step` and the `diagnostics` of one of disent's models."""
+
+    step: int | None = None
+    diagnostics: dict[str, Any] = field(default_factory=dict, repr=False)
+
+
+def evaluate(
+    encoder: Any,
+    data: Any = None,
+    metrics: Sequence[Any] | None = None,
+    *,
+    audit: bool = True,
+    exact: bool = False,
+    export: PathName | None = None,
+    device: str | None = None,
+    config_dir: PathName | None = None,
+    progress: Progress | None = None,
+    **scoring: Any,
+) -> Evaluation:
     """Score and audit a run, its folder or checkpoint, a model with `encode`, or any function of a batch of images.
 
     By default a run gets its own data and metrics, and anything else every metric. `scoring` takes train_rows,
-    test_rows, seed, distribution, exclude and batch_size.
+    test_rows, seed, distribution, exclude and batch_size. `audit=False` leaves out chance levels, intervals and
+    findings. `exact` makes true interventions for the two vote scores. `export` names a new .npz file for the scored
+    codes and factors. `device` is auto, cpu, gpu, cuda or mps, and may also be called `accelerator`, as the flag is.
     """
     if metrics is not None and not metrics:
         raise DisentError("no metric was chosen: leave metrics out to get them all")
-    model, evaluator = prepare(encoder, data, metrics, **scoring)
-    if not evaluator.metrics:
-        raise DisentError("this data has no factors to score against" if evaluator.skipped else "choose some metrics")
-    pool = evaluator.encode(model)
-    return evaluator.audit(pool, evaluator.score(pool))
+    if export is not None and (Path(export).suffix != ".npz" or Path(export).exists()):
+        raise DisentError(f"export needs the name of a new .npz file, and {export} is not one")
+    opened = open_run(encoder, config_dir, scoring.pop("accelerator", device))
+    model, evaluator = opened.model, opened.evaluator(data, metrics, **scoring)
+    if not evaluator.metrics and not isinstance(model, Autoencoder):
+        raise DisentError("this data has no factors to score against")
+    with torch_threads(opened.threads):
+        pool = evaluator.encode(model, opened.latent_names())
+        if export is not None:
+            _export(Path(export), evaluator, pool)
+        votes = evaluator.intervene(model, progress) if exact else {}
+        report = evaluator.score(pool, progress)
+        checked = evaluator.audit(pool, report, progress) if audit and report.scores else None
+        diagnostics = evaluator.diagnose(model, pool) if isinstance(model, Autoencoder) else {}
+    checked = checked or Audit(report, report.scores, {}, {}, {}, [])
+    _replace_votes(checked, votes)
+    return Evaluation(**vars(checked), step=opened.step, diagnostics=diagnostics)
 
 
 def traverse(
-    model: Any, data: Any = None, image: Any = 0, to: Any = None, latents: Any = None, **scoring: Any
+    model: Any,
+    data: Any = None,
+    image: Any = 0,
+    to: Any = None,
+    latents: Any = None,
+    *,
+    device: str | None = None,
+    config_dir: PathName | None = None,
+    **scoring: Any,
 ) -> Pictures:
     """The pictures of a run, or of any model with `encode` and `decode`.
 
     They start from `image`: the number of one of the data's examples, a file, a Pillow image or an array. With a
     second, `to`, there are also an interpolation and swaps. `latents` is "active", "all", or their numbers or names.
     """
-    view, subject = View(image, to, latents), model
-    model, evaluator = prepare(subject, data, ["mig"], **scoring)
+    selection, opened = Selection(image, to, latents), open_run(model, config_dir, scoring.pop("accelerator", device))
+    model, evaluator = opened.model, opened.evaluator(data, ["mig"], **scoring)
     if not callable(getattr(model, "decode", None)):
         raise DisentError(f"traversals need a model with encode and decode, and a {type(model).__name__} has no decode")
-    step = model.step if isinstance(model, Autoencoder) else None
-    title, scores = title_and_scores(subject, step)
-    as_recorded = data is None and not scoring
-    return draw_pictures(model, evaluator, evaluator.encode(model), step, view, title, scores if as_recorded else None)
+    recorded = opened.validation() if data is None and not scoring else None
+    with torch_threads(opened.threads):
+        pool = evaluator.encode(model, opened.latent_names())
+        scores = recorded.scores if recorded and recorded.scores else evaluator.score(pool).scores
+        return draw_pictures(model, evaluator, pool, opened.step, opened.title, scores, selection)
 
 
-def title_and_scores(subject: Any, step: int | None) -> tuple[str, dict[str, float] | None]:
-    """For the caption of a run or a checkpoint. The scores are the run's own, if it recorded any at this step."""
-    if not isinstance(subject, Run | str | os.PathLike):
-        return "", None
-    path = subject.folder if isinstance(subject, Run) else Path(subject)
-    config, owner = checkpoints.read(path)["config"], Run.holding(path)
-    title = run_title(config) if "data" in config else ""  # a plain Trainer's checkpoint has none
-    with contextlib.suppress(DisentError):  # damaged results need not stop the pictures
-        if owner and (results := owner.results()).get("step") == step:
-            return title, results.get("scores") or None
-    return title, None
+def _replace_votes(checked: Audit, votes: dict[str, float]) -> None:
+    """Put the scores from interventions in place of those from regrouping, with nothing left that described those."""
+    report = checked.report
+    for key, value in votes.items():
+        checked.scores[key] = report.scores[key] = value
+        report.per_factor.pop(key, None)
+        report.reasons.pop(key, None)
+        report.settings[report.about[key]["metric"]]["sampling"] = "interventions"
+        if checked.intervals:
+            checked.intervals[key] = (math.nan, math.nan)
+    if votes:
+        report.notes.append(f"{' and '.join(votes)}: from true interventions on the whole grid.")
+
+
+def _export(path: Path, evaluator: Evaluator, pool: Pool) -> None:
+    inputs = evaluator.inputs(pool.scored)
+    excluded = inputs.pop("exclude")
+    arrays = {key: value for key, value in inputs.items() if value is not None and value is not False}
+    kept = [column for column, name in enumerate(inputs["factor_names"]) if name not in excluded]
+    for key in {"factors", "factor_names", "kinds"} & set(arrays):
+        arrays[key] = np.asarray(arrays[key])[..., kept]
+    buffer = io.BytesIO()
+    np.savez(buffer, format=FORMAT, **arrays)
+    make_folder(path.parent)
+    write_bytes(path, buffer.getvalue())

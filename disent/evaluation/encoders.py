@@ -16,10 +16,7 @@ from disent.utils.seeding import seed_device
 
 def encode(model: Any, images: Tensor) -> Encoding:
     """By the model's `encode`, or by calling it: codes, a pair of means and log-variances, or a torch distribution."""
-    function = getattr(model, "encode", model)
-    if isinstance(model, str) or not callable(function):
-        raise DisentError(f"a {type(model).__name__} is no encoder: give a function of images, or a model with encode")
-    output = function(images.to(parameter_of(model).dtype))
+    output = _call(model, images)
     if isinstance(output, Encoding):
         return output
     if isinstance(output, torch.distributions.Distribution):
@@ -32,6 +29,32 @@ def encode(model: Any, images: Tensor) -> Encoding:
         raise DisentError(f"encode must return a row for each of {len(images)} images, not {tuple(parts[0].shape)}")
     tensors = [torch.as_tensor(part).reshape(len(images), -1).float() for part in parts]
     return Posterior(*tensors) if len(tensors) == 2 else Encoding(tensors[0])
+
+
+def guesses(model: Any, images: Tensor) -> list[str]:
+    """What `encode` has to assume of this model's output."""
+    output, notes = _call(model, images), []
+    if isinstance(output, tuple | list) and len(output) == 2:
+        notes.append(
+            "The encoder returns two arrays, which were taken for means and log-variances: only the first is scored. "
+            "If both are codes, concatenate them. If the second holds standard deviations, return a "
+            "torch.distributions.Normal."
+        )
+    first = output[0] if isinstance(output, tuple | list) else output
+    shape = first.mean.shape if isinstance(first, torch.distributions.Distribution) else getattr(first, "shape", ())
+    if sum(side > 1 for side in shape[1:]) > 1:
+        notes.append(
+            f"The encoder returns {' × '.join(map(str, shape[1:]))} numbers for an image, which were flattened into "
+            "one row of codes. If they are slots, whose order can change between images, the scores will be too low."
+        )
+    return notes
+
+
+def _call(model: Any, images: Tensor) -> Any:
+    function = getattr(model, "encode", model)
+    if isinstance(model, str) or not callable(function):
+        raise DisentError(f"a {type(model).__name__} is no encoder: give a function of images, or a model with encode")
+    return function(images.to(parameter_of(model).dtype))
 
 
 def infer(model: Any, images: Tensor) -> Encoding:

@@ -1,7 +1,8 @@
 """From a model to scores: one pool of images is encoded once, and every metric shares it."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,13 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from disent.auditing import Audit, audit
-from disent.data.torch_dataset import TorchDataset, as_dataset, require_unit_range
+from disent.auditing import Audit, audit_sample
+from disent.data.torch_dataset import as_dataset
 from disent.errors import DisentError, check_integer, unknown
 from disent.evaluation import encoders
 from disent.evaluation.encoders import frozen
+from disent.evaluation.images import Images
 from disent.evaluation.pool import Pool
-from disent.metrics import Report, make_sample, resolve_metrics, run_metrics
+from disent.metrics import Report, Sample, make_sample, resolve_metrics, run_metrics
 from disent.metrics.base import Progress
 from disent.metrics.inputs.splitting import as_groups, split_groups
 from disent.metrics.interventions import vote_scores
@@ -27,8 +29,6 @@ TRAINING_METRICS = ("beta_vae", "factor_vae", "mig", "dci", "mcc", "r2", "purity
 _DISTRIBUTIONS = ("training", "independent", "held_out")
 _VOTE_SCORES = ("beta_vae_score", "factor_vae_score")
 _UNORDERED = ("categorical", "periodic")
-_BLOCK = 128
-_CPU = torch.device("cpu")
 _RECONSTRUCTED_ROWS = 2000
 _NAMED_SHARE = 0.15  # of a factor's entropy: a latent that holds less of every factor gets no factor's name
 
@@ -76,6 +76,7 @@ class Evaluator:
             self.items = dataset.pool(rows, rng, independent=distribution == "independent")
             self.train_rows = train_rows * len(self.items) // rows  # a small dataset keeps the proportion
         self.groups = self._keep_groups_apart() if self.metrics and dataset.groups is not None else None
+        self.images = Images(dataset, self.items, self.seed)
         if self.metrics:  # refuse now, not after training
             make_sample(**self.inputs(Pool([Continuous("z0")], Encoding(torch.zeros(len(self.items), 1)))))
 
@@ -90,26 +91,32 @@ class Evaluator:
         self.items, self.train_rows = self.items[order], len(train)
         return groups[order]
 
-    def encode(self, model: Any) -> Pool:
-        """`model` has an `encode`, or is a function of images."""
+    def encode(self, model: Any, names: Mapping[str, str] | None = None) -> Pool:
+        """`model` has an `encode`, or is a function of images. `names` replace those that it has for its latents."""
         channels, seen_rows = encoders.image_shape(model, self.dataset.shape)[0], self.train_rows * self.held_out
 
         def through(function: Callable[[Any, Tensor], Encoding]) -> Encoding:
             with frozen(model):
-                encoding = encoders.concatenate(function(model, x) for x in self._images(self.items, model))
+                encoding = encoders.concatenate(function(model, x) for x in self.images.batches(model, self.batch_size))
                 encoding.z  # noqa: B018 - drawn here, where the noise repeats
             return encoding
 
         encoding = through(encoders.infer)
-        pool = Pool(encoders.latent_space(model, encoding), encoding, seen_rows=seen_rows)
+        latents = [
+            replace(one, name=(names or {}).get(one.name, one.name)) for one in encoders.latent_space(model, encoding)
+        ]
+        pool = Pool(latents, encoding, seen_rows=seen_rows)
         if channels != self.dataset.shape[0]:
             how = "the mean of the data's three channels" if channels == 1 else "the data's one channel three times"
-            pool.notes = [f"The model takes {'grey' if channels == 1 else 'RGB'} images, so it was given {how}."]
+            pool.notes.append(f"The model takes {'grey' if channels == 1 else 'RGB'} images, so it was given {how}.")
+        if not isinstance(model, Autoencoder) or encoders.overrides_encode(model):
+            with frozen(model):
+                pool.notes += encoders.guesses(model, next(self.images.batches(model, 2, rows=2)))
         if encoders.overrides_encode(model):
             own = through(encoders.encode)
             pool.overridden = Pool(encoders.latent_space(None, own), own, seen_rows=seen_rows)
         if unfairness in self.metrics and self.dataset.factor_grid is not None:
-            pool.encode = partial(self._encode_factors, model)
+            pool.scored.encode = partial(self._encode_factors, model)
         return pool
 
     def inputs(self, pool: Pool) -> dict[str, Any]:
@@ -128,11 +135,16 @@ class Evaluator:
             "groups": self.groups,
         }
 
-    def score(self, pool: Pool, progress: Progress | None = None) -> Report:
-        if not self.metrics:
-            return Report([], [])
-        sample = make_sample(**self.inputs(pool.scored), encode=pool.encode)
-        report = run_metrics(sample, self.metrics, progress=progress)
+    def sample(self, pool: Pool) -> Sample:
+        """Checked once, and shared by the scores, the heat map and the audit."""
+        pool.sample = pool.sample or make_sample(**self.inputs(pool), encode=pool.encode)
+        return pool.sample
+
+    def score(self, pool: Pool, progress: Progress | None = None, quick: bool = False) -> Report:
+        """With `quick`, only by the metrics that take under a second."""
+        if not (metrics := [metric for metric in self.metrics if metric.quick or not quick]):
+            return Report([], [], notes=[*self.notes, *pool.notes])
+        report = run_metrics(self.sample(pool.scored), metrics, progress=progress)
         report.settings["distribution"] = self.distribution
         report.notes[:0] = [*self.notes, *pool.notes]
         if odd := [f"{one.name} ({one.kind})" for one in pool.scored.latents if one.kind in _UNORDERED]:
@@ -140,7 +152,7 @@ class Evaluator:
         return report
 
     def audit(self, pool: Pool, report: Report, progress: Progress | None = None) -> Audit:
-        return audit(**self.inputs(pool.scored), metrics=self.metrics, report=report, perfect=True, progress=progress)
+        return audit_sample(self.sample(pool.scored), self.metrics, report=report, perfect=True, progress=progress)
 
     def information(self, pool: Pool) -> dict[str, Any] | None:
         """The heat map: (`latents`, `factors`) `shares`, each a mutual information over the factor's entropy.
@@ -149,17 +161,21 @@ class Evaluator:
         """
         if not self.metrics:
             return None
-        sample = make_sample(**self.inputs(pool))
+        sample = self.sample(pool)
         sample = sample.with_rows(sample.train, sample.test[:0]) if self.held_out else sample
         shares = divide(sample.mutual_information, sample.entropies)
         return {"latents": sample.code_names, "factors": sample.factor_names, "shares": shares}
 
     def diagnose(self, model: Autoencoder, pool: Pool) -> dict[str, Any]:
         """What needs no labels. `reconstruction` is the distortion and `kl` the rate, in nats an image."""
-        seen, tested = np.split(self.items, [pool.seen_rows])
+        tested = Images(self.dataset, self.items[pool.seen_rows :], self.seed) if self.held_out else self.images
         return {
             "reconstruction": self._reconstruction(model, tested),
-            **({"reconstruction_seen": self._reconstruction(model, seen)} if self.held_out else {}),
+            **(
+                {"reconstruction_seen": self._reconstruction(model, self.images, pool.seen_rows)}
+                if self.held_out
+                else {}
+            ),
             "kl": math.nan if np.isnan(pool.kl).all() else float(np.nansum(pool.kl)),
             "active": int(pool.active.sum()),
             "total_correlation": pool.tested.gaussian_total_correlation().item(),
@@ -183,9 +199,8 @@ class Evaluator:
         def encode(classes: np.ndarray) -> np.ndarray:
             rows = space.index(classes).tolist()
             if new := [row for row in dict.fromkeys(rows) if row not in known]:
-                batches = self._images(grid.items(space.classes(np.array(new))), model, rng)
-                codes = torch.cat([encoders.encode(model, images).codes for images in batches])
-                known.update(zip(new, codes.cpu().numpy(), strict=True))
+                codes = self._codes(model, grid.items(space.classes(np.array(new))), rng)
+                known.update(zip(new, codes, strict=True))
             return np.array([known[row] for row in rows])
 
         with frozen(model):
@@ -196,25 +211,16 @@ class Evaluator:
         items = self.dataset.items_of(factors)
         assert items is not None
         with frozen(model):
-            batches = self._images(items, model, np.random.default_rng([self.seed, 1]))
-            return torch.cat([encoders.encode(model, images).codes for images in batches]).cpu().numpy()
+            return self._codes(model, items, [self.seed, 1])
 
-    def _reconstruction(self, model: Autoencoder, items: np.ndarray) -> float:
-        items, total = items[:_RECONSTRUCTED_ROWS], 0.0
+    def _codes(self, model: Any, items: np.ndarray, seed: Any) -> np.ndarray:
+        batches = Images(self.dataset, items, seed).batches(model, self.batch_size)
+        return torch.cat([encoders.encode(model, images).codes for images in batches]).cpu().numpy()
+
+    def _reconstruction(self, model: Autoencoder, among: Images, rows: int = _RECONSTRUCTED_ROWS) -> float:
+        rows, total = min(rows, _RECONSTRUCTED_ROWS, len(among.items)), 0.0
         with frozen(model):
-            for images in self._images(items, model):
+            for images in among.batches(model, self.batch_size, rows):
                 logits = model.generate(encoders.infer(model, images).z)
                 total += model.likelihood(logits.float(), images).item() * len(images)
-        return total / len(items)
-
-    def _images(self, items: np.ndarray, model: Any, rng: np.random.Generator | None = None) -> Iterator[Tensor]:
-        """Drawn on the CPU and in fixed blocks, so that noise depends on neither the device nor the batch size."""
-        rng, device = rng or np.random.default_rng(self.seed), encoders.parameter_of(model).device
-        blocks = [items[start : start + _BLOCK] for start in range(0, len(items), _BLOCK)]
-        together, channels = max(1, self.batch_size // _BLOCK), encoders.image_shape(model, self.dataset.shape)[0]
-        for start in range(0, len(blocks), together):
-            drawn = [self.dataset.images(block, rng, _CPU) for block in blocks[start : start + together]]
-            if isinstance(model, Autoencoder) and isinstance(self.dataset, TorchDataset):
-                require_unit_range(drawn[0])
-            images = (torch.cat(drawn) if together > 1 else drawn[0]).to(device)
-            yield from encoders.with_channels(images, channels).split(self.batch_size)
+        return total / rows

@@ -3,7 +3,7 @@
 import base64
 import io
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +15,14 @@ from disent.auditing.findings import listed
 from disent.data import Dataset
 from disent.evaluation import encoders
 from disent.evaluation.evaluator import Evaluator, main_factor
-from disent.evaluation.pair import COLUMNS, Pair, varied
+from disent.evaluation.interpolation import COLUMNS, Endpoints, varied
 from disent.evaluation.pool import Pool
-from disent.evaluation.view import EXAMPLES, View, examples_and, image_name
+from disent.evaluation.selection import EXAMPLES, Selection, examples_and, image_name
 from disent.plots.grids import Caption, Label, animation, grid, to_bytes
 from disent.plots.matrices import heat_map
+from disent.runs.title import headline
+from disent.runs.traversals import Traversal
 from disent.utils.files import make_folder, write_bytes
-from disent.utils.terminal import brief
 
 _FRAMES = 17
 
@@ -32,8 +33,9 @@ class Pictures(Mapping[str, Image.Image]):
     They are grid, animation, reconstructions, samples and heat_map, and for two images interpolation and swaps.
     """
 
-    def __init__(self, files: dict[str, bytes]) -> None:
+    def __init__(self, files: dict[str, bytes], traversals: Sequence[Traversal] = ()) -> None:
         self.files = files  # file name -> content
+        self.traversals = list(traversals)  # the grid as data
 
     def __getitem__(self, name: str) -> Image.Image:
         return Image.open(io.BytesIO({Path(file).stem: content for file, content in self.files.items()}[name]))
@@ -66,24 +68,17 @@ def draw_pictures(
     evaluator: Evaluator,
     pool: Pool,
     step: int | None,
-    view: View | None = None,
-    title: str = "",
-    scores: Mapping[str, float] | None = None,
+    title: str,
+    scores: Mapping[str, float],
+    selection: Selection | None = None,
+    quick: bool = False,
 ) -> Pictures:
-    """`title`, `step` and the lead `scores` make the caption. Without scores, the evaluator's own are worked out."""
-    view, dataset, rng = view or View(), evaluator.dataset, np.random.default_rng(0)
-    columns, seen, device = view.columns(pool), pool.encoding.z.numpy().T, encoders.parameter_of(model).device
-    lead = brief({"scores": evaluator.score(pool).scores if scores is None else scores})
-    title = (title or type(model).__name__) + ("" if step is None else f", step {step:,}")
-    where = "" if evaluator.distribution == "training" or not lead else f" ({evaluator.distribution.replace('_', ' ')})"
-    caption, shape = Caption(title, lead.replace("  ", " · ") + where), encoders.image_shape(model, dataset.shape)
-
-    maps, factors = {}, [""] * len(pool.latents)
-    if found := evaluator.information(pool):
-        factors = [f"~ {name}" if (name := main_factor(row, found["factors"])) else "" for row in found["shares"]]
-        heading = "Mutual information / the factor's entropy" + ", on seen rows" * evaluator.held_out
-        maps["heat_map.png"] = heat_map(found["shares"], found["latents"], found["factors"], heading)
-    labels = [_label(pool, column, factors[column]) for column in columns]
+    """`title`, `step` and the headline `scores` make the caption. `quick` leaves out the animation and the samples."""
+    selection, dataset, rng = selection or Selection(), evaluator.dataset, np.random.default_rng(0)
+    columns, seen, device = selection.columns(pool), pool.encoding.z.numpy().T, encoders.parameter_of(model).device
+    title += "" if step is None else f", step {step:,}"
+    where = f" ({evaluator.distribution.replace('_', ' ')})" if scores and evaluator.distribution != "training" else ""
+    caption, shape = Caption(title, headline(scores) + where), encoders.image_shape(model, dataset.shape)
 
     def decode(codes: np.ndarray) -> np.ndarray:
         return encoders.decode(model, codes, shape).numpy()
@@ -92,36 +87,48 @@ def draw_pictures(
         images = encoders.with_channels(images, shape[0])
         return images.clamp(0, 1).cpu().numpy(), encoders.infer(model, images).codes.cpu().numpy()
 
+    def walks(frames: int) -> list[np.ndarray]:
+        return [decode(varied(codes[-1], c, pool.latents[c].traverse(seen[c], frames))) for c in columns]
+
+    information = evaluator.information(pool)
+    follows = [_follows(pool, column, information) for column in columns]
+    labels = [_label(pool, column, factor) for column, factor in zip(columns, follows, strict=True)]
+    folded = caption._replace(footnote=_inactive(pool, columns) if selection.latents is None else "")
     with encoders.frozen(model):
-        images, codes = encode(examples_and(view.image, dataset, rng, device))
-        rows, walks = (
-            [decode(varied(codes[-1], c, pool.latents[c].traverse(seen[c], frames))) for c in columns]
-            for frames in (COLUMNS, _FRAMES)
-        )
-        drawn = [latent.sample(values, 3 * EXAMPLES, rng) for latent, values in zip(pool.latents, seen, strict=True)]
-        samples = np.split(decode(np.stack(drawn, axis=1)), 3)
+        images, codes = encode(examples_and(selection.image, dataset, rng, device))
+        rows = walks(COLUMNS)
+        pictures: dict[str, Any] = {"grid.png": grid(rows, labels, folded)}
+        if not quick:  # in the animation, a few classes take as long as a range
+            stretched = [walk[np.arange(_FRAMES) * len(walk) // _FRAMES] for walk in walks(_FRAMES)]
+            pictures["animation.gif"] = animation(stretched, labels, folded)
+
         shown = {"image": (images[:EXAMPLES], codes[:EXAMPLES])}
         if evaluator.held_out:
             sides = zip(["seen", "held out"], np.split(evaluator.items, [evaluator.train_rows]), strict=True)
-            own = {} if view.starts_from_example else {"image": (images[:1], codes[:1])}
+            own = {} if selection.starts_from_example else {"image": (images[:1], codes[:1])}
             shown = own | {name: encode(dataset.images(items[:EXAMPLES], rng, device)) for name, items in sides}
-        pairs = [row for originals, their_codes in shown.values() for row in (originals, decode(their_codes))]
+        both = [row for originals, their_codes in shown.values() for row in (originals, decode(their_codes))]
         names = [Label([line]) for name in shown for line in (name, "decoded")]
-        stretched = [walk[np.arange(_FRAMES) * len(walk) // _FRAMES] for walk in walks]  # a few classes take as long
-        folded = caption._replace(footnote=_inactive(pool, columns) if view.latents is None else "")
-        pictures: dict[str, Any] = {
-            "grid.png": grid(rows, labels, folded),
-            "animation.gif": animation(stretched, labels, folded),
-            "reconstructions.png": grid(pairs, names, Caption(title)),
-            "samples.png": grid(samples, [], Caption(title, "Decoded from the prior")),
-        }
-        if view.to is not None:
-            others, their_codes = encode(examples_and(view.to, dataset, np.random.default_rng(0), device))
-            pair = Pair(np.stack([images[-1], others[-1]]), np.stack([codes[-1], their_codes[-1]]), decode)
-            named = caption._replace(footnote=f"A is {image_name(view.image)}, and B is {image_name(view.to)}.")
-            maps["interpolation.png"] = pair.interpolation(pool, columns, labels, named)
-            maps["swaps.png"] = pair.swaps(pool, columns, bool(view.chosen), named)
-    return Pictures({name: to_bytes(picture) for name, picture in (pictures | maps).items()})
+        pictures["reconstructions.png"] = grid(both, names, Caption(title))
+
+        if not quick:
+            drawn = [one.sample(values, 3 * EXAMPLES, rng) for one, values in zip(pool.latents, seen, strict=True)]
+            samples = np.split(decode(np.stack(drawn, axis=1)), 3)
+            pictures["samples.png"] = grid(samples, [], Caption(title, "Decoded from the prior"))
+        if information:
+            heading = "Mutual information / the factor's entropy" + ", on seen rows" * evaluator.held_out
+            pictures["heat_map.png"] = heat_map(
+                information["shares"], information["latents"], information["factors"], heading
+            )
+        if selection.to is not None:
+            others, their_codes = encode(examples_and(selection.to, dataset, np.random.default_rng(0), device))
+            ends = Endpoints(np.stack([images[-1], others[-1]]), np.stack([codes[-1], their_codes[-1]]), decode)
+            footnote = f"A is {image_name(selection.image)}, and B is {image_name(selection.to)}."
+            named = caption._replace(footnote=footnote)
+            pictures["interpolation.png"] = ends.interpolation(model, pool, columns, labels, named)
+            pictures["swaps.png"] = ends.swaps(pool, columns, bool(selection.chosen), named)
+    traversals = list(map(Traversal, [pool.latents[column].name for column in columns], follows, rows))
+    return Pictures({name: to_bytes(picture) for name, picture in pictures.items()}, traversals)
 
 
 def draw_data(dataset: Dataset) -> bytes:
@@ -131,9 +138,14 @@ def draw_data(dataset: Dataset) -> bytes:
     return to_bytes(grid(np.split(images.clamp(0, 1).numpy(), 4), [], Caption("Training images")))
 
 
-def _label(pool: Pool, column: int, factor: str) -> Label:
-    name, kl, active = pool.latents[column].name, pool.kl[column], pool.active[column]
-    return Label([f"{name}  KL {kl:.2f}" if np.isfinite(kl) else name, factor if active else "inactive"], not active)
+def _follows(pool: Pool, column: int, information: dict[str, Any] | None) -> str:
+    factor = main_factor(information["shares"][column], information["factors"]) if information else None
+    return "inactive" if not pool.active[column] else f"~ {factor}" if factor else ""
+
+
+def _label(pool: Pool, column: int, follows: str) -> Label:
+    name, kl = pool.latents[column].name, pool.kl[column]
+    return Label([f"{name}  KL {kl:.2f}" if np.isfinite(kl) else name, follows], not pool.active[column])
 
 
 def _inactive(pool: Pool, shown: list[int]) -> str:

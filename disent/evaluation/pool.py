@@ -1,11 +1,12 @@
 """A model's codes for the images that every metric and picture shares."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
+from disent.metrics import Sample
 from disent.metrics.udr import MIN_KL
 from disent.models import Encoding, Latent, Posterior
 
@@ -16,8 +17,9 @@ class Pool:
     encoding: Encoding  # on the CPU
     overridden: "Pool | None" = None  # what a subclass's own `encode` returned
     seen_rows: int = 0  # if the rest are held out, how many come first
-    notes: Sequence[str] = ()
+    notes: list[str] = field(default_factory=list)
     encode: Callable[[np.ndarray], np.ndarray] | None = None  # factors -> scored codes, for a metric that intervenes
+    sample: Sample | None = None  # see `Evaluator.sample`
 
     @property
     def codes(self) -> np.ndarray:

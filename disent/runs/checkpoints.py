@@ -16,7 +16,7 @@ from disent.models import Autoencoder, Network
 from disent.models.checkpointing import CHECKPOINT_FORMAT
 from disent.runs.folder import Run, format_of
 from disent.runs.migrations import ADAM, migrate_checkpoint
-from disent.utils.components import build, keywords, resolve
+from disent.utils.components import build, find_own_modules, keywords, resolve
 from disent.utils.files import write_bytes
 
 
@@ -91,4 +91,6 @@ def restore(checkpoint: dict[str, Any], model: Autoencoder | None = None) -> Aut
 
 def load(path: str | os.PathLike[str]) -> Autoencoder:
     """The model of a run's folder or a checkpoint, on the CPU, ready to `encode` and `decode`."""
-    return restore(read(path)).eval()
+    checkpoint = read(path)
+    find_own_modules(checkpoint["config"].get("config_dir"))
+    return restore(checkpoint).eval()

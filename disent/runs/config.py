@@ -134,7 +134,8 @@ def origin_of(parent: Mapping[str, Any], step: int, how: str) -> dict[str, Any]:
     kept = {key: value for key, value in settings(parent).items() if key not in ("seed", "metrics", "scoring.audit")}
     numbers = {key: float(value) if type(value) is int else value for key, value in kept.items()}  # 4 is 4.0
     digest = hashlib.sha256(json.dumps(numbers, sort_keys=True).encode()).hexdigest()[:8]
-    return {"how": how, "run": parent.get("run_dir"), "seed": parent.get("seed"), "step": step, "settings": digest}
+    seed = (parent.get("origin") or parent).get("seed")  # of the first weights
+    return {"how": how, "run": parent.get("run_dir"), "seed": seed, "step": step, "settings": digest}
 
 
 def in_folder(value: Any, folder: Path) -> Any:

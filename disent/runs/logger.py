@@ -7,9 +7,9 @@ from typing import Any
 from lightning.pytorch.loggers import TensorBoardLogger
 from torch.utils.tensorboard.summary import hparams
 
+from disent.metrics import in_order
 from disent.runs.config import Config
-from disent.runs.folder import flatten
-from disent.runs.title import lead_first
+from disent.runs.settings import flatten
 
 _MEASURES = ("reconstruction", "kl", "step")  # the step is here, since the tab keeps an extended run's first settings
 
@@ -34,7 +34,7 @@ class RunLogger(TensorBoardLogger):
 
     def declare(self, config: Config, score_keys: Sequence[str]) -> None:
         """Fill the HParams tab. It takes its columns from one run, so all runs give the same keys and types."""
-        tags = [f"metrics/{key}" for key in lead_first(score_keys)] + [f"validation/{key}" for key in _MEASURES]
+        tags = [f"metrics/{key}" for key in in_order(score_keys)] + [f"validation/{key}" for key in _MEASURES]
         for summary in hparams(_columns(config), dict.fromkeys(tags, 0.0)):
             self.experiment._get_file_writer().add_summary(summary)
 

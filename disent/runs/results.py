@@ -61,6 +61,7 @@ class About(_Part):
 class RecordedLatent(_Part):
     name: str
     kind: str
+    period: float | None = None
 
 
 class RecordedFinding(_Part):

@@ -1,18 +1,30 @@
-"""A run in a few words, for its pictures."""
+"""A run in a few words, for its pictures and progress bars."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Mapping
+from pathlib import PureWindowsPath
 from typing import Any
 
+from disent.metrics import HEADLINES, about, in_order
+from disent.runs.results import Validation
+
 WEIGHTS = {"model.beta": "β", "model.gamma": "γ", "model.weight": "weight", "model.capacity": "capacity"}
-LEAD_SCORES = ("mig", "dci_disentanglement", "factor_vae_score", "purity_coverage")
+LEAD_SCORES, lead_first = HEADLINES, in_order
 
 
-def lead_first(keys: Iterable[str]) -> list[str]:
+def headline(scores: Mapping[str, float]) -> str:
     """
-    >>> lead_first(["r2", "factor_vae_score", "mig", "irs"])
-    ['mig', 'factor_vae_score', 'r2', 'irs']
+    >>> headline({"r2": 0.5, "mig": 0.314})
+    'MIG 0.31'
     """
-    return sorted(keys, key=lambda key: (*LEAD_SCORES, key).index(key))
+    defined = [key for key, value in scores.items() if not math.isnan(value)]
+    shown = [key for key in HEADLINES if key in defined] or defined[:2]
+    return " · ".join(f"{about(key).title} {scores[key]:.2f}" for key in shown)
+
+
+def brief(validation: Validation) -> str:
+    error = validation.diagnostics.reconstruction
+    return headline(validation.scores) or ("" if math.isnan(error) else f"reconstruction {error:.1f}")
 
 
 def run_title(config: Mapping[str, Any]) -> str:
@@ -23,7 +35,18 @@ def run_title(config: Mapping[str, Any]) -> str:
     """
     model = config["model"]
     weights = [f"{name}={_weight(model[key[6:]])}" for key, name in WEIGHTS.items() if model.get(key[6:]) is not None]
-    return f"{' '.join([str(model['name']), *weights])} on {config['data']['name']}, seed {config['seed']}"
+    how = (config.get("origin") or {}).get("how") or ("aligned" if model.get("align") else "")
+    title = f"{' '.join([str(model['name']), *weights])} on {data_title(config)}, seed {config['seed']}"
+    return f"{title}, {how}" if how else title
+
+
+def data_title(config: Mapping[str, Any]) -> str:
+    """
+    >>> data_title({"data": {"name": "folder", "path": "/photos/cells"}})
+    'cells'
+    """
+    name, path = config["data"]["name"], config["data"].get("path")
+    return PureWindowsPath(path).name if path and name in ("file", "folder") else str(name)  # it knows both slashes
 
 
 def _weight(value: Any) -> str:

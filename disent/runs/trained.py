@@ -19,4 +19,4 @@ class TrainedRun(Run):
     @property
     def scores(self) -> dict[str, float]:
         """Of the last step. An undefined score is NaN."""
-        return {key: float("nan") if value is None else value for key, value in self.results()["scores"].items()}
+        return self.read_results().scores

@@ -20,7 +20,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from disent.errors import DisentError, unknown
 from disent.runs.config import COMPONENTS
-from disent.runs.folder import flatten
+from disent.runs.settings import flatten
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel has the configs inside the package, and a checkout beside it.
@@ -45,7 +45,7 @@ def parse(arguments: Sequence[str]) -> list[Override]:
         key = _ALIASES.get(key.lstrip("+"), key)
         if key.lstrip("+").startswith("trainer."):  # whether or not a preset has set it; the Trainer checks the name
             key = f"++{key.lstrip('+')}"
-        if key in _LISTS and "," in value and "[" not in value:
+        if key in _LISTS and "," in value and "[" not in value and value[0] not in "'\"":
             raise DisentError(f"{key} takes a list: write '{key}=[{value}]'")
         is_path = key in _FOLDERS or (key.endswith(("path", "_dir")) and "," not in value)
         if is_path and value not in ("", "null") and value[0] not in "'\"":
@@ -109,9 +109,13 @@ def compose_all(overrides: Sequence[Override]) -> list[DictConfig]:
 
 def compose_one(overrides: list[str]) -> DictConfig:
     # Hydra would merge a schedule into a preset's, keeping its `after` and `until`. A number in between clears them.
-    cleared = [f"{found[1]}=0" for o in overrides if (found := re.match(r"([\w.]+)=\{.*\bschedule\b", o))]
+    lines = []
+    for override in overrides:
+        found = re.match(r"(\+*)([\w.]+)(=\{.*\bschedule\b.*)", override)
+        key = found and f"{'++' if found[1] else ''}{found[2]}"
+        lines += [f"{key}=0", f"{key}{found[3]}"] if found else [override]
     try:
-        return compose("config", [*cleared, *overrides], return_hydra_config=True)
+        return compose("config", lines, return_hydra_config=True)
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
         raise _explain(error, overrides) from error
 

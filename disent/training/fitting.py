@@ -10,21 +10,21 @@ import torch
 from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 
 from disent import __version__
-from disent.callbacks import SeedEachStep, Traversals
+from disent.callbacks import SeedEachStep
 from disent.errors import DisentError
 from disent.runs.folder import Run
 from disent.runs.logger import RunLogger
-from disent.runs.title import run_title
 from disent.training.job import Job
 from disent.training.launch.ranks import rank
 from disent.training.plugins.checkpoint import LastCheckpoint
 from disent.training.plugins.progress import Progress
-from disent.training.plugins.results import Results
 from disent.training.plugins.stepping import Interrupted, RunData, StepPlan
+from disent.training.plugins.validation import Validate
 from disent.training.trainer import has_progress_bar, make_trainer, quiet_lightning
+from disent.utils.files import plain
 from disent.utils.hardware import keep_memory, torch_threads
 from disent.utils.signals import StopSignal
-from disent.utils.terminal import make_console, say
+from disent.utils.terminal import say
 
 _LIBRARIES = ("torch", "lightning", "numpy", "scipy", "scikit-learn", "numba")
 
@@ -45,40 +45,43 @@ def fit(job: Job, run: Run) -> None:
         (_run_trainer if rank() else _run_and_record)(job, run, logger, stop)
 
 
+def versions() -> dict[str, str]:
+    return {"disent": __version__, "python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+
+
 def _run_and_record(job: Job, run: Run, logger: RunLogger, stop: StopSignal) -> None:
-    began, before, evaluator = time.monotonic(), run.results().get("seconds", 0), job.scores.evaluator
-    versions = {"disent": __version__, "python": platform.python_version()} | {n: version(n) for n in _LIBRARIES}
-    run.update_results(status="running", error=None, device=job.ranks.accelerator, versions=versions)
+    began, before, evaluator = time.monotonic(), run.read_results().seconds, job.evaluator
+    run.update_results(status="running", error=None, device=job.ranks.accelerator, versions=versions())
     if evaluator.skipped:
-        names = ", ".join(metric.name for metric in evaluator.skipped)
-        say(f"Skipping {names}: they compare codes with factors, and this data has none.")
+        say("These images have no known factors, so there are no disentanglement scores.")
     outcome: dict[str, Any] = {"status": "interrupted"}
     try:
         logger.declare(job.config, [key for metric in evaluator.metrics for key in metric.keys])
         if _run_trainer(job, run, logger, stop):
-            early = job.model.step < job.config.steps
-            outcome = {"audit": _audit(job, logger), "status": "finished", "stopped_early": early}
+            outcome = {"status": "finished", "stopped_early": job.model.step < job.config.steps}
     except Exception as error:
         message = str(error) if isinstance(error, DisentError) else f"{type(error).__name__}: {error}"
         outcome = {"status": "failed", "error": message}
         raise
     finally:
-        run.update_results(**outcome, signal=stop.number or None, seconds=before + time.monotonic() - began)
+        run.update_results(
+            **outcome, signal=stop.number or None, seconds=(plain(before) or 0) + time.monotonic() - began
+        )
 
 
 def _run_trainer(job: Job, run: Run, logger: RunLogger, stop: StopSignal) -> bool:
-    """Whether training ended by itself, with its last step validated."""
+    """Whether training ended by itself, with its last step validated and audited."""
     config, model, options = job.config, job.model, job.trainer_options(run.folder)
     if config.trainer.compile:  # the networks alone: a scheduled weight would recompile at every step
         model.network.encoder.compile()
         model.network.decoder.compile()
     model.pin_schedules(config.steps)
-    plan, results, theirs = StepPlan(config, stop), Results(run, job.scores, model.step), job.callbacks(run.folder)
-    traversals = Traversals(job.scores, run.pictures, run_title(config.to_dict()))
-    callbacks = [plan, SeedEachStep(config.seed), job.scores, traversals, results]
+    plan, theirs = StepPlan(config, stop), job.callbacks(run.folder)
+    validate = Validate(run, config, job.evaluator, watched=bool(theirs))
+    callbacks = [plan, SeedEachStep(config.seed), validate]
     if rank() == 0:
         callbacks += [
-            Progress(plan, results, options.get("enable_progress_bar", True) and not has_progress_bar(theirs))
+            Progress(plan, validate, options.get("enable_progress_bar", True) and not has_progress_bar(theirs))
         ]
     data = RunData(job.dataset, model, config)
     with quiet_lightning():
@@ -93,13 +96,15 @@ def _run_trainer(job: Job, run: Run, logger: RunLogger, stop: StopSignal) -> boo
             each.log_hyperparams(config.to_dict())
         try:
             due = model.step == config.steps or (model.step and model.step % config.val_every == 0)
-            if due and not results.validated(model.step):  # it stopped between its checkpoint and its validation
+            if due and not validate.has_done(model.step):  # it stopped between its checkpoint and its validation
                 trainer.validate(model, datamodule=data, verbose=False)
             if model.step < config.steps:
                 if not model.training:  # otherwise a part that its owner froze stays frozen
                     model.train()
                 trainer.fit(model, datamodule=data, ckpt_path=run.checkpoint if job.resuming else None)
         except (Interrupted, SIGTERMException):  # Lightning's own comes only before training has begun
+            for each in loggers:
+                each.finalize("KILLED")  # MLflow's word for a stop; Lightning has just said "failed"
             return False
         except (MisconfigurationException, RuntimeError) as error:  # a callback cannot find what it monitors
             if isinstance(error, RuntimeError) and "conditioned on metric" not in str(error):
@@ -108,16 +113,6 @@ def _run_trainer(job: Job, run: Run, logger: RunLogger, stop: StopSignal) -> boo
         finally:
             if job.ranks.count > 1 and torch.distributed.is_initialized():
                 torch.distributed.destroy_process_group()
-    return results.validated(model.step)
-
-
-def _audit(job: Job, logger: RunLogger) -> dict[str, Any] | None:
-    evaluator = job.scores.evaluator
-    if not (job.config.scoring.audit and evaluator.metrics):
-        return None
-    pool = job.scores.pool or evaluator.encode(job.model)  # a resumed run may have been validated already
-    with make_console(stderr=True).status("Checking how far the scores can be trusted"):
-        checked = evaluator.audit(pool, job.scores.report or evaluator.score(pool))
-    logger.experiment.add_text("audit", checked.to_markdown(), job.model.step)
-    written = checked.to_dict()
-    return {key: written[key] for key in ("chance", "intervals", "perfect", "findings")}
+    if finished := rank() == 0 and validate.has_done(model.step):
+        validate.audit(model, logger)
+    return finished

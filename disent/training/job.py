@@ -11,15 +11,16 @@ import torch
 from lightning.pytorch import Callback
 from lightning.pytorch.loggers import Logger
 
-from disent.callbacks import Scores
 from disent.data import DataModule, Dataset, TorchDataset
 from disent.data.torch_dataset import build_dataset, require_unit_range
 from disent.errors import DisentError
+from disent.evaluation import Evaluator
 from disent.models import Autoencoder
 from disent.runs import checkpoints
 from disent.runs.config import Config, in_folder
 from disent.runs.folder import Run
-from disent.runs.settings import same_data, settings
+from disent.runs.settings import differences, same_data
+from disent.training.describing import require_rebuildable
 from disent.training.launch.ranks import Ranks
 from disent.training.trainer import build_each, make_trainer, quiet_lightning
 from disent.utils.components import UNSAVED
@@ -59,7 +60,8 @@ class Job:
             self.model = self.objects.model or checkpoints.build_model(config.to_dict(), self.dataset.shape)
         self._check_model()
         metrics = config.metrics if self.objects.metrics is None else self.objects.metrics
-        self.scores = Scores(self.dataset, metrics, **config.scoring.options())
+        self.evaluator = Evaluator(self.dataset, metrics, **config.scoring.options())
+        self.evaluator.images.keep = True
         with tempfile.TemporaryDirectory() as scratch, quiet_lightning():
             folder, alone = Path(scratch), replace(self.ranks, devices=1, num_nodes=1, indexes=None)
             make_trainer(alone, self.trainer_options(folder), self.callbacks(folder), logger=False)
@@ -98,6 +100,8 @@ class Job:
         if isinstance(dataset, TorchDataset):
             rng = np.random.default_rng(0)
             require_unit_range(dataset.images(dataset.sample(32, rng), rng, torch.device("cpu")))
+        if self.objects.model is not None:
+            require_rebuildable(model, dataset)
 
 
 def _last_checkpoint(run: Run, config: Config) -> dict[str, Any] | None:
@@ -106,9 +110,7 @@ def _last_checkpoint(run: Run, config: Config) -> dict[str, Any] | None:
     saved = checkpoints.read(run.checkpoint)
     if saved["global_step"] > config.steps:
         raise DisentError(f"steps={config.steps} is less than the {saved['global_step']} that the run has taken")
-    then, now = settings(saved["config"]), settings(config.to_dict())
-    fixed = ("model.", "network.", "optimizer.", "seed", "lr", "batch_size")
-    for key in then | now:
-        if key.startswith(fixed) and then.get(key) != now.get(key):
-            raise DisentError(f"{key} is {now.get(key)} in {run.config_file}, but {then.get(key)} in the checkpoint")
+    for key, (then, now) in differences(saved["config"], config.to_dict()).items():
+        if key.startswith(("model.", "network.", "optimizer.", "seed", "lr", "batch_size")):
+            raise DisentError(f"{key} is {now} in {run.config_file}, but {then} in the checkpoint")
     return saved

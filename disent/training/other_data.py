@@ -2,28 +2,33 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from disent.data import Dataset
+from disent.data.torch_dataset import build_dataset
 from disent.errors import DisentError
-from disent.runs.config import Spec
+from disent.runs import checkpoints
 from disent.training.composing import compose_one, parse, session
+from disent.utils.components import find_own_modules
 
 _DISTRIBUTION = ("correlate", "hold_out")  # kept, so that only the images change
 
 
-def other_data(own: Spec, arguments: Sequence[str], config_dir: Path | None) -> Spec:
-    """`data=NAME` starts from that config in place of the run's `own`, and `data.KEY=VALUE` changes a setting."""
+def other_data(run: Path, arguments: Sequence[str], config_dir: Path | None) -> Dataset:
+    """`data=NAME` starts from that config in place of the run's own, and `data.KEY=VALUE` changes a setting."""
     overrides = parse(arguments)
     for override in overrides:
         if override.key_or_group.partition(".")[0] != "data" or override.is_sweep_override() or override.is_delete():
             raise DisentError(f"{override.input_line} cannot be used here: give one data=NAME, or data.KEY=VALUE")
-    spec: Any = own
+    recorded = checkpoints.read(run)["config"]
+    own = spec = recorded.get("data", {})
+    config_dir = config_dir or (Path(recorded["config_dir"]) if "config_dir" in recorded else None)
+    find_own_modules(config_dir)
     try:
         if names := [str(override.input_line) for override in overrides if override.key_or_group == "data"]:
-            with session(config_dir):
+            with session(config_dir if config_dir and config_dir.is_dir() else None):
                 spec = OmegaConf.to_container(compose_one(names[-1:]).data, resolve=True)
             spec |= {key: own[key] for key in _DISTRIBUTION if key in own and key in spec}
         config = OmegaConf.create({key: value for key, value in spec.items() if key != "fingerprint"})
@@ -33,4 +38,4 @@ def other_data(own: Spec, arguments: Sequence[str], config_dir: Path | None) -> 
     except OmegaConfBaseException as error:
         raise DisentError(f"cannot change the data's {error.full_key}: {str(error).splitlines()[0]}") from error
     spec = OmegaConf.to_container(config)
-    return dict(spec)
+    return build_dataset(spec)

@@ -7,9 +7,19 @@ from typing import Any
 
 from disent.errors import DisentError, unknown
 from disent.runs.config import COMPONENTS, Config
-from disent.runs.folder import Run, flatten
+from disent.runs.folder import Run
+from disent.runs.settings import flatten
+from disent.training.composing import GROUPS
 
-_CHANGEABLE = ("steps", "val_every", "checkpoint_every", "log_every", "scoring.audit", "scoring.batch_size")
+_CHANGEABLE = (
+    "steps",
+    "val_every",
+    "slow_every",
+    "checkpoint_every",
+    "log_every",
+    "scoring.audit",
+    "scoring.batch_size",
+)
 _CHANGEABLE_GROUPS = ("trainer.", "logger.", "callbacks.")
 
 
@@ -32,13 +42,7 @@ def resumed_config(run: Run, changes: Mapping[str, Any]) -> Config:
         if key in current and current[key] == value:
             continue
         if key not in (*_CHANGEABLE, "config_dir") and not key.startswith(_CHANGEABLE_GROUPS):
-            if key not in current and key.partition(".")[0] not in (
-                *COMPONENTS,
-                "experiment",
-                "lr",
-                "logger",
-                "callbacks",
-            ):
+            if key not in current and key.partition(".")[0] not in (*GROUPS, "lr"):
                 raise unknown("setting", key, [name for name in current if name.startswith((*_CHANGEABLE, "trainer"))])
             raise DisentError(
                 f"{key} cannot change on resume=, where the run's own config applies; "

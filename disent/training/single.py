@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from disent.errors import DisentError
 from disent.runs.config import Config
 from disent.runs.folder import Run, find_runs
+from disent.runs.title import data_title
 from disent.utils.files import make_folder
 from disent.utils.importing import import_lightning
 from disent.utils.terminal import pasteable, say
@@ -98,7 +99,7 @@ def train(
         else:
             refuse_overwrite(run)
             config.run_dir = str(run.folder)
-        if job.resuming and job.model.step == config.steps and run.results().get("status") == "finished":
+        if job.resuming and job.model.step == config.steps and run.read_results().status == "finished":
             say(f"{run.folder} has finished its {config.steps:,} steps. A larger steps= extends it.")
             return run
         run.remove_partial_files()
@@ -133,7 +134,7 @@ def _heading(job: "Job", run: Run) -> str:
     config, ranks = job.config, job.ranks
     verb = f"Resuming from step {job.model.step:,}:" if job.resuming and job.model.step else "Training"
     where = ranks.accelerator if ranks.count == 1 else f"{ranks.count} × {ranks.accelerator}"
-    what = f"{config.model['name']} on {config.data['name']}, {config.steps:,} steps on {where}"
+    what = f"{config.model['name']} on {data_title(config.to_dict())}, {config.steps:,} steps on {where}"
     return f"{verb} {what}, in {pasteable(run.folder)}"
 
 
@@ -146,10 +147,10 @@ def _train_ranks(job: "Job", run: Run) -> None:
         # As bytes, since torch would put the weights in memory that all ranks share.
         stopped_by = spawn(_train_rank, job.ranks.count, run, pickle.dumps(job.objects))
     except (ProcessExitedException, ProcessRaisedException) as error:
-        message = run.results().get("error") or f"rank {error.error_index} ended: {str(error).strip().splitlines()[-1]}"
+        message = run.read_results().error or f"rank {error.error_index} ended: {str(error).strip().splitlines()[-1]}"
         run.update_results(status="failed", error=message)
         raise DisentError(message) from error
-    if stopped_by and run.results()["status"] not in ("finished", "failed"):
+    if stopped_by and run.read_results().status not in ("finished", "failed"):
         run.update_results(status="interrupted", signal=stopped_by)
 
 
@@ -161,6 +162,6 @@ def _train_rank(run: Run, objects: bytes) -> None:
     try:
         fit(Job(Config.parse(run.config()), run, pickle.loads(objects)), run)
     except DisentError:
-        if not run.results().get("error"):
+        if not run.read_results().error:
             raise
         sys.exit(1)

@@ -10,6 +10,7 @@ from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.callbacks import ProgressBar
 from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.utilities.warnings import PossibleUserWarning
 
 from disent.errors import DisentError, check_integer, unknown
 from disent.runs.checkpoints import AtomicCheckpointIO
@@ -96,13 +97,15 @@ def build_each(group: str, specs: Mapping[str, Any], base: type[T]) -> list[T]:
 
 @contextmanager
 def quiet_lightning() -> Iterator[None]:
-    """Its advice is about choices that a run has already made."""
+    """Without its advice on choices that a run has already made. Every other warning stays."""
     loggers = {logger: logger.level for logger in map(logging.getLogger, ("lightning.pytorch", "lightning.fabric"))}
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module=r"lightning\.|torch\.(autograd|distributed)")
+        warnings.filterwarnings("ignore", category=PossibleUserWarning)  # on workers, modes, Slurm and unused GPUs
+        warnings.filterwarnings("ignore", category=FutureWarning, module=r"lightning\.")  # of its own use of torch
+        warnings.filterwarnings("ignore", "Checkpoint directory|Experiment logs directory|Grad strides do not match")
         try:
             for logger in loggers:
-                logger.setLevel(logging.ERROR)
+                logger.setLevel(logging.WARNING)
             yield
         finally:
             for logger, level in loggers.items():

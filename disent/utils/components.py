@@ -3,7 +3,9 @@
 import inspect
 import os
 import pkgutil
+import sys
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from disent.errors import DisentError, unknown
@@ -66,6 +68,13 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Sequence) and not isinstance(value, str | bytes):
         return [_plain(item) for item in value]
     raise TypeError(type(value))
+
+
+def find_own_modules(config_dir: str | os.PathLike[str] | None) -> list[str]:
+    """Let a `_target_` name a module in --config-dir or in the current folder. Installed packages come first."""
+    folders = [str(Path(folder).absolute()) for folder in (config_dir, Path.cwd()) if folder]
+    sys.path += [folder for folder in folders if folder not in sys.path]
+    return folders
 
 
 def resolve(group: str, spec: Any, base: type[T]) -> type[T]:

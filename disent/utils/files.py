@@ -37,6 +37,10 @@ def atomic(path: Path, durable: bool = True) -> Iterator[Path]:
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
         _replace(partial, path)
+    except OSError as error:  # a full disk names no file, and any other cause would name the temporary one
+        if error.errno and error.filename in (None, str(partial)):
+            raise OSError(error.errno, f"cannot write ({error.strerror})", str(path)) from error
+        raise
     finally:
         partial.unlink(missing_ok=True)
 

@@ -12,7 +12,7 @@ from support import refusal, results, train
 import disent
 from disent.cli import main
 from disent.data import ImageFolder, TorchDataset
-from disent.evaluation.view import examples_and
+from disent.evaluation.selection import examples_and
 
 
 @pytest.fixture

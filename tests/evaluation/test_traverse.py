@@ -171,7 +171,7 @@ def test_the_command_captions_a_run_and_leaves_its_own_pictures_alone(tmp_path, 
     assert {file.parent for file in files} == {run.pictures / "image-grey-png_to-0_latents-2-0"}
     assert {"grid.png", "interpolation.png", "swaps.png"} < {file.name for file in files}
     assert any(line.endswith("β=2.5 on sprites, seed 7, step 2") for line in written)
-    assert f"MIG {run.scores['mig']:.2f} · DCI {run.scores['dci_disentanglement']:.2f}" in written
+    assert f"MIG {run.scores['mig']:.2f} · DCI disentanglement {run.scores['dci_disentanglement']:.2f}" in written
     assert "A is grey.png, and B is example 0." in written
     assert run.traversal.read_bytes() == own
     assert disent.traverse(run)["grid"].tobytes() == Image.open(io.BytesIO(own)).tobytes()

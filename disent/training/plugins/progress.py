@@ -9,15 +9,16 @@ from typing import Any
 
 from lightning.pytorch import Callback, Trainer
 
-from disent.training.plugins.results import Results
+from disent.runs.title import brief
 from disent.training.plugins.stepping import StepPlan
+from disent.training.plugins.validation import Validate
 from disent.utils.files import write_text
-from disent.utils.terminal import bars, brief
+from disent.utils.terminal import bars
 
 
 class Progress(Callback):
-    def __init__(self, plan: StepPlan, results: Results, shown: bool) -> None:
-        self.plan, self.results, self.shown = plan, results, shown
+    def __init__(self, plan: StepPlan, validate: Validate, shown: bool) -> None:
+        self.plan, self.validate, self.shown = plan, validate, shown
         self._bars = bars()
         self._updated = 0.0
 
@@ -31,13 +32,13 @@ class Progress(Callback):
         if self.plan.saving or time.monotonic() - self._updated > 1:
             self._updated = time.monotonic()
             self._bars.update(self._task, completed=module.step)
-            write_text(self.results.run.progress_file, str(module.step), durable=False)
+            write_text(self.validate.run.progress_file, str(module.step), durable=False)
 
     def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
         (began, first), steps = self._start, self.plan.config.steps
-        if not self.results.validated(module.step) or module.step == first:
+        if (latest := self.validate.latest) is None or latest.step != module.step or module.step == first:
             return
-        note = brief(self.results.history[-1])
+        note = brief(latest)
         self._bars.update(self._task, completed=module.step, note=note)
         if self.shown and self._bars.disable:
             left = timedelta(seconds=round((time.monotonic() - began) * (steps - module.step) / (module.step - first)))

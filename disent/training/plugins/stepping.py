@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+import lightning
 from lightning.pytorch import Callback, Trainer
 
 from disent.data.datamodule import DataModule, Loader
+from disent.errors import DisentError
 from disent.models import Autoencoder
 from disent.runs.config import Config
 from disent.utils.signals import StopSignal
@@ -42,19 +44,13 @@ class StepPlan(Callback):
         self.logging = self.saving = self.stopping = False
 
     def setup(self, trainer: Trainer, module: Any, stage: str) -> None:
-        """Lightning's counters, from the step alone."""
-        loop, epochs = trainer.fit_loop.epoch_loop, trainer.fit_loop.epoch_progress
-        for counter, done in [
-            (loop.automatic_optimization.optim_progress.optimizer.step.total, module.step),
-            (loop.batch_progress.total, module.step * trainer.accumulate_grad_batches),
-            (epochs.total, module.step // self.config.val_every),
-            (epochs.current, module.step // self.config.val_every),
-        ]:
-            vars(counter).update(dict.fromkeys(vars(counter), done))
-        # Loggers then file everything under the number of steps done, where Lightning would count from 0.
-        loop._batches_that_stepped = module.step + (stage == "fit")
-        # Under DDP, Lightning would wait for the GPU at every step to share a SIGTERM that its handler never gets.
-        loop._broadcast_sigterm_tensor = lambda: None  # type: ignore[method-assign]
+        try:
+            _set_counters(trainer, module.step, module.step // self.config.val_every, stage == "fit")
+        except (AttributeError, AssertionError) as error:
+            raise DisentError(
+                f"Lightning {lightning.__version__} keeps its step counters in another way than this disent knows "
+                f"({error}): upgrade disent, or install lightning 2.6"
+            ) from error
 
     def on_train_start(self, trainer: Trainer, module: Any) -> None:
         self.stop.listen()  # in place of Lightning's handler, which exits without saving
@@ -73,6 +69,27 @@ class StepPlan(Callback):
         self.saving = self.stopping or (updating and due)
         self.logging = self.saving or (updating and step % config.log_every == 0)
         trainer.log_every_n_steps = int(self.logging)  # type: ignore[attr-defined]
+
+
+def _set_counters(trainer: Trainer, step: int, epoch: int, fitting: bool) -> None:
+    """The one place that touches Lightning's private state. No public hook starts a fit from a step alone."""
+    loop, epochs = trainer.fit_loop.epoch_loop, trainer.fit_loop.epoch_progress
+    batches = step * trainer.accumulate_grad_batches
+    steps = loop.automatic_optimization.optim_progress.optimizer.step.total
+    for counter, done in [
+        (steps, step),
+        (loop.batch_progress.total, batches),
+        (epochs.total, epoch),
+        (epochs.current, epoch),
+    ]:
+        vars(counter).update(dict.fromkeys(vars(counter), done))
+    found = trainer.global_step, trainer.fit_loop.total_batch_idx + 1, trainer.current_epoch
+    assert found == (step, batches, epoch), f"it counts {found} steps, batches and epochs"
+    assert hasattr(loop, "_batches_that_stepped"), "it has no _batches_that_stepped"
+    # Loggers then file everything under the number of steps done, where Lightning would count from 0.
+    loop._batches_that_stepped = step + fitting
+    # Under DDP, Lightning would wait for the GPU at every step to share a SIGTERM that its handler never gets.
+    loop._broadcast_sigterm_tensor = lambda: None  # type: ignore[method-assign]
 
 
 def on_any_rank(trainer: Trainer, condition: bool) -> bool:

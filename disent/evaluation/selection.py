@@ -12,9 +12,8 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from disent.data import Dataset, ImageFolder
-from disent.data.files.image_files import read_image
-from disent.data.files.pixels import Conversion
+from disent.data import Dataset
+from disent.data.streams import open_images
 from disent.errors import DisentError, check_integer, unknown
 from disent.evaluation.pool import Pool
 
@@ -23,7 +22,7 @@ _MOST_EXAMPLES = 1_000_000
 
 
 @dataclass(frozen=True)
-class View:
+class Selection:
     """An image is the number of one of the dataset's examples, a file, a Pillow image or an array.
 
     `latents` is "active", "all", or names and numbers, as a list or with commas. By default the inactive are folded.
@@ -93,10 +92,7 @@ def _is_picture(image: Any) -> bool:
 def _read(image: Any, dataset: Dataset) -> Tensor:
     """(1, *dataset.shape) floats."""
     if not isinstance(image, Tensor | np.ndarray):
-        conversion, among = (
-            (dataset.conversion, dataset.files) if isinstance(dataset, ImageFolder) else (Conversion(), [])
-        )
-        image = read_image(image if isinstance(image, Image.Image) else Path(image), dataset.shape, conversion, among)
+        return next(open_images(image, dataset, dataset.shape).batches(1))
     pixels = image.detach() if isinstance(image, Tensor) else torch.from_numpy(image.copy())
     pixels = pixels[None] if pixels.ndim == 2 else pixels
     if pixels.shape != tuple(dataset.shape):

@@ -1,0 +1,158 @@
+"""The one way to open a run: for the commands, for Python and for the Latents tab."""
+
+import copy
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from disent.data import Dataset
+from disent.data.files.public import PublicDataset
+from disent.data.torch_dataset import build_dataset
+from disent.errors import DisentError, unknown
+from disent.evaluation.evaluator import Evaluator
+from disent.metrics import METRICS
+from disent.models import Autoencoder
+from disent.runs import checkpoints
+from disent.runs.config import Config
+from disent.runs.folder import Run
+from disent.runs.migrations import ADAM
+from disent.runs.results import Validation
+from disent.runs.settings import same_data
+from disent.runs.title import run_title
+from disent.runs.trained import TrainedRun
+from disent.utils.components import arguments, find_own_modules, keywords, resolve, to_spec
+from disent.utils.hardware import choose_device
+from disent.utils.terminal import say
+
+_OWN_CLASS = re.compile(r"disent\.(models|data)\.[A-Z]\w*")
+
+
+@dataclass
+class OpenRun:
+    """A model, with as much as is known of its training. Nothing is known of a bare model or function."""
+
+    model: Any
+    config: dict[str, Any]  # a plain Trainer's has only the model's parts
+    run: Run | None = None  # the folder, if the model is that of its last checkpoint
+    trusted: bool = True
+
+    @property
+    def step(self) -> int | None:
+        return self.model.step if isinstance(self.model, Autoencoder) else None
+
+    @property
+    def title(self) -> str:
+        return run_title(self.config) if "data" in self.config else type(self.model).__name__
+
+    @property
+    def threads(self) -> int:
+        """As in training, so that sums round alike."""
+        return self.config.get("trainer", {}).get("threads", torch.get_num_threads())
+
+    def latent_names(self) -> dict[str, str]:
+        return self.run.latent_names() if self.run else {}
+
+    def validation(self) -> Validation | None:
+        """What the run recorded at the model's step."""
+        with suppress(DisentError):  # damaged records need not stop anything that can do without them
+            return next((one for one in self.run.read_history() if one.step == self.step), None) if self.run else None
+        return None
+
+    def dataset(self, strict: bool = False) -> Dataset:
+        """The run's own data. With `strict` nothing is downloaded, and data that has changed is refused."""
+        if isinstance(self.run, TrainedRun):
+            return self.run.dataset
+        if (spec := self.config.get("data")) is None:
+            raise DisentError(
+                "only a run knows its data: give some, as in disent.evaluate(model, disent.data.DSprites()) "
+                "or disent evaluate CHECKPOINT data=dsprites"
+            )
+        if not self.trusted:
+            _refuse_foreign(spec)
+        target = resolve("data", spec, torch.utils.data.Dataset)
+        if strict and issubclass(target, PublicDataset) and spec.get("path") is None:
+            published = target.files[spec.get("variant") or next(iter(target.files))]
+            if not published.place(spec.get("cache_dir")).is_file():
+                raise DisentError(f"{target.title} has not been downloaded to this machine")
+        dataset = build_dataset(spec)
+        if not same_data(spec.get("fingerprint"), dataset.fingerprint()):
+            changed = "the data's images or factors have changed since the run"
+            if strict:
+                raise DisentError(changed)
+            say(f"warning: {changed}, so its scores will not repeat")
+        return dataset
+
+    def evaluator(self, data: Any = None, metrics: Sequence[Any] | None = None, **scoring: Any) -> Evaluator:
+        """A run brings its own data, metrics and scoring settings, and what is given replaces them."""
+        valid = [name for name in keywords(Evaluator)[0] if name not in ("dataset", "metrics")]
+        if wrong := [key for key in scoring if key not in valid]:
+            raise unknown("scoring option", wrong[0], valid)
+        data = self.dataset() if data is None else data
+        if "data" not in self.config:
+            return Evaluator(data, list(METRICS) if metrics is None else metrics, **scoring)
+        config = Config.parse(self.config)
+        own = self.run.metrics if isinstance(self.run, TrainedRun) else config.metrics
+        evaluator = Evaluator(data, own if metrics is None else metrics, **(config.scoring.options() | scoring))
+        if evaluator.held_out:
+            evaluator.notes += _doubts_about_held_out(config.data, evaluator.dataset)
+        return evaluator
+
+
+def open_run(
+    source: Any, config_dir: str | os.PathLike[str] | None = None, accelerator: str | None = None, trusted: bool = True
+) -> OpenRun:
+    """`source` is a run, its folder or a checkpoint; anything else is taken for a model or a function of images.
+
+    A user's classes are looked for in `config_dir`, by default the run's, and in the current folder. Unless the run
+    is `trusted`, only disent's own are imported. With an `accelerator` the model is moved there.
+    """
+    device = accelerator and choose_device(accelerator)
+    if isinstance(source, Run | str | os.PathLike):
+        path = source.folder if isinstance(source, Run) else Path(source)
+        checkpoint = checkpoints.read(path)
+        config = checkpoint["config"]
+        if trusted:
+            find_own_modules(config_dir or config.get("config_dir"))
+        else:
+            _refuse_foreign([config["model"], config["network"]])
+            checkpoint["config"] = config | {"optimizer": ADAM}  # never used, so never imported
+        # The model of a `TrainedRun` may have been trained further since, in another run.
+        model = checkpoints.restore(checkpoint, copy.deepcopy(source.model) if isinstance(source, TrainedRun) else None)
+        run = source if isinstance(source, Run) else Run.holding(path)
+        opened = OpenRun(model.eval(), config, run if run and run.config_file.exists() else None, trusted)
+    else:
+        opened = OpenRun(source, {})
+    if device and isinstance(opened.model, torch.nn.Module):
+        opened.model.to(device)
+    return opened
+
+
+def _doubts_about_held_out(recorded: Mapping[str, Any], dataset: Dataset) -> Iterator[str]:
+    given = to_spec(dict, arguments(dataset))
+    for key in ("hold_out", "test_share"):
+        if given.get(key) and given[key] != recorded.get(key):
+            yield f"The run had another data.{key}, so it may have seen the held-out rows."
+    fingerprint = recorded.get("fingerprint")
+    if given.get("test_share") and fingerprint and not same_data(fingerprint, dataset.fingerprint()):
+        yield (
+            "The images or groups differ from the run's, so the test share was drawn anew: the run may have "
+            "seen any of its own among them."
+        )
+
+
+def _refuse_foreign(node: Any) -> None:
+    if isinstance(node, Mapping):
+        if "_target_" in node and not _OWN_CLASS.fullmatch(str(node["_target_"])):
+            raise DisentError(
+                f"{node['_target_']} is not one of disent's classes. If you trust this run, start disent board with "
+                "--config-dir DIR (or tensorboard with --disent_config_dir DIR)"
+            )
+        node = list(node.values())
+    for item in node if isinstance(node, list | tuple) else []:
+        _refuse_foreign(item)

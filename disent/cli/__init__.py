@@ -14,6 +14,7 @@ COMMANDS = {
     "train": "train a model, or a sweep of them with -m",
     "evaluate": "score a run's checkpoint",
     "traverse": "draw a run's latent traversals as PNG and GIF",
+    "align": "solve for a run's latent axes, as a new run",
     "compare": "compare runs across settings and seeds",
     "board": "open TensorBoard on runs",
     "score": "score codes and factors from any model",

@@ -94,6 +94,8 @@ class VAE(Autoencoder):
 
     def finish_step(self) -> None:
         super().finish_step()
+        if self.align and self._last_step < 0:
+            raise DisentError(f"to be aligned, {type(self).__name__}.on_train_start must call super().on_train_start()")
         if self.axes is not None and self.step in self._turn_steps:
             rotation = self._solve(best_rotation, independence=self.align != "objective").rotation
             self.axes.turn(rotation, training=True)
@@ -113,7 +115,8 @@ class VAE(Autoencoder):
         modes = [(module, module.training) for module in self.modules()]
         self.eval()
         try:
-            with torch.no_grad(), torch.random.fork_rng(devices=[]):
+            # A compiled network would be compiled anew for each size of batch.
+            with torch.no_grad(), torch.random.fork_rng(devices=[]), torch.compiler.set_stance("force_eager"):
                 yield
         finally:
             for module, mode in modes:

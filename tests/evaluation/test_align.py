@@ -1,17 +1,20 @@
 """Aligning afterwards, on models whose images show the factors, and whose codes are a known turn of them."""
 
+import json
 import math
 
 import numpy as np
 import pytest
 import torch
-from support import same
+from support import refusal, results, same
 from torch import nn
+from werkzeug.test import Client
 
 import disent
 from disent import DisentError, models
+from disent.board.plugin import LatentsPlugin
+from disent.cli import main
 from disent.data import GridDataset
-from disent.evaluation.aligning import align_model
 from disent.factors import Factor, FactorSpace
 
 FEW = {"train_rows": 1000, "test_rows": 500}
@@ -54,8 +57,9 @@ class Function(nn.Module):
 class Exact(models.Network):
     def __init__(self, shape=Swatches.shape, latents=5):
         super().__init__(shape, latents)
+        self.idle = nn.Parameter(torch.zeros(()))  # for an optimiser to hold
         self.encoder = Function(lambda x: torch.cat([turned_codes(x), LOG_VAR.expand(len(x), 5)], dim=1))
-        self.decoder = Function(lambda z: paint(z @ TURN.T))
+        self.decoder = Function(lambda z: paint(z @ TURN.T) + 0 * self.idle)
 
 
 class Anybodys:
@@ -75,13 +79,11 @@ def images(rows=200):
     return Swatches().render(torch.tensor(Swatches.space.sample(rows, np.random.default_rng(0))))
 
 
-@pytest.mark.parametrize(
-    "make",
-    [lambda: models.BetaVAE(network=Exact()), lambda: models.Autoencoder(Exact()), Anybodys, lambda: Anybodys(40)],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("make", [lambda: models.Autoencoder(Exact()), Anybodys, lambda: Anybodys(40)])
 def test_each_factor_gets_one_latent_and_the_images_stay(make):
     model, x = make(), images()
-    aligned = align_model(model, Swatches())
+    aligned = disent.align(model, Swatches())
     assert sorted(latent.kind for latent in aligned.latent_space) == ["continuous"] * 3 + ["periodic"]
     torch.testing.assert_close(aligned.decode(aligned.encode(x)), x, atol=0.005, rtol=0)
     before, after = (disent.evaluate(one, Swatches(), ["mig"], **FEW).scores["mig"] for one in (model, aligned))
@@ -94,7 +96,7 @@ def test_each_factor_gets_one_latent_and_the_images_stay(make):
 
 def test_the_kl_is_that_of_the_turned_posteriors_marginals():
     model = models.BetaVAE(network=Exact())
-    aligned, x = align_model(model, Swatches()), images(20)
+    aligned, x = disent.align(model, Swatches()), images(20)
     assert model.axes is None
     rotation, old = aligned.axes.rotation, model.posterior(x)
     turned = torch.distributions.MultivariateNormal(old.mean @ rotation, rotation.T @ LOG_VAR.exp().diag() @ rotation)
@@ -107,7 +109,7 @@ def test_the_kl_is_that_of_the_turned_posteriors_marginals():
 
 
 def test_its_weights_carry_the_axes_into_a_model_that_had_none():
-    aligned, fresh = align_model(models.BetaVAE(network=Exact()), Swatches()), models.BetaVAE(network=Exact())
+    aligned, fresh = disent.align(models.BetaVAE(network=Exact()), Swatches()), models.BetaVAE(network=Exact())
     assert len(fresh.latent_space) == 5
     fresh.load_state_dict(aligned.state_dict())
     assert same(fresh.state_dict(), aligned.state_dict())
@@ -116,10 +118,15 @@ def test_its_weights_carry_the_axes_into_a_model_that_had_none():
 
 
 def test_aligning_twice_says_that_there_was_little_to_gain():
-    once = align_model(models.BetaVAE(network=Exact()), Swatches())
-    twice = align_model(once, Swatches())
+    once = disent.align(models.BetaVAE(network=Exact()), Swatches())
+    twice = disent.align(once, Swatches())
     assert "little to gain" in str(twice.alignment)
     torch.testing.assert_close(twice.decode(twice.encode(images())), images(), atol=0.005, rtol=0)
+
+
+class InLogits(Anybodys):
+    def decode(self, codes):
+        return super().decode(codes).logit()
 
 
 def test_what_cannot_be_aligned_says_so():
@@ -129,7 +136,52 @@ def test_what_cannot_be_aligned_says_so():
         (models.VAE(models.Small(Swatches.shape, 65)), {}, "2 to 64 latents"),
         (models.VAE(Exact()), {"likelihood": "bernoulli"}, "its own likelihood"),
         (Anybodys(), {"likelihood": "l1"}, "gaussian, bernoulli"),
-        (Anybodys(math.nan), {}, "not finite"),
+        (Anybodys(math.nan), {}, "codes are not finite"),
+        (InLogits(), {"likelihood": "bernoulli"}, "not from 0 to 1"),
+        (models.VAE(Exact()), {"out": "new"}, "not from a model"),
     ]:
         with pytest.raises(DisentError, match=reason):
-            align_model(model, Swatches(), **options)
+            disent.align(model, Swatches(), **options)
+
+
+def train(folder, model, steps=1):
+    options = {"batch_size": 256, "scoring": FEW | {"audit": False}, "accelerator": "cpu", "val_every": 100}
+    return disent.train(model, Swatches(), steps, ["mig"], folder, **options).folder
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def assert_has_a_ring_that_wraps(run):
+    kinds = [latent["kind"] for latent in results(run)["latents"]]
+    assert sorted(kinds) == ["continuous"] * 3 + ["periodic"]
+    assert results(run)["scores"]["mig"] > 0.8
+    route, ring = Client(LatentsPlugin({"": run}, True).get_plugin_apps()["/frame"]), kinds.index("periodic")
+    asked = [{"run": run.name, "a": {"example": 0}, "moved": {ring: 1 + turns * 2 * math.pi}} for turns in (0, 0.5, 1)]
+    start, halfway, end = (route.get(query_string={"q": json.dumps(one)}).json["decoded"] for one in asked)
+    assert start == end != halfway
+
+
+@pytest.mark.slow
+def test_the_command_writes_an_ordinary_run_and_leaves_its_parent_alone(tmp_path, capsys):
+    parent, child = train(tmp_path / "parent", models.BetaVAE(network=Exact())), tmp_path / "child"
+    before = contents(parent)
+    assert main(["align", str(parent), "--out", str(child)]) == 0
+    assert "The criterion fell by" in capsys.readouterr().out
+    assert contents(parent) == before
+    assert_has_a_ring_that_wraps(child)
+    model = disent.load(child)
+    torch.testing.assert_close(model.decode(model.encode(images())), images(), atol=0.005, rtol=0)
+    assert model.trained_with["origin"]["run"] == str(parent)
+    assert disent.evaluate(child, audit=False).scores == results(child)["scores"]
+    assert list(disent.compare(tmp_path).summary.query("score == 'mig'")["seeds"]) == [1, 1]
+    assert "already holds a run" in refusal(capsys, "align", parent, "--out", child)
+    assert "run's own folder" in refusal(capsys, "align", parent, "--out", parent / "aligned")
+    with pytest.raises(DisentError, match="its parent's data"):
+        disent.align(parent, disent.data.Sprites(32), out=tmp_path / "other")
+
+
+@pytest.mark.slow
+def test_training_ends_by_merging_a_ring(tmp_path):
+    assert_has_a_ring_that_wraps(train(tmp_path, models.BetaVAE(network=Exact(), align=True), steps=10))

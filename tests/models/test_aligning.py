@@ -111,6 +111,7 @@ def clusters(centres):
     return centres[torch.randint(len(centres), (ROWS,))] + 0.02 * torch.randn(ROWS, 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", [0.05, 0.8])
 def test_there_is_no_curve_in_gaussian_uniform_or_clustered_codes(noise):
     grids = [torch.cartesian_prod(torch.arange(a), torch.arange(b)) * 2.0 for a, b in [(2, 2), (2, 3), (3, 3), (2, 8)]]
@@ -163,6 +164,7 @@ def test_a_turn_changes_neither_the_images_nor_what_the_discriminator_says():
     torch.testing.assert_close(model.terms["loss/tc_estimate"], before.terms["loss/tc_estimate"])
 
 
+@pytest.mark.slow
 def test_it_turns_three_times_and_resumes_exactly(tmp_path):
     whole = fit(make(models.FactorVAE), ModelCheckpoint(tmp_path, "{step}", every_n_train_steps=1, save_top_k=-1))
     rotations = [disent.load(tmp_path / f"step={step}.ckpt").axes.rotation for step in range(1, 11)]
@@ -170,6 +172,12 @@ def test_it_turns_three_times_and_resumes_exactly(tmp_path):
     for step in (4, 5):
         resumed = fit(make(models.FactorVAE), ckpt_path=tmp_path / f"step={step}.ckpt")
         assert same(whole.state_dict(), resumed.state_dict())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["AdaGVAE", "BetaTCVAE", "BoxVAE", "DIPVAEII", "FactorizedSupport"])
+def test_every_gaussian_model_turns(name):
+    assert not torch.equal(fit(make(getattr(models, name)), max_steps=4).axes.rotation, torch.eye(3))
 
 
 @pytest.mark.parametrize("precision", ["bf16-mixed", "bf16-true", "64-true"])
@@ -201,11 +209,18 @@ class Bypassing(models.VAE):
         return self.network.decoder(z)
 
 
+class Forgetful(models.VAE):
+    def on_train_start(self):
+        pass
+
+
 def test_what_cannot_be_aligned_says_so():
     for model, options in [(models.QLAE, {}), (models.JointVAE, {"classes": 2}), (models.Autoencoder, {})]:
         with pytest.raises(DisentError, match=f"{model.__name__} cannot be aligned"):
             make(model, **options)
     with pytest.raises(DisentError, match="Bypassing cannot be aligned"):
         fit(make(Bypassing))
+    with pytest.raises(DisentError, match="must call super"):
+        fit(make(Forgetful))
     with pytest.raises(DisentError, match="true, false or objective"):
         make(align="yes")

@@ -45,7 +45,8 @@ def covering_set():
         network = [] if name in brought else [f"network={next(networks)}", latents]
         cases.append([f"model={name}", *network, f"optimizer={optimizer}", f"trainer.precision={precision}"])
         cases[-1].append(f"data.style={style}")
-    return cases
+    aligned = ["model=factor_vae", "model.align=true", "trainer.precision=bf16-mixed", "network.latents=3"]
+    return [*cases, [*aligned, "steps=10", "val_every=10", "batch_size=16"]]  # it first turns at step 3
 
 
 def test_every_choice_trains_validates_and_resumes_and_an_ordinary_step_never_waits(tmp_path):
@@ -62,7 +63,7 @@ def test_every_choice_trains_validates_and_resumes_and_an_ordinary_step_never_wa
         run = tmp_path / str(number)
         assert outcome["error"] is None, f"{case}\n{outcome['error']}"
         assert outcome["statuses"] == [143, 0], (case, done.stderr)  # interrupted, and then resumed
-        assert (results(run)["status"], saved_step(run)) == ("finished", 4)
+        assert (results(run)["status"], saved_step(run)) == ("finished", 10 if "steps=10" in case else 4)
         assert "mig" in results(run)["scores"]
         assert (run / "traversals" / "grid.png").exists()
         assert outcome["tf32_convolutions"] == 0, case

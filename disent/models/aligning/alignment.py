@@ -31,6 +31,8 @@ class Alignment:
             raise DisentError(f"aligning takes 2 to {MOST_LATENTS} latents, and this model has {mean.shape[1]}")
         if not mean.isfinite().all():
             raise DisentError("this model's codes are not finite, so it cannot be aligned")
+        if not decode(mean[:64]).isfinite().all():
+            raise DisentError("this model's images are not finite, or with a Bernoulli likelihood not from 0 to 1")
         if isinstance(q, Posterior):
             unit, log_var = 1.0, q.log_var
         else:  # it has no prior to give its codes a scale

@@ -1,0 +1,62 @@
+"""`disent.align`. The command of that name only passes its flags on."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from disent.data import Dataset
+from disent.data.torch_dataset import as_dataset
+from disent.errors import DisentError
+from disent.evaluation.aligning import align_model
+from disent.evaluation.opening import OpenRun, open_run
+from disent.models import VAE
+from disent.models.aligning import Aligned
+from disent.runs.folder import Run
+from disent.runs.settings import same_data
+from disent.training.deriving import derive_run
+from disent.utils.hardware import torch_threads
+
+
+def align(
+    model: Any,
+    data: Any = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    independence: bool = True,
+    likelihood: str | None = None,
+    device: str | None = None,
+    config_dir: str | os.PathLike[str] | None = None,
+) -> VAE | Aligned:
+    """Solve for the latent axes of a run, its folder or checkpoint, or any model with `encode` and `decode`.
+
+    It returns a model on the new axes, which decodes the same images, and leaves the original as it was. Print its
+    `alignment` to see how much the criterion fell, and which pairs of latents were merged. No labels are used.
+
+    A run brings its own `data`, and with `out` is also written there as a new run. `independence=False` leaves out the
+    term that assumes independent factors. `likelihood` is that of your own model's loss: gaussian (the default), or
+    bernoulli if `decode` returns probabilities.
+    """
+    opened = open_run(model, config_dir, device)
+    dataset = opened.dataset() if data is None else as_dataset(data)
+    if out is not None:
+        _check_derivable(opened, None if data is None else dataset, Path(out))
+    with torch_threads(opened.threads):
+        aligned = align_model(opened.model, dataset, independence, likelihood)
+        if out is not None:
+            assert isinstance(aligned, VAE)
+            how = "aligned" if independence else "aligned without independence"
+            derive_run(opened, aligned, opened.evaluator(dataset), Path(out), how, {})
+    return aligned
+
+
+def _check_derivable(opened: OpenRun, given: Dataset | None, out: Path) -> None:
+    if opened.run is None:
+        raise DisentError("a new run can be made from a run's folder, but not from a model or a checkpoint alone")
+    if not isinstance(opened.model, VAE):
+        opened.model.make_alignable()  # says why it cannot be
+    if out.resolve().is_relative_to(opened.run.folder.resolve()):
+        raise DisentError(f"{out} is in the run's own folder, which aligning leaves untouched: choose one beside it")
+    if Run(out).exists():
+        raise DisentError(f"{out} already holds a run: choose a new folder")
+    if given is not None and not same_data(opened.config["data"].get("fingerprint"), given.fingerprint()):
+        raise DisentError("a new run keeps its parent's data, and the data given is not that: leave out data=")

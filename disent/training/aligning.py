@@ -12,8 +12,8 @@ from disent.evaluation.opening import OpenRun, open_run
 from disent.models import VAE
 from disent.models.aligning import Aligned
 from disent.runs.folder import Run
-from disent.runs.settings import same_data
 from disent.training.deriving import derive_run
+from disent.training.describing import describe
 from disent.utils.hardware import torch_threads
 
 
@@ -58,5 +58,7 @@ def _check_derivable(opened: OpenRun, given: Dataset | None, out: Path) -> None:
         raise DisentError(f"{out} is in the run's own folder, which aligning leaves untouched: choose one beside it")
     if Run(out).exists():
         raise DisentError(f"{out} already holds a run: choose a new folder")
-    if given is not None and not same_data(opened.config["data"].get("fingerprint"), given.fingerprint()):
-        raise DisentError("a new run keeps its parent's data, and the data given is not that: leave out data=")
+    if given is not None:
+        own, other = ((describe(opened.model, one), one.fingerprint()) for one in (opened.dataset(), given))
+        if own != other:
+            raise DisentError("a new run keeps its parent's data, and the data given is not that: leave out data=")

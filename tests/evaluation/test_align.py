@@ -180,6 +180,7 @@ def test_the_command_writes_an_ordinary_run_and_leaves_its_parent_alone(tmp_path
     assert "run's own folder" in refusal(capsys, "align", parent, "--out", parent / "aligned")
     with pytest.raises(DisentError, match="its parent's data"):
         disent.align(parent, disent.data.Sprites(32), out=tmp_path / "other")
+    assert "little to gain" in str(disent.align(child, Swatches(), out=tmp_path / "twice").alignment)
 
 
 @pytest.mark.slow

@@ -1,21 +1,25 @@
 """One check for each assumption that metrics make. A check returns its evidence and the effect, or None."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from disent.auditing import findings
 from disent.auditing.findings import Effect, Finding, listed
-from disent.auditing.resampling import DRIFTING, Estimate, shuffled
-from disent.metrics import Sample, Undefined, caveats
+from disent.auditing.resampling import DRIFTING, Estimate, Resamples
+from disent.metrics import Attribution, Report, Sample, Undefined, about, caveats, run_metrics
+from disent.metrics.attribution import NAMED
+from disent.metrics.coverage import PURE, Coverage, measure_coverage
 from disent.metrics.held_out import held_out_part
 from disent.metrics.mcc import mcc
-from disent.metrics.solvers.structure import PURE_SHARE, Structure
+from disent.metrics.purity_coverage import votes
+from disent.metrics.solvers.columns import standardize
 
 DEPENDENT_R2 = 0.03
-MISSING_COVERAGE = 0.2
-INFORMATIVE_R2 = 0.1
-NONLINEAR_GAIN = 0.05
+MISSING_R2 = 0.2
+CLEAR_GAIN = 0.05  # in any score
 CHANCE_MCC = 0.09
 NEAR_PERFECT = 0.9
 COLLAPSED_KL = 1.0  # nats an example, in all: about enough to tell three things apart
@@ -23,188 +27,230 @@ COLLAPSED_KL = 1.0  # nats an example, in all: about enough to tell three things
 Evidence = tuple[str, Effect] | None
 
 
-def dependent_factors(structure: Structure) -> Evidence:
-    predictable = 1 - structure.dependence.own_variance
-    predictable[list(structure.parents)] = 1
-    if predictable.max() < DEPENDENT_R2:
-        return None
-    name = structure.sample.factor_names[predictable.argmax()]
-    evidence = (
-        f"The factors are not independent: the others predict {name} with a held-out R² of {predictable.max():.2f}"
-    )
-    return evidence, findings.DEPENDENT_AND_MIXED if _mostly_mixed(structure) else findings.DEPENDENT
+@dataclass
+class Examined:
+    """What the checks read."""
+
+    whole: Sample
+    sample: Sample  # the same, or its held-out rows
+    report: Report
+    estimates: Mapping[str, Estimate]
+
+    @property
+    def covered(self) -> Coverage:
+        return self.sample.cached(measure_coverage)
+
+    @property
+    def found(self) -> Attribution:
+        return self.covered.attribution
+
+    @cached_property
+    def informative(self) -> np.ndarray:
+        """(m,) mask of the codes in use that mean something: the factors explain a good part of them."""
+        voting = votes(self.found)[np.arange(len(self.found.credit)), self.found.credit.argmax(axis=1)] > 0
+        return np.asarray(voting & (self.found.explained >= NAMED))
+
+    @cached_property
+    def mixtures(self) -> np.ndarray:
+        """(m,) mask of those that are about more than one factor."""
+        credit = self.found.credit
+        mixed = self.informative & (credit.max(axis=1) < PURE * credit.sum(axis=1))
+        mixed[list(self.found.by)] = False
+        return np.asarray(mixed)
+
+    @property
+    def mostly_mixed(self) -> bool:
+        return bool(self.mixtures.any() and 2 * self.mixtures.sum() >= self.informative.sum())
+
+    @cached_property
+    def linear(self) -> np.ndarray:
+        """(d,) the held-out R² of a linear fit to all the codes, as the linear scores see them."""
+        codes, d = standardize(self.found.sample.codes), len(self.sample.kinds)
+        return 1 - np.minimum(self.covered.decoder.linear(codes, range(d)), 1)
+
+    def title(self, key: str) -> str:
+        return about(key, self.report.about).title
 
 
-def redundant_factors(structure: Structure) -> Evidence:
-    if not structure.parents:
-        return None
-    names = structure.sample.factor_names
-    links = [f"{names[j]} is a function of {listed([names[k] for k in of])}" for j, of in structure.parents.items()]
-    return f"Factor {'; '.join(links)}, so it needs no code of its own", findings.REDUNDANT
-
-
-def missing_factors(structure: Structure) -> Evidence:
-    coverage, names = structure.scores.coverage, structure.sample.factor_names
-    missing = [f"{names[j]} ({coverage[j]:.2f})" for j in structure.needed if coverage[j] < MISSING_COVERAGE]
-    if not missing:
-        return None
-    return f"The active codes explain little or none of {listed(missing)} on held-out rows", findings.MISSING
-
-
-def overcomplete(structure: Structure) -> Evidence:
-    informative = structure.explained >= INFORMATIVE_R2
-    if informative.sum() <= structure.d:
-        return None
-    evidence = f"{informative.sum()} codes carry information about {structure.d} factors"
-    active = informative & structure.scores.active
-    if active.sum() <= structure.d:
-        return f"{evidence}, though {(informative & ~active).sum()} of them look collapsed", findings.WIDE_AND_COLLAPSED
-    if _mostly_mixed(structure):
-        return f"{evidence}, so one of the many mixtures is likely to resemble each", findings.WIDE_AND_MIXED
-    return f"{evidence}, so a factor is copied or spread over several", findings.WIDE_AND_PURE
-
-
-def mixed_codes(structure: Structure) -> Evidence:
-    mixed = _mixed(structure)
-    if not mixed.any():
-        return _traces(structure)
-    worst = np.flatnonzero(mixed)[structure.main_share[mixed].argmin()]
-    shares, sample = structure.shares[worst], structure.sample
-    parts = [f"{shares[j]:.0%} {sample.factor_names[j]}" for j in np.argsort(-shares)[:3] if shares[j] >= 0.01]
-    evidence = (
-        f"Several factors go into {mixed.sum()} of the {structure.scores.active.sum()} active codes: "
-        f"{sample.code_names[worst]} is {listed(parts)}"
-    )
-    return evidence, findings.MIXED
-
-
-def _traces(structure: Structure) -> Evidence:
-    """Factors that are recovered, but only from codes that are nearly all about another."""
-    scores, sample = structure.scores, structure.sample
-    for j in structure.needed:
-        if scores.coverage[j] - scores.pure_coverage[j] >= MISSING_COVERAGE and scores.purity[j] < 0.5:
-            code = (structure.shares[:, j] * (structure.alone[:, j] < PURE_SHARE) * scores.active).argmax()
-            shares, names = structure.shares[code], sample.factor_names
-            evidence = (
-                f"Factor {names[j]} has no code of its own: it is read from {shares[j]:.1%} of "
-                f"{sample.code_names[code]}, which follows {names[shares.argmax()]}"
-            )
-            return evidence, findings.MIXED
-    return None
-
-
-def nonlinear_codes(structure: Structure) -> Evidence:
-    sample, scores = structure.sample, structure.scores
-    if not scores.active.any():
-        return None
-    linear = np.minimum(structure.decoder.linear_errors(structure.codes[:, scores.active]), 1)
-    gain = np.where(caveats.unordered_factors(sample) | (scores.coverage < MISSING_COVERAGE), 0, linear - scores.errors)
-    # The best of several fits wins a little by luck, and more so on few test rows.
-    clear = gain - NONLINEAR_GAIN - 2 * scores.errors / np.sqrt(len(sample.test))
-    if clear.max() <= 0:
-        return None
-    j = clear.argmax()
-    evidence = (
-        f"A nonlinear fit recovers {sample.factor_names[j]} with a held-out R² of {1 - scores.errors[j]:.2f}, "
-        f"and a linear one {1 - linear[j]:.2f}"
-    )
-    return evidence, findings.NONLINEAR
-
-
-def unordered_factors(sample: Sample) -> Evidence:
-    names = [f"{sample.factor_names[j]} ({sample.kinds[j]})" for j in np.flatnonzero(caveats.unordered_factors(sample))]
-    if not names:
-        return None
-    return f"The values of {listed(names)} do not lie on a line", findings.UNORDERED
-
-
-def collapsed(sample: Sample) -> Evidence:
+def collapsed(case: Examined) -> Evidence:
     """Counting the latents above a small KL hides this: each of ten can pass it with almost nothing in all."""
-    if sample.kl is None:
-        return None
+    kl = case.sample.kl
     # One balanced yes-or-no factor needs only log 2 nats.
-    if (total := sample.kl.sum()) >= min(COLLAPSED_KL, sample.entropies.sum() / 2):
+    if kl is None or kl.sum() >= min(COLLAPSED_KL, case.sample.entropies.sum() / 2):
         return None
     evidence = (
-        f"The posterior has collapsed: its KL is {total:z.2f} nats in all, and {sample.kl.max():z.2f} in the largest "
-        "latent, so the decoder learns almost nothing about the input"
+        f"The posterior has collapsed: the latents tell the decoder almost nothing (a KL of {kl.sum():z.2f} nats in "
+        "all), so the scores describe latents that the model does not use"
     )
     return evidence, findings.COLLAPSED
 
 
-def repeated_rows(sample: Sample) -> Evidence:
-    evidence = caveats.describe_repeats(sample)
+def overfitting(case: Examined) -> Evidence:
+    sample, plain = case.whole, case.report.scores.get("r2", np.nan)
+    if np.isnan(plain) or len(sample.code_names) < CLEAR_GAIN * len(sample.train):  # it loses about codes / rows
+        return None
+    ridge = case.report.scores.get("r2_ridge") or run_metrics(sample, "ridge").scores["r2_ridge"]
+    if not ridge - plain > CLEAR_GAIN:
+        return None
+    evidence = (
+        f"Linear R² overfits: it is {plain:z.2f} where ridge regression reaches {ridge:z.2f}, since "
+        f"{len(sample.train):,} training rows are too few for {len(sample.code_names):,} latents"
+    )
+    return evidence, findings.OVERFITTED
+
+
+def repeated_rows(case: Examined) -> Evidence:
+    evidence = caveats.describe_repeats(case.sample)
     return (evidence, findings.REPEATED) if evidence else None
 
 
-def outliers(sample: Sample) -> Evidence:
-    evidence = caveats.describe_outliers(sample)
-    return (evidence, findings.OUTLIERS) if evidence else None
+def outliers(case: Examined) -> Evidence:
+    """Only those that move a score, and then only the scores that they move."""
+    scores, unstable = case.report.scores, ["r2"] if overfitting(case) else []
+    others = {key: each.without_outliers for key, each in case.estimates.items() if key not in unstable}
+    if not (moved := [key for key, value in others.items() if abs(value - scores[key]) > CLEAR_GAIN]):
+        return None
+    changes = listed([f"{case.title(key)} is {others[key]:z.2f} rather than {scores[key]:z.2f}" for key in moved])
+    advice = f"with the other rows alone, {changes}; the chance levels here were measured on those"
+    return f"{caveats.describe_outliers(case.whole)}", Effect(advice, voids=moved)
 
 
-def few_samples(sample: Sample) -> Evidence:
-    rng = np.random.default_rng([sample.seed, 3])
-    chance = np.mean([mcc(shuffled(sample, rng)).scores["mcc_pearson"] for _ in range(8 if len(sample) < 5000 else 1)])
+def few_samples(case: Examined) -> Evidence:
+    sample, resamples = case.sample, case.sample.cached(Resamples)
+    chance = np.mean([mcc(resamples.shuffle(i)).scores["mcc_pearson"] for i in range(8 if len(sample) < 5000 else 1)])
     if chance < CHANCE_MCC:
         return None
-    rows = f"{len(sample)} rows"
+    rows = f"{len(sample):,} rows"
     if sample.clusters is not None:
-        rows += f" in {sample.clusters.max() + 1} {'sets of repeats' if sample.groups is None else 'groups'}"
+        rows += f" in {sample.clusters.max() + 1:,} {'sets of repeats' if sample.groups is None else 'groups'}"
     evidence = (
-        f"With {rows} and {len(sample.code_names)} codes, shuffled codes reach an MCC of {chance:.2f}, "
-        "where enough rows would give 0"
+        f"Luck counts with only {rows} for {len(sample.code_names):,} latents: shuffled latents reach an MCC of "
+        f"{chance:.2f}, where enough rows would give 0"
     )
     return evidence, findings.FEW_ROWS
 
 
-OF_SAMPLE: list[Callable[[Sample], Evidence]] = [collapsed, repeated_rows, outliers, few_samples, unordered_factors]
-OF_STRUCTURE: list[Callable[[Structure], Evidence]] = [
-    missing_factors,
-    dependent_factors,
-    redundant_factors,
-    mixed_codes,
-    overcomplete,
-    nonlinear_codes,
-]
+def missing_factors(case: Examined) -> Evidence:
+    covered, names, parts = case.covered, case.sample.factor_names, []
+    missing = [j for j in covered.needed if covered.coverage[j] < MISSING_R2]
+    if lost := [names[j] for j in missing if max(covered.readable[j], case.linear[j]) < MISSING_R2]:
+        parts.append(f"the latents say little or nothing about {listed(lost)}")
+    for j in (j for j in missing if names[j] not in lost):
+        if covered.readable[j] < MISSING_R2:
+            parts.append(f"{names[j]} can be read (R² {case.linear[j]:.2f}) only with latents that have collapsed")
+        else:
+            parts.append(
+                f"the latents predict {names[j]} (R² {covered.readable[j]:.2f}) hardly better than the other factors "
+                f"do (R² {covered.predictable[j]:.2f})"
+            )
+    count = "A factor is" if len(missing) == 1 else f"{len(missing)} factors are"
+    return (f"{count} missing: {'; '.join(parts[:3])}", findings.MISSING) if parts else None
+
+
+def at_chance(case: Examined) -> Evidence:
+    if not (lucky := {key: each.luck for key, each in case.estimates.items() if each.at_chance}):
+        return None
+    scores = case.report.scores
+    levels = [f"{case.title(key)} ({scores[key]:z.2f}, and by luck {luck:z.2f})" for key, luck in lucky.items()]
+    evidence = f"Shuffled latents can do as well on {listed(levels, most=len(levels))}"
+    return evidence, Effect("such a score is no evidence, so do not rank models by it", voids=list(lucky))
+
+
+def dependent_factors(case: Examined) -> Evidence:
+    predictable = case.covered.predictable.copy()
+    predictable[list(case.found.parents)] = 1
+    if predictable.max() < DEPENDENT_R2:
+        return None
+    name = case.sample.factor_names[predictable.argmax()]
+    evidence = f"The factors are related in this data: the others predict {name} with an R² of {predictable.max():.2f}"
+    return evidence, findings.DEPENDENT_AND_MIXED if case.mostly_mixed else findings.DEPENDENT
+
+
+def redundant_factors(case: Examined) -> Evidence:
+    names = case.sample.factor_names
+    links = [f"{names[j]} is a function of {listed([names[k] for k in of])}" for j, of in case.found.parents.items()]
+    return (f"Factor {'; '.join(links)}, so it needs no latent of its own", findings.REDUNDANT) if links else None
+
+
+def mixed_codes(case: Examined) -> Evidence:
+    found, codes, names = case.found, case.sample.code_names, case.sample.factor_names
+    if case.mixtures.any():
+        worst = (case.mixtures * (found.credit.sum(axis=1) - found.credit.max(axis=1))).argmax()
+        shares = found.shares[worst]
+        parts = listed([f"{shares[j]:.0%} {names[j]}" for j in np.argsort(-shares)[:3] if shares[j] >= 0.01])
+        count = f"{case.mixtures.sum():,} of the {case.informative.sum():,} latents that follow any"
+        return f"Factors are mixed in {count}: {codes[worst]} is {parts}", findings.MIXED
+    for j in case.covered.needed:  # read from a trace in the code of another
+        code = (found.credit[:, j] * found.explained * case.informative).argmax()
+        trace = case.informative[code] and 0 < found.credit[code, j] < (1 - PURE) * found.explained[code]
+        if trace and case.covered.coverage[j] >= MISSING_R2:
+            evidence = (
+                f"Factor {names[j]} has no latent of its own: it is read from {found.shares[code, j]:.1%} of "
+                f"{codes[code]}, which mainly follows {names[found.credit[code].argmax()]}"
+            )
+            return evidence, findings.MIXED
+    if by := {code: pair for code, pair in sorted(found.by.items()) if case.informative[code]}:
+        j, k = pair = next(iter(by.values()))
+        which = [codes[code] for code in by if by[code] == pair]
+        subject = f"Latents {listed(which)} follow" if len(which) > 1 else f"Latent {which[0]} follows"
+        return f"{subject} {names[j]}, but differently for each {names[k]}", findings.BY_CLASS
+    return None
+
+
+def overcomplete(case: Examined) -> Evidence:
+    names, count = case.sample.factor_names, case.informative.sum()
+    if count <= len(names):
+        return None
+    owners = np.bincount(case.found.credit[case.informative].argmax(axis=1))
+    evidence = (
+        f"There are more latents than factors: {count:,} follow the {len(names)} factors, and {owners.max():,} of "
+        f"them mainly {names[owners.argmax()]}"
+    )
+    return evidence, findings.WIDE_AND_MIXED if case.mostly_mixed else findings.WIDE_AND_PURE
+
+
+def nonlinear_codes(case: Examined) -> Evidence:
+    readable, sample = case.covered.readable, case.found.sample
+    gain = np.where(caveats.unordered_factors(sample) | (case.covered.coverage < MISSING_R2), 0, readable - case.linear)
+    # The best of several fits wins a little by luck, and more so on few test rows.
+    clear = gain - CLEAR_GAIN - 2 * (1 - readable) / np.sqrt(len(sample.test))
+    if clear.max() <= 0:
+        return None
+    j = clear.argmax()
+    evidence = (
+        f"The latents follow {sample.factor_names[j]} along a curve: a flexible fit reads it with an R² of "
+        f"{readable[j]:.2f}, and a straight line with {case.linear[j]:.2f}"
+    )
+    return evidence, findings.NONLINEAR
+
+
+def unordered_factors(case: Examined) -> Evidence:
+    evidence = caveats.describe_unordered(case.sample)
+    affected = not case.report.scores.keys().isdisjoint(findings.UNORDERED.low)
+    return (evidence, findings.UNORDERED) if evidence and affected else None
+
+
 # First what voids the scores, then what the codes lack, then what biases some scores.
-IMPORTANCE = [
-    *("collapsed", "repeated_rows", "outliers", "few_samples", "missing_factors", "at_chance", "dependent_factors"),
-    *("redundant_factors", "mixed_codes", "overcomplete", "nonlinear_codes", "unordered_factors"),
+CHECKS: list[Callable[[Examined], Evidence]] = [
+    *(collapsed, overfitting, repeated_rows, outliers, few_samples, missing_factors, at_chance, dependent_factors),
+    *(redundant_factors, mixed_codes, overcomplete, nonlinear_codes, unordered_factors),
 ]
 
 
-def diagnose(sample: Sample, estimates: Mapping[str, Estimate]) -> tuple[list[Finding], list[str]]:
+def diagnose(whole: Sample, report: Report, estimates: Mapping[str, Estimate]) -> tuple[list[Finding], list[str]]:
     """The findings, most important first and each named as its check, and notes on the limits of the audit."""
-    results, notes, near_perfect, whole = {}, [], False, sample
+    case, notes, checks = Examined(whole, whole, report, estimates), [], CHECKS
     try:
-        sample = held_out_part(sample) if sample.held_out else sample
-        structure = Structure(sample)
+        case.sample = whole.cached(held_out_part) if whole.held_out else whole
+        near_perfect = case.covered.coverage[case.covered.needed].min() >= NEAR_PERFECT
     except Undefined as reason:
         notes.append(f"The audit did not look for dependence, mixing or missing factors: {reason}.")
-    else:
-        results = {check.__name__: check(structure) for check in OF_STRUCTURE}
-        near_perfect = structure.scores.coverage[structure.needed].min() >= NEAR_PERFECT
-    results |= {check.__name__: check(whole if check is outliers else sample) for check in OF_SAMPLE}  # its rows
-    found = [result[1].finding(kind, result[0], estimates) for kind, result in results.items() if result]
-
-    if keys := [key for key, estimate in estimates.items() if estimate.at_chance]:
-        levels = listed([f"{key} ({estimates[key].chance:z.2f})" for key in keys], most=len(keys))
-        evidence = f"Shuffled codes do about as well or better on {levels}"
-        if near_perfect and not found:  # as with sap on continuous factors, whatever the codes
-            notes.append(f"{evidence}. These codes are close to perfect, so the score does not suit these factors.")
-        else:
-            found.append(
-                Finding("at_chance", keys, f"{evidence}. Such a score is no evidence; do not rank models by it.")
-            )
-    if drifting := [key for key in estimates if key in DRIFTING]:
+        near_perfect = False
+        checks = [collapsed, overfitting, repeated_rows, outliers, few_samples, at_chance, unordered_factors]
+    results = {check.__name__: result for check in checks if (result := check(case))}
+    if near_perfect and list(results) == ["at_chance"]:  # as with sap on continuous factors, whatever the codes
+        evidence = results.pop("at_chance")[0]
+        notes.append(f"{evidence}. These latents are close to perfect, so the score does not suit these factors.")
+    if drifting := [case.title(key) for key in estimates if key in DRIFTING]:
         notes.append(f"More rows can move {listed(drifting)} beyond the interval: compare at equal sizes only.")
-    return sorted(found, key=lambda finding: IMPORTANCE.index(finding.kind)), notes
-
-
-def _mostly_mixed(structure: Structure) -> bool:
-    active = structure.scores.active & (structure.explained >= INFORMATIVE_R2)
-    return bool(active.any() and 2 * _mixed(structure).sum() >= active.sum())
-
-
-def _mixed(structure: Structure) -> np.ndarray:
-    return structure.scores.active & (structure.explained >= INFORMATIVE_R2) & (structure.main_share < PURE_SHARE)
+    return [effect.finding(kind, evidence, report) for kind, (evidence, effect) in results.items()], notes

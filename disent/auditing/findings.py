@@ -1,13 +1,18 @@
 """What each failed assumption does to the scores, and how to say it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from disent.metrics import Report, about
+
 MCC = ("mcc_pearson", "mcc_spearman")
+R2 = ("r2", "r2_ridge")
 
 
 @dataclass(frozen=True)
 class Finding:
+    """One reason for doubt. Its message gives the evidence in one sentence, then the effect and what to do."""
+
     kind: str
     metrics: list[str]  # the score keys, among those computed, that it makes misleading
     message: str
@@ -15,64 +20,71 @@ class Finding:
 
 @dataclass(frozen=True)
 class Effect:
+    advice: str
     high: Sequence[str] = ()  # score keys that read too high
     low: Sequence[str] = ()
-    advice: str = "read purity_coverage"
     unreliable: Sequence[str] = ()  # score keys that can move either way
-    consequence: str = ""  # said in place of a list of scores; every score is then in doubt
+    voids: Sequence[str] | None = ()  # score keys that the evidence itself puts in doubt; None for all of them
 
-    def finding(self, kind: str, evidence: str, computed: Collection[str]) -> Finding:
-        if self.consequence:
-            return Finding(kind, list(computed), f"{evidence}. {self.consequence}; {self.advice}.")
-        high, low, either = (
-            [key for key in keys if key in computed] for keys in (self.high, self.low, self.unreliable)
-        )
-        verdicts = [("too high", high), ("too low", low), ("unreliable", either)]
-        sides = [f"{listed(keys)} {verdict}" for verdict, keys in verdicts if keys]
-        effect = f"This can make {', and '.join(sides)}" if sides else "This is not known to bias these scores"
-        return Finding(kind, high + low + either, f"{evidence}. {effect}; {self.advice}.")
+    def finding(self, kind: str, evidence: str, report: Report) -> Finding:
+        keys = [key for key in report.scores if self.voids is None or key in self.voids]
+        sides = []
+        for verdict, affected in [("too high", self.high), ("too low", self.low), ("unreliable", self.unreliable)]:
+            if computed := [key for key in affected if key in report.scores]:
+                keys += computed
+                sides.append(f"{listed([about(key, report.about).title for key in computed])} {verdict}")
+        effect = f" This can make {', and '.join(sides)}." if sides else ""
+        return Finding(kind, keys, f"{evidence}.{effect} {self.advice[0].upper()}{self.advice[1:]}.")
 
 
 # The directions are those of the stress suite's curves.
 DEPENDENT = Effect(
-    high=(*MCC, "r2", "irs", "dci_completeness", "dci_informativeness"),
+    "purity × coverage allows for related factors",
+    high=(*MCC, *R2, "irs", "dci_completeness", "dci_informativeness"),
     low=("mig", "sap_continuous", "modularity", "info_m", "info_c", "info_e", "factor_vae_score"),
 )
 DEPENDENT_AND_MIXED = Effect(  # a code that follows x + y tells much about x, if x and y go together
-    high=(*DEPENDENT.high, "mig"), low=("modularity", "info_m", "info_c", "info_e")
+    DEPENDENT.advice, high=(*DEPENDENT.high, "mig"), low=("modularity", "info_m", "info_c", "info_e")
 )
 REDUNDANT = Effect(
-    low=("mig", "r2", "dci_disentanglement", "dci_completeness", "sap_continuous", "info_e", "factor_vae_score"),
-    advice="exclude the factor, or read purity_coverage, which does not ask for it",
+    "exclude that factor, or read purity × coverage, which does not ask for it",
+    low=("mig", *R2, "dci_disentanglement", "dci_completeness", "sap_continuous", "info_e", "factor_vae_score"),
 )
-MISSING = Effect(high=(*MCC, "beta_vae_score", "modularity", "irs", "info_m", "purity"), advice="read coverage")
-WIDE_AND_MIXED = Effect(high=("dci_disentanglement", "dci_completeness", *MCC, "factor_vae_score"))
-WIDE_AND_PURE = Effect(low=("mig", "sap", "sap_continuous", "dci_completeness", "info_c", *MCC, "factor_vae_score"))
-WIDE_AND_COLLAPSED = Effect(  # as on the reference arrays, with and without those codes
-    high=("dci_disentanglement", "dci_completeness"), low=("mig",), advice="read purity_coverage, which skips them"
+MISSING = Effect(
+    "coverage counts what is missing",
+    high=(*MCC, "beta_vae_score", "modularity", "irs", "info_m", "purity"),
 )
-MIXED = Effect(high=("r2", *MCC, "beta_vae_score", "factor_vae_score", "modularity", "irs"), advice="read purity")
-NONLINEAR = Effect(low=("mcc_pearson", "r2", "sap_continuous", "mig"), advice="read coverage")
-UNORDERED = Effect(low=(*MCC, "r2", "sap_continuous"), advice="read mig or purity_coverage")
+WIDE_AND_MIXED = Effect(
+    "among many mixtures one resembles each factor by luck, so compare models of one width or read purity",
+    high=("dci_disentanglement", "dci_completeness", *MCC, "factor_vae_score"),
+)
+WIDE_AND_PURE = Effect(
+    "if a factor may have several latents, read DCI disentanglement or purity × coverage",
+    low=("mig", "sap", "sap_continuous", "dci_completeness", "info_c", *MCC),
+)
+MIXED = Effect(
+    "purity and MIG show the mixing",
+    high=(*R2, *MCC, "beta_vae_score", "factor_vae_score", "modularity", "irs"),
+)
+BY_CLASS = Effect(
+    "this is to be expected of an angle, if the classes have different symmetries",
+    low=(*MCC, *R2, "sap_continuous", "purity", "purity_coverage"),
+)
+NONLINEAR = Effect("coverage allows for curves", low=("mcc_pearson", *R2, "sap_continuous", "mig"))
+UNORDERED = Effect("MIG, DCI and purity × coverage fit no line, so read those", low=(*MCC, *R2, "sap_continuous"))
 FEW_ROWS = Effect(
+    "read each score against its chance level, or add rows",
     high=(*MCC, "dci_disentanglement", "dci_completeness", "irs", "info_e"),
     low=("mig", "modularity", "explicitness"),
-    advice="read each score against its chance level, or add rows",
 )
+OVERFITTED = Effect("read Ridge R² instead (the metric ridge), or add rows", voids=["r2"])
 COLLAPSED = Effect(
-    consequence="The scores describe faint posterior means that the model does not use",
-    advice="try a smaller beta or other KL weight, a KL warm-up, a lower learning rate, or more steps",
+    "try a smaller beta or other KL weight, a KL warm-up, a lower learning rate, or more steps", voids=None
 )
 REPEATED = Effect(
-    high=("dci_informativeness", "explicitness", "info_e", "r2", *MCC, "beta_vae_score", "factor_vae_score"),
+    "give groups (--group-column), drop the repeats, or read purity × coverage, which counts each once",
+    high=("dci_informativeness", "explicitness", "info_e", *R2, *MCC, "beta_vae_score", "factor_vae_score"),
     unreliable=("mig", "info_m", "info_c", "dci_disentanglement", "dci_completeness"),
-    advice="give groups (--group-column), drop the repeats, or read purity_coverage, which counts each once",
-)
-OUTLIERS = Effect(
-    low=("mig", "mcc_pearson", "sap_continuous", "explicitness", "info_e"),
-    high=("irs",),
-    unreliable=("r2", "sap", "modularity", "info_m", "info_c", "beta_vae_score", "factor_vae_score"),
-    advice="check those rows and score again without them, as the chance levels here were measured",
 )
 
 

@@ -14,59 +14,91 @@ from disent.metrics import Metric, Sample, run_metrics
 from disent.metrics.downstream import EFFICIENCY, downstream
 from disent.metrics.unfairness import unfairness
 
-CHEAP = ("mig", "mcc", "r2", "modularity", "irs")  # they fit no model, so they can be repeated more
+CHEAP = ("mig", "mcc", "r2", "ridge", "modularity", "irs")  # they take milliseconds, so they can be repeated more
 CHEAP_VALUES = 500_000  # rows × codes past which nothing is cheap
 SHUFFLES, PARTITIONS = 8, 3  # for a cheap metric; any other gets one of each
-# These go on changing with the rows by more than blocks reveal; docs/audit.md has the measurement.
+# These go on changing with the rows by more than blocks reveal; docs/measurements.md has the figures.
 DRIFTING = ("dci_disentanglement", "dci_completeness", "sap", "irs", "info_m", "info_c", "info_e")
 
 
 @dataclass(frozen=True)
 class Estimate:
-    chance: float
-    interval: tuple[float, float]
-    at_chance: bool
+    chance: float = math.nan
+    interval: tuple[float, float] = (math.nan, math.nan)
+    at_chance: bool = False
+    luck: float = math.nan  # the best that one shuffle in a hundred would reach
+    without_outliers: float = math.nan  # the score, if there are any
+
+
+class Resamples:
+    """Shuffles and blocks of one sample. All metrics get the same ones, and so share what is cached on them."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample, self.keep = replace(sample), sample.codes.size <= CHEAP_VALUES  # a copy, to avoid a cycle
+        self._shuffles: dict[int, Sample] = {}
+        self._blocks: dict[tuple[int, int], list[Sample]] = {}
+
+    def shuffle(self, index: int) -> Sample:
+        found = self._shuffles.get(index) or shuffled(self.sample, np.random.default_rng([self.sample.seed, 1, index]))
+        return self._shuffles.setdefault(index, found) if self.keep else found
+
+    def blocks(self, parts: int, index: int = 0) -> list[Sample]:
+        rng = np.random.default_rng([self.sample.seed, 2, index])
+        found = self._blocks.get((parts, index)) or _blocks(self.sample, parts, rng)
+        return self._blocks.setdefault((parts, index), found) if self.keep else found
 
 
 def estimate(sample: Sample, metric: Metric, scores: dict[str, float]) -> dict[str, Estimate]:
     """The chance level and 95% interval of each of one metric's scores."""
-    values = np.array([scores[key] for key in metric.keys])
+    found = _estimate(sample, metric, np.array([scores[key] for key in metric.keys]))
+    if not sample.outliers.any():
+        return found
+    # Where an outlier lands decides a shuffle's score, which then says nothing about the other rows.
+    values = _scores(rest := sample.cached(_without_outliers), metric)
+    return {
+        key: replace(each, interval=found[key].interval, without_outliers=value)
+        for (key, each), value in zip(_estimate(rest, metric, values).items(), values.tolist(), strict=True)
+    }
+
+
+def _estimate(sample: Sample, metric: Metric, values: np.ndarray) -> dict[str, Estimate]:
     # Shuffled codes have no encoder to intervene through, and useless codes can be perfectly fair.
     if np.isnan(values).all() or metric is unfairness:
-        return dict.fromkeys(metric.keys, Estimate(math.nan, (math.nan, math.nan), False))
-    # The streams restart for each metric, so that a result does not depend on which others were chosen.
-    shuffler, cutter = np.random.default_rng([sample.seed, 1]), np.random.default_rng([sample.seed, 2])
+        return dict.fromkeys(metric.keys, Estimate())
+    resamples = sample.cached(Resamples)
     cheap = metric.name in CHEAP and sample.codes.size <= CHEAP_VALUES
     parts = 4 if len(sample) >= 4 * metric.min_rows and _fewest(sample) >= 40 else 2
     partitions = (PARTITIONS if cheap else 1) * (1 if parts == 4 else 3)
-    blocks = np.array([_block_scores(sample, metric, parts, cutter) for _ in range(partitions)])
-    error, freedom, bias = _sampling_error(values, blocks)
+    blocks = np.array([[_scores(block, metric) for block in resamples.blocks(parts, i)] for i in range(partitions)])
+    error, freedom = np.sqrt(blocks.var(axis=1, ddof=1).mean(axis=0) / parts), partitions * (parts - 1)
     if metric is downstream:  # a block fits as many rows as the whole does, and so has the same error and no bias
-        chance = _scores(shuffled(sample, shuffler), metric)
-        return _fixed_size_estimates(values, chance, error * math.sqrt(parts), freedom)
+        return _fixed_size_estimates(values, _scores(resamples.shuffle(0), metric), error * math.sqrt(parts), freedom)
 
     # Where blocks are too small to score, the sample is small enough to shuffle many times.
     repeated = cheap or (np.isnan(error) & np.isfinite(values)).any()
-    null = np.array([_scores(shuffled(sample, shuffler), metric) for _ in range(SHUFFLES if repeated else 1)])
-    chance = null.mean(axis=0)
-    lead = (values - chance) * (1 if metric.higher_is_better else -1) / math.sqrt(1 + 1 / len(null))
+    null = np.array([_scores(resamples.shuffle(i), metric) for i in range(SHUFFLES if repeated else 1)])
+    chance, sign = null.mean(axis=0), np.array([1 if metric.about(key).higher_is_better else -1 for key in metric.keys])
+    lead = (values - chance) * sign
     if repeated:
-        at_chance = lead <= null.std(axis=0, ddof=1) * stdtrit(SHUFFLES - 1, 0.99)
+        reach = null.std(axis=0, ddof=1) * stdtrit(SHUFFLES - 1, 0.99) * math.sqrt(1 + 1 / SHUFFLES)
     else:
-        # One shuffle has no spread, but a score at chance has the same sampling error as the shuffle.
-        at_chance = lead <= error * stdtrit(freedom, 0.99)
-        if (close := at_chance & (lead > 2.5 * error)).any():  # worth more degrees of freedom
-            variance = np.var(_block_scores(shuffled(sample, shuffler), metric, parts, cutter), axis=0, ddof=1) / parts
-            pooled = (freedom * error**2 + (parts - 1) * variance) / (freedom + parts - 1)
-            at_chance &= ~(close & (lead > np.sqrt(pooled) * stdtrit(freedom + parts - 1, 0.99)))
+        # One shuffle has no spread. The score's own error clears most scores; the rest need the shuffle's.
+        reach = error * stdtrit(freedom, 0.99) * math.sqrt(2)
+        if ((lead > 0) & (lead <= reach)).any():
+            spread = np.std(
+                [_scores(block, metric) for block in Resamples(resamples.shuffle(0)).blocks(parts)], 0, ddof=1
+            )
+            reach = np.where(lead <= reach, spread * stdtrit(parts - 1, 0.99) * math.sqrt(2 / parts), reach)
 
-    # The interval holds the score, and reaches out to where the score is heading as rows are added.
-    margin = error * stdtrit(freedom, 0.975)
+    # The interval holds the score, and reaches out to where the score is heading as rows are added. Taking the bias
+    # to shrink as 1/√rows, a block has √parts times that of the whole.
+    bias, margin = (blocks.mean(axis=(0, 1)) - values) / (math.sqrt(parts) - 1), error * stdtrit(freedom, 0.975)
     lowest, highest = np.array(list(metric.ranges.values())).T
     low = np.minimum(np.maximum(values - np.maximum(bias, 0) - margin, lowest), values)
     high = np.maximum(np.minimum(values - np.minimum(bias, 0) + margin, highest), values)
+    luck = np.clip(chance + sign * reach, lowest, highest)
     return {
-        key: Estimate(float(chance[i]), (float(low[i]), float(high[i])), bool(at_chance[i]))
+        key: Estimate(float(chance[i]), (float(low[i]), float(high[i])), bool(lead[i] <= reach[i]), float(luck[i]))
         for i, key in enumerate(metric.keys)
     }
 
@@ -80,16 +112,9 @@ def _fixed_size_estimates(
         bound = bound if math.isnan(own) else own
         low, high = np.clip(value + own * stdtrit(freedom, [0.025, 0.975]), *downstream.ranges[key]).tolist()
         testable = key not in (EFFICIENCY, "downstream_10")  # which ten rows are drawn matters more than the codes
-        at_chance = testable and value - level <= math.sqrt(2) * bound * stdtrit(freedom, 0.99)
-        found[key] = Estimate(level, (low, high), bool(at_chance))
+        luck = min(level + math.sqrt(2) * bound * stdtrit(freedom, 0.99), 1.0)
+        found[key] = Estimate(level, (low, high), bool(testable and value <= luck), luck)
     return found
-
-
-def chance_without_outliers(sample: Sample, metric: Metric, estimates: dict[str, Estimate]) -> dict[str, Estimate]:
-    """Where an outlier lands decides a shuffle's score, which then says nothing about the other rows."""
-    rest = sample.without(sample.outliers)
-    found = estimate(rest, metric, dict(zip(metric.keys, _scores(rest, metric), strict=True)))
-    return {key: replace(each, interval=estimates[key].interval) for key, each in found.items()}
 
 
 def shuffled(sample: Sample, rng: np.random.Generator) -> Sample:
@@ -106,6 +131,10 @@ def shuffled(sample: Sample, rng: np.random.Generator) -> Sample:
     return sample.with_codes(codes)
 
 
+def _without_outliers(sample: Sample) -> Sample:
+    return sample.with_rows(*(rows[~sample.outliers[rows]] for rows in (sample.train, sample.test)))
+
+
 def _fewest(sample: Sample) -> int:
     """The rows on the smaller side of the split, counting no more than ten for each cluster."""
     sides, clusters = (sample.train, sample.test), sample.clusters
@@ -118,8 +147,8 @@ def _scores(sample: Sample, metric: Metric) -> np.ndarray:
     return np.array(list(run_metrics(sample, [metric]).scores.values()))
 
 
-def _block_scores(sample: Sample, metric: Metric, parts: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """Cut both sides of the split at random, and score each training part with one test part. No cluster is cut."""
+def _blocks(sample: Sample, parts: int, rng: np.random.Generator) -> list[Sample]:
+    """Cut both sides of the split at random, and pair each training part with one test part. No cluster is cut."""
     sides = sample.train, sample.test
     if sample.clusters is None:
         trains, tests = (np.array_split(rng.permutation(side), parts) for side in sides)
@@ -129,13 +158,4 @@ def _block_scores(sample: Sample, metric: Metric, parts: int, rng: np.random.Gen
             clusters = rng.permutation(np.unique(sample.clusters[side]))
             block[clusters] = np.arange(len(clusters)) % parts
         trains, tests = ([side[block[sample.clusters[side]] == part] for part in range(parts)] for side in sides)
-    return [_scores(sample.with_rows(train, test), metric) for train, test in zip(trains, tests, strict=True)]
-
-
-def _sampling_error(values: np.ndarray, blocks: np.ndarray) -> tuple[np.ndarray, int, np.ndarray]:
-    """The standard error, its degrees of freedom and the bias, from (partitions, parts, keys) scores of blocks."""
-    partitions, parts, _ = blocks.shape
-    error = np.sqrt(blocks.var(axis=1, ddof=1).mean(axis=0) / parts)
-    # Taking the bias to shrink as 1/√rows, a block has √parts times that of the whole.
-    bias = (blocks.mean(axis=(0, 1)) - values) / (math.sqrt(parts) - 1)
-    return error, partitions * (parts - 1), bias
+    return list(map(sample.with_rows, trains, tests))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from disent.auditing.checks import diagnose
-from disent.auditing.resampling import Estimate, chance_without_outliers, estimate
+from disent.auditing.resampling import Estimate, estimate
 from disent.auditing.result import Audit
 from disent.errors import DisentError
 from disent.metrics import Metric, Report, Sample, make_sample, resolve_metrics, run_metrics, score_keys
@@ -79,18 +79,18 @@ def audit_sample(
     for done, metric in enumerate(chosen):
         stage("resampling ", 0.3, 0.85)(metric.name, done / len(chosen))
         estimates |= estimate(sample, metric, report.scores)
-        if sample.outliers.any():
-            estimates |= chance_without_outliers(sample, metric, estimates)
     best = {}
     if perfect:
         ideal = replace(sample.with_codes(standardize(sample.values)), code_names=sample.factor_names, kl=None)
         best = run_metrics(ideal, chosen, progress=stage("perfect ", 0.85, 0.95)).scores
 
     stage("", 0.95, 1)("assumptions", 0)
-    findings, notes = diagnose(sample, estimates)
+    findings, notes = diagnose(sample, report, estimates)
     stage("", 0.95, 1)("assumptions", 1)
+    said = tuple(finding.message.partition(". ")[0] for finding in findings)  # a note need not say it again
+    notes = [note for note in report.notes + notes if not note.startswith(said)]
     return Audit(
-        report=replace(report, notes=report.notes + notes) if notes else report,
+        report=report if notes == report.notes else replace(report, notes=notes),
         scores=report.scores,
         chance={key: estimates[key].chance for key in report.scores},
         intervals={key: estimates[key].interval for key in report.scores},

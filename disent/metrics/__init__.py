@@ -1,5 +1,6 @@
 """Scores of codes against factors, as plain functions of arrays. The names below are public."""
 
+from disent.metrics.attribution import Attribution, attribute
 from disent.metrics.base import About, Metric, Result, Undefined, metric
 from disent.metrics.inputs.validation import make_sample
 from disent.metrics.registry import METRICS, resolve_metrics, score_keys, split_names
@@ -12,12 +13,14 @@ __all__ = [
     "HEADLINES",
     "METRICS",
     "About",
+    "Attribution",
     "Metric",
     "Report",
     "Result",
     "Sample",
     "Undefined",
     "about",
+    "attribute",
     "in_order",
     "make_sample",
     "metric",

@@ -18,11 +18,11 @@ def row_notes(sample: Sample) -> list[str]:
     notes = []
     if evidence := describe_repeats(sample):
         notes.append(
-            f"{evidence}. The published metrics keep their protocols, which take rows to be independent, so they "
-            "can reward recall; give groups to keep related rows on one side of the split."
+            f"{evidence}. The published scores take rows to be independent, so they can reward memorising; give "
+            "groups to keep related rows on one side of the split."
         )
     if evidence := describe_outliers(sample):
-        notes.append(f"{evidence}. Scores that use a column's range or variance, such as mig and r2, rest on that.")
+        notes.append(f"{evidence}. That can move scores such as mig and r2, and the audit says whether it does.")
     classes = np.where(sample.discrete, sample.labels.max(axis=0) + 1, 1)
     if len(sample) < max(FEW_ROWS, FEW_ROWS_A_CLASS * classes.max()):
         purpose = (
@@ -45,10 +45,9 @@ def describe_repeats(sample: Sample) -> str | None:
         return None
     if sample.groups is not None and len(np.unique(sample.repeats * len(sample) + sample.groups)) == sample.distinct:
         return None
-    seen = np.isin(sample.repeats[sample.test], sample.repeats[sample.train]).mean()
     return (
-        f"Only {sample.distinct:,} of the {len(sample):,} rows are distinct, and {seen:.0%} of the test rows repeat "
-        "a training row exactly or nearly"
+        f"{len(sample) - sample.distinct:,} of the {len(sample):,} rows repeat another, with the same or nearly the "
+        "same factors and codes"
     )
 
 
@@ -83,14 +82,23 @@ def unordered_factors(sample: Sample) -> np.ndarray:
     return np.isin(sample.kinds, ["categorical", "periodic"]) & ~binary
 
 
+def describe_unordered(sample: Sample) -> str | None:
+    """A sentence on the factors that a straight line cannot fit."""
+    unordered, parts = unordered_factors(sample), []
+    for kind, why in [
+        ("categorical", "whose classes have no order"),
+        ("periodic", "where the last value meets the first"),
+    ]:
+        if (chosen := unordered & (np.array(sample.kinds) == kind)).any():
+            parts.append(f"{sample.names(chosen)}, {why}")
+    return (
+        f"Some scores fit a straight line to each factor, which does not suit {', or '.join(parts)}" if parts else None
+    )
+
+
 def unordered_note(sample: Sample) -> list[str]:
-    unordered = unordered_factors(sample)
-    if not unordered.any():
-        return []
-    return [
-        f"Categorical or periodic factors ({sample.names(unordered)}) are read as numbers on a line by mcc, r2 and "
-        "sap_continuous, so a perfect code for one can score low there."
-    ]
+    evidence = describe_unordered(sample)
+    return [f"{evidence}. A perfect code can then score low on mcc, r2, ridge and sap_continuous."] if evidence else []
 
 
 def binned_note(sample: Sample) -> list[str]:

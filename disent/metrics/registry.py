@@ -19,6 +19,7 @@ from disent.metrics.mig import mig
 from disent.metrics.modularity import modularity
 from disent.metrics.purity_coverage import purity_coverage
 from disent.metrics.r2 import r2
+from disent.metrics.ridge import ridge
 from disent.metrics.sap import sap
 from disent.metrics.unfairness import unfairness
 
@@ -29,6 +30,7 @@ METRICS: dict[str, Metric] = {
     "dci": dci,
     "mcc": mcc,
     "r2": r2,
+    "ridge": ridge,
     "sap": sap,
     "modularity": modularity,
     "explicitness": explicitness,

@@ -1,8 +1,9 @@
 """Validated codes and factors, with the statistics that metrics share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from disent.metrics.solvers.outliers import outlying
 
 MAX_TRAIN, MAX_TEST = 10_000, 5_000  # the published sizes
 MIN_DISTINCT = 30  # with fewer distinct rows, there is nothing to hold out
+MIN_KL = 0.01  # nats; a latent with no more has collapsed to the prior
+
+T = TypeVar("T")
 
 # (rows, a factor, donor rows) -> the codes that each row would have with its donor's value of that factor
 Intervene = Callable[[np.ndarray, int, np.ndarray], np.ndarray]
@@ -38,12 +42,20 @@ class Sample:
     repeats: np.ndarray | None = None  # (n,) a number that each row shares with its repeats, if many have one
     intervene: Intervene | None = None  # if an encoder was given; it does not follow other codes or rows
     held_out: bool = False  # the model saw rows like the training ones, and none like the test rows
+    _cache: dict[Any, Any] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def __repr__(self) -> str:
         return f"Sample({len(self)} rows, {len(self.code_names)} codes, factors {', '.join(self.factor_names)})"
+
+    def cached(self, fit: Callable[["Sample"], T]) -> T:
+        """`fit(self)`, worked out once, so that scores, labels and the audit can share it."""
+        if fit not in self._cache:
+            self._cache[fit] = fit(self)
+        result: T = self._cache[fit]
+        return result
 
     def with_codes(self, codes: np.ndarray) -> "Sample":
         """The same factors and split with other (n, m') codes, unchecked. Names and KL are kept only if m' = m."""
@@ -59,9 +71,16 @@ class Sample:
         chosen = {name: array[rows] for name, array in by_row.items() if array is not None}
         return replace(self, train=first, test=rest, intervene=None, **chosen)
 
-    def without(self, dropped: np.ndarray) -> "Sample":
-        """All but the rows in an (n,) mask."""
-        return self.with_rows(self.train[~dropped[self.train]], self.test[~dropped[self.test]])
+    def independent_rows(self) -> "Sample":
+        """At most the published sizes, with no outlier, one row of each set of repeats, and none that was held out."""
+        train, test = (rows[~self.outliers[rows]] for rows in self.capped_split())
+        if self.held_out:
+            train, test = np.split(train, [2 * len(train) // 3])
+        if self.repeats is not None:
+            rows = np.random.default_rng(self.seed).permutation(np.concatenate([train, test]))
+            kept = rows[np.unique(self.repeats[rows], return_index=True)[1]]
+            train, test = train[np.isin(train, kept)], test[np.isin(test, kept)]
+        return self.with_rows(train, test)
 
     def measurements(self) -> np.ndarray:
         """(d,) mask of factors with many irregular values that each name one subject, however often it recurs."""
@@ -105,6 +124,11 @@ class Sample:
     def spread(self) -> np.ndarray:
         """(m,) each code's standard deviation: exactly 0 for a constant one."""
         return np.array([moments(column)[1] for column in self.codes.T])
+
+    @cached_property
+    def in_use(self) -> np.ndarray:
+        """(m,) mask of the codes that vary, and have not collapsed by their KL if they have one."""
+        return np.asarray((self.spread > 0) & (self.kl is None or self.kl > MIN_KL))
 
     @cached_property
     def labels(self) -> np.ndarray:

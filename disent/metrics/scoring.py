@@ -118,7 +118,7 @@ def _run_held_out(metric: Metric, sample: Sample) -> Result:
     if metric.predictive == metric.keys:
         return predicted
     try:
-        described = _run(metric, held_out_part(sample))
+        described = _run(metric, sample.cached(held_out_part))
     except Undefined as reason:
         described = Result({}, reasons=dict.fromkeys(metric.keys, str(reason)))
     return combine(metric, predicted, described, sample)

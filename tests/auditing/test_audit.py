@@ -54,11 +54,12 @@ def test_dependence_between_classes_is_found_without_any_correlation():
     assert "dependent_factors" in kinds(codes=factors, factors=factors)
 
 
+@pytest.mark.slow
 def test_a_clean_case_raises_nothing_with_every_metric():
     checked = disent.audit(**case("independent", "scaled", 600, d=2).draw(0))
     assert checked.findings == []
-    assert any("on sap" in note and "does not suit" in note for note in checked.report.notes)
-    assert any("More rows can move dci_disentanglement" in note for note in checked.report.notes)
+    assert any("on SAP" in note and "does not suit" in note for note in checked.report.notes)
+    assert any("More rows can move DCI disentanglement" in note for note in checked.report.notes)
     assert checked.scores.keys() == checked.chance.keys() == checked.intervals.keys()
     assert all(low <= checked.scores[key] <= high for key, (low, high) in checked.intervals.items())
 
@@ -68,7 +69,7 @@ def test_a_finding_names_the_evidence_the_scores_and_the_direction():
         **case("correlated", "scaled", 6000, d=2, rho=0.8).draw(0), metrics=["mig", "r2"]
     ).findings
     assert finding.metrics == ["r2", "mig"]
-    assert "r2 too high, and mig too low; read purity_coverage" in finding.message
+    assert "Linear R² too high, and MIG too low. Purity × coverage allows" in finding.message
     assert float(finding.message.split("R² of ")[1][:4]) == pytest.approx(0.8**2, abs=0.03)
 
 
@@ -77,9 +78,10 @@ def test_dependence_raises_the_mig_of_mixed_codes_and_the_finding_says_so():
         disent.audit(**case("correlated", "rotated", 3000, d=2, rho=rho).draw(0), metrics=["mig"]) for rho in (0, 0.9)
     )
     assert dependent.scores["mig"] > independent.scores["mig"] + 0.1
-    assert "mig too high" in dependent.findings[0].message
+    assert "MIG too high" in dependent.findings[0].message
 
 
+@pytest.mark.slow
 def test_chance_and_width_match_the_theory_of_one_correlation():
     rows, rho = 400, 0.6
     draws = (case("correlated", "scaled", rows, d=2, rho=rho).draw(seed)["factors"] for seed in range(60))
@@ -104,6 +106,55 @@ def test_resampling_never_repeats_a_row_or_moves_it_across_the_split():
     for train, test in seen:
         assert train.max() < 200 <= test.min()
         assert len({*train, *test}) == len(train) + len(test)
+
+
+def message(checked, kind):
+    return next(finding.message for finding in checked.findings if finding.kind == kind)
+
+
+def test_independent_factors_that_are_mostly_zero_are_not_called_dependent():
+    rng = np.random.default_rng(0)
+    factors = rng.random((1500, 4)) * (rng.random((1500, 4)) > 0.8)
+    assert "dependent_factors" not in kinds(codes=factors, factors=factors)
+
+
+def test_a_factor_that_is_only_predicted_through_another_is_not_said_to_be_unexplained():
+    checked = disent.audit(**case("correlated", "dropped", d=3, keep=2, rho=0.8).draw(0), metrics="r2")
+    said = message(checked, "missing_factors")
+    assert "hardly better than the other factors" in said and "little or nothing" not in said
+    assert float(said.split("R² ")[1][:4]) == pytest.approx(checked.report.per_factor["r2"]["f2"], abs=0.02)
+
+
+def test_a_score_far_above_every_shuffle_is_not_at_chance_however_unsteady_it_is():
+    def unsteady(sample):
+        follows = abs(np.corrcoef(sample.codes[:, 0], sample.values[:, 0])[0, 1]) > 0.5
+        return follows * (0.54 if len(sample) == 400 else sample.values[0, 0])
+
+    factors = np.random.default_rng(0).normal(size=(400, 2))
+    checked = disent.audit(codes=factors, factors=factors, metrics=[unsteady])
+    assert (checked.scores["unsteady"], checked.chance["unsteady"]) == (0.54, 0)
+    assert "at_chance" not in [finding.kind for finding in checked.findings]
+    assert not any("Shuffled" in note for note in checked.report.notes)
+
+
+def test_wide_codes_are_said_to_overfit_and_outliers_are_not_blamed():
+    rng = np.random.default_rng(0)
+    hidden = rng.normal(size=(300, 8))
+    codes = hidden @ rng.normal(size=(8, 180)) + rng.normal(size=(300, 180))
+    codes[0, 0] = 100
+    checked = disent.audit(codes=codes, factors=hidden[:, :2] + 0.6 * rng.normal(size=(300, 2)), metrics="r2, ridge")
+    assert checked.scores["r2"] < 0 and checked.scores["r2_ridge"] == pytest.approx(1 / 1.36, abs=0.1)
+    assert (checked.findings[0].kind, checked.findings[0].metrics) == ("overfitting", ["r2"])
+    assert "outliers" not in [finding.kind for finding in checked.findings]
+
+
+def test_unordered_factors_are_mentioned_once_and_only_beside_a_score_that_fits_a_line():
+    factors = np.random.default_rng(0).integers(0, 5, (600, 2))
+    linear, binned = (
+        disent.audit(codes=factors, factors=factors, kinds="categorical", metrics=m) for m in ("r2", "mig")
+    )
+    assert "straight line" in message(linear, "unordered_factors")
+    assert linear.report.notes == binned.findings == []
 
 
 def test_lower_can_be_better():
@@ -162,6 +213,7 @@ def test_progress_rises_to_one():
     assert done[-1] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @settings(max_examples=30, deadline=None, derandomize=True, database=None)
 @given(

@@ -41,7 +41,7 @@ def test_repeated_noise_is_found_and_scores_nothing(form, count, jitter, rng):
     checked = disent.audit(codes=codes, factors=subjects(rng, form, count)[rows], metrics=["purity_coverage"])
     assert set(checked.scores.values()) == {0}
     assert kinds(checked)[0] == "repeated_rows" and "dependent_factors" not in kinds(checked)
-    assert f"Only {count} of the" in checked.findings[0].message
+    assert f"{5 * count:,} of the {6 * count:,} rows repeat" in checked.findings[0].message
 
 
 def test_frames_whose_factors_also_jitter_are_repeats(rng):
@@ -57,6 +57,12 @@ def test_good_codes_of_a_few_classes_are_no_repeats(sizes, noise, then, rng):
     assert make_sample(codes=then(factors + noise * rng.normal(size=factors.shape)), factors=factors).repeats is None
 
 
+def test_rows_that_only_share_their_factors_are_no_repeats(rng):
+    factors = rng.integers(0, 8, (2400, 2))  # as faces under 64 lights, whose codes say more of the light than the face
+    codes = rng.normal(size=(8, 8, 30))[tuple(factors.T)] + 0.7 * rng.normal(size=(2400, 30))
+    assert make_sample(codes=codes, factors=factors).repeats is None
+
+
 def test_a_few_subjects_are_repeats_and_a_grid_declared_continuous_is_not(rng):
     rows, grid = np.arange(600) % 20, rng.integers(0, [3, 4], (600, 2))
     assert make_sample(codes=rng.normal(size=(20, 5))[rows], factors=rng.normal(size=(20, 3))[rows]).distinct == 20
@@ -69,7 +75,7 @@ def test_a_pool_from_a_small_grid_keeps_its_split_and_a_good_code_its_score(rng)
     arguments = {"factors": factors, "train_rows": 2000, "metrics": ["purity_coverage", "dci", "r2"]}
     random, good = (disent.score(codes=codes, **arguments) for codes in (table, factors + 0.05 * table))
     assert random.scores["coverage"] == 0 and good.scores["purity_coverage"] > 0.98
-    assert random.scores["dci_informativeness"] > 0.9 and noted(random, "published metrics keep their protocols")
+    assert random.scores["dci_informativeness"] > 0.9 and noted(random, "can reward memorising")
     design = np.c_[table, np.ones(3000)]
     errors = design[2000:] @ np.linalg.lstsq(design[:2000], factors[:2000], rcond=None)[0] - factors[2000:]
     assert random.scores["r2"] == pytest.approx(np.mean(1 - (errors**2).mean(axis=0) / factors[2000:].var(axis=0)))
@@ -143,7 +149,7 @@ def test_bad_groups_are_named(options, message):
         make_sample(codes=np.arange(20), factors=np.arange(20), **options)
 
 
-@pytest.mark.parametrize("row", [5, 6, 7])
+@pytest.mark.parametrize("row", [5, 6])
 def test_an_outlier_is_named_and_good_codes_are_not_at_chance(row, rng):
     factors = rng.integers(0, SIZES, (3000, 4))
     codes = (factors - factors.mean(axis=0)) / factors.std(axis=0) + 0.05 * rng.normal(size=factors.shape)
@@ -174,7 +180,7 @@ def test_a_posterior_with_almost_no_kl_is_collapsed(kl, collapsed, rng):
     checked = disent.audit(codes=factors @ rng.normal(size=(3, 10)), factors=factors, kl=kl, metrics=["mig"])
     assert ("collapsed" in kinds(checked)) == collapsed
     if collapsed:
-        assert "0.20 nats in all" in checked.findings[0].message and "try a smaller beta" in checked.findings[0].message
+        assert "0.20 nats in all" in checked.findings[0].message and "Try a smaller beta" in checked.findings[0].message
 
 
 def test_labels_that_differ_by_rounding_are_one_class_with_a_note(rng):

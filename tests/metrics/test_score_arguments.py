@@ -80,7 +80,7 @@ def test_input_is_not_changed_or_frozen():
         ({"factors": FACTORS.T}, "factors looks transposed"),
         ({"codes": CODES.T, "factors": FACTORS.T}, "both look transposed"),
         ({"codes": CODES[:, :2].T, "factors": FACTORS.T}, "both look transposed"),
-        ({"codes": CODES[:, :, None]}, r"shape \(120, 3, 1\)"),
+        ({"codes": np.dstack([CODES, CODES])}, r"shape \(120, 3, 2\)"),
         ({"codes": "codes.npy"}, "single str"),
         ({"codes": [[1, 2], [3]]}, "differ in length"),
         ({"codes": pd.DataFrame(CODES), "factors": pd.DataFrame(FACTORS)[::-1]}, "different orders"),

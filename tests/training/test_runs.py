@@ -192,4 +192,4 @@ def test_a_collapsed_run_says_so_once_with_or_without_an_audit(audited, tmp_path
     run = train(tmp_path / "run", "steps=1", f"scoring.audit={audited}")
     closing = " ".join(capsys.readouterr().out.split())
     assert results(run)["diagnostics"]["kl"] < 1
-    assert closing.count("posterior has collapsed") == closing.count("try a smaller beta") == 1
+    assert closing.count("posterior has collapsed") == closing.count("ry a smaller beta") == 1

@@ -15,13 +15,13 @@ from disent.metrics.sample import numbered
 
 
 def as_table(what: str, data: Any) -> Any:
-    """A (rows, columns) array or pandas frame. A flat input is one column."""
+    """A (rows, columns) array or pandas frame. A flat input is one column, and sides of length 1 are dropped."""
     if hasattr(data, "to_frame"):
         data = data.to_frame()
     if not hasattr(data, "iloc"):
         data = as_array(what, data)
-        if data.ndim == 1:
-            data = data[:, None]
+        if data.ndim and sum(side > 1 for side in data.shape[1:]) <= 1:  # (n, d, 1, 1), as a pooling layer leaves them
+            data = data.reshape(len(data), math.prod(data.shape[1:]))
     if data.ndim != 2 or 0 in data.shape:
         found = f"has shape {tuple(data.shape)}" if data.ndim else f"is a single {type(data.item()).__name__}"
         raise DisentError(f"{what} must be an array of (rows, columns) with something in it, but {found}")

@@ -42,7 +42,7 @@ def find_repeats(sample: Sample) -> np.ndarray | None:
 
     points = np.hstack([residuals, standardize(sample.values[rows][:, ~discrete])])
     classes = _first_equal(labels[discrete][:, rows], np.zeros(len(rows), np.intp))
-    first, second = _near_pairs(points, classes, cells[rows])
+    first, second = _near_pairs(points, classes)
     links = sparse.coo_matrix((np.ones(len(first)), (exact[rows[first]], exact[rows[second]])), (n, n))
     repeats = connected_components(links, directed=False)[1][exact]
     return repeats.astype(np.intp) if _repeated_share(repeats) >= MIN_SHARE else None
@@ -96,7 +96,7 @@ def _residuals(codes: np.ndarray, labels: np.ndarray, rng: np.random.Generator) 
     return np.asarray(codes - indicators @ np.linalg.solve(gram, indicators.T @ codes))
 
 
-def _near_pairs(points: np.ndarray, classes: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _near_pairs(points: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Pairs of rows that are nearer than chance allows. A probe of a few rows decides whether to search them all."""
     none = np.empty(0, np.intp)
     if len(points) <= NEIGHBOURS + 1:
@@ -106,16 +106,13 @@ def _near_pairs(points: np.ndarray, classes: np.ndarray, cells: np.ndarray) -> t
     # Among scattered points in D dimensions, k · D · log(d[k + 1] / d[k]) is exponential with mean 1.
     rank = np.arange(1, NEIGHBOURS + 1)
     usual_gap = np.median(rank * np.diff(np.log(distances))) / np.log(2)
-    sizes = np.bincount(cells)
 
     def linked(rows: np.ndarray, distances: np.ndarray, nearest: np.ndarray) -> np.ndarray:
-        """(rows, NEIGHBOURS) mask: a run of nearest rows that ends in a gap, or that shares rare factor values."""
+        """(rows, NEIGHBOURS) mask: a run of nearest rows with the same classes that ends in a gap."""
         nearest, gaps = nearest[:, :-1], np.diff(np.log(distances))
         same_classes = np.logical_and.accumulate(classes[nearest] == classes[rows, None], axis=1)
         ends = same_classes & (gaps > np.log(2)) & (rank * gaps > 10 * usual_gap)
-        rare = sizes[cells[rows], None] <= len(points) / 50
-        same_factors = np.logical_and.accumulate(cells[nearest] == cells[rows, None], axis=1)
-        return np.asarray(np.logical_or.accumulate(ends[:, ::-1], axis=1)[:, ::-1] | (same_factors & rare))
+        return np.asarray(np.logical_or.accumulate(ends[:, ::-1], axis=1)[:, ::-1])
 
     if linked(probed, distances, nearest).any(axis=1).mean() < 2 * MIN_SHARE:
         return none, none

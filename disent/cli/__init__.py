@@ -19,7 +19,7 @@ COMMANDS = {
     "board": "open TensorBoard on runs",
     "score": "score codes and factors from any model",
     "stress": "map where each metric misleads",
-    "data": "fetch a public dataset, or check the drawn dSprites against the official file",
+    "data": "fetch a public dataset, or check the drawn images against a dSprites or 3D Shapes file",
 }
 
 

@@ -1,4 +1,4 @@
-"""Score codes against factors, from npz, npy, HDF5, .pt, safetensors, CSV, Parquet or xlsx files.
+"""Score codes against factors, from npz, npy, HDF5, h5ad, .pt, safetensors, MATLAB, CSV, Parquet or xlsx files.
 
 disent score run.npz                                           arrays named codes and factors, (rows, columns)
 disent score --codes z.npy --factors labels.csv                two files with their rows in the same order
@@ -37,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--factor-columns", **listed, help="names, patterns such as 'y*', or positions such as 0-4")
     group.add_argument("--code-columns", **listed, help="likewise (default: the other columns of numbers)")
     group.add_argument("--id-column", type=split_names, metavar="C", help="join rows on this; A,B if it has two names")
+    group.add_argument("--by-index", action="store_true", help="join rows on a saved pandas index, or their numbers")
     group.add_argument("--by-position", action="store_true", help="pair rows in order, whatever their identifiers")
     group.add_argument("--group-column", metavar="C", help="rows that share its value stay on one side of each split")
     group.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether tables have one, if unclear")

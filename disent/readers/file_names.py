@@ -97,9 +97,9 @@ class FileIndex:
         """The column that names most images. Numbers can match by chance, so they count only if no text is for that."""
         text = {name: cells for name, cells in columns.items() if cells.dtype.kind not in "biuf"}
         files = [name for name, cells in text.items() if 2 * cells.map(_is_image_name).sum() > len(cells)]
-        best = self._best(text)
+        best = self.best(text)
         if not best and not files:
-            best = self._best({name: cells for name, cells in columns.items() if name not in text})
+            best = self.best({name: cells for name, cells in columns.items() if name not in text})
             # A saved index numbers the rows, not the images, wherever another column tells the rows apart.
             others = [cells for name, cells in columns.items() if not name.startswith(UNNAMED) and cells.is_unique]
             if any(is_text(cells) or is_whole(cells) for cells in others):
@@ -114,7 +114,8 @@ class FileIndex:
             f"correct the names, or set data.file_column to one of: {', '.join(files or columns)}"
         )
 
-    def _best(self, columns: Mapping[str, Any]) -> list[str]:
+    def best(self, columns: Mapping[Any, Any]) -> list[Any]:
+        """Those of the columns that name the most images, if that is over half of what they could."""
         counts = {name: len({i for cell in cells.unique() for i in self.find(cell)}) for name, cells in columns.items()}
         enough = [name for name, count in counts.items() if 2 * count > min(len(columns[name]), len(self.names))]
         return [name for name in enough if counts[name] == max(counts.values())]

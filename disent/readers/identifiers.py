@@ -37,6 +37,11 @@ def index_columns(frame: pd.DataFrame) -> list[Any]:
     return []
 
 
+def name_columns(frame: pd.DataFrame) -> list[Any]:
+    """Columns of text with no repeat, which can only name the rows."""
+    return [name for name, column in frame.items() if frame.shape[1] > 1 and is_text(column) and column.is_unique]
+
+
 def id_columns(frame: pd.DataFrame, other: Container[Any] = ()) -> list[Any]:
     """Columns of words or whole numbers with two of three signs: no repeat, an identifier's name, a twin in `other`."""
     signs = {name: names_ids(name) + (name in other) for name in frame if isinstance(name, str)}
@@ -46,7 +51,7 @@ def id_columns(frame: pd.DataFrame, other: Container[Any] = ()) -> list[Any]:
 
 def id_arrays(arrays: Archive, rows: int, wanted: Sequence[str] = ()) -> pd.DataFrame:
     """An archive's arrays that have an identifier's name, and those `wanted`."""
-    named = [name for name in arrays if names_ids(name) or name in ("name", "names")]
+    named = [name for name in arrays if names_ids(name) or name in ("name", "names", "row", "rows")]
     named = [name for name in named if not arrays[name].dtype.hasobject]
     found = [name for name in [*named, *wanted] if arrays[name].shape in ((rows,), (rows, 1))]
     return pd.DataFrame({name: arrays[name].read().ravel() for name in found})
@@ -57,8 +62,19 @@ def names_ids(name: str) -> bool:
     return name.startswith(UNNAMED) or bool(re.search(pattern, name))
 
 
-def check_order(first: pd.DataFrame, second: pd.DataFrame, advice: str) -> None:
-    """Refuse two tables' identifiers that can be compared, unless some pair of them agrees on every row."""
+def saved_index(ids: pd.DataFrame) -> pd.Series | None:
+    """The column of whole numbers that pandas or R wrote for a frame's index, or disent for its images' rows."""
+    names = [name for name in ids if str(name).startswith(UNNAMED) or name in ("index", "level_0", "row", "rows")]
+    return next((ids[name] for name in names if is_whole(ids[name]) and ids[name].is_unique), None)
+
+
+def is_reordered(ids: pd.DataFrame) -> bool:
+    """Whether the saved index shows that the rows were sorted or shuffled after they were numbered."""
+    return (index := saved_index(ids)) is not None and not index.is_monotonic_increasing
+
+
+def check_order(first: pd.DataFrame, second: pd.DataFrame, advice: str) -> bool:
+    """Refuse two tables' identifiers unless some two agree on every row. Return whether any could be compared."""
     pairs = list(product(*([column for _, column in frame.items()] for frame in (first, second))))
     pairs = [(a, b) for a, b in pairs if _comparable(a, b)]
     pairs = [(a, b) for a, b in pairs if a.is_unique or b.is_unique] or pairs
@@ -68,6 +84,7 @@ def check_order(first: pd.DataFrame, second: pd.DataFrame, advice: str) -> None:
         if (row := _first_difference(a, b) or 0) < min(len(a), len(b)):
             found = f"{str(a.iloc[row])!r} and {str(b.iloc[row])!r} at row {row}, counting from 0"
         raise DisentError(f"other rows, or rows in different orders: {a.name!r} and {b.name!r} have {found}; {advice}")
+    return bool(pairs)
 
 
 def join(codes: pd.Series, factors: pd.Series) -> tuple[np.ndarray, np.ndarray]:

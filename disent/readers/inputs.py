@@ -13,12 +13,27 @@ from disent.errors import DisentError
 from disent.metrics.inputs.arrays import column_names
 from disent.readers.archives import Archive
 from disent.readers.arrays import LazyArray
+from disent.readers.file_names import FileIndex
 from disent.readers.formats import TABLES, file_format
-from disent.readers.identifiers import check_order, id_arrays, id_columns, index_columns, is_text, join, names_ids
+from disent.readers.identifiers import (
+    UNNAMED,
+    check_order,
+    counts_rows,
+    id_arrays,
+    id_columns,
+    index_columns,
+    is_reordered,
+    is_text,
+    join,
+    name_columns,
+    names_ids,
+    saved_index,
+)
 from disent.readers.names import same_names, select
 from disent.readers.tables import read_columns
 
 FORMAT = 1  # of the archives that `disent evaluate --export` writes
+_ERROR = "reconstruction_error"  # `disent encode` writes it beside the codes
 
 
 @dataclass
@@ -28,6 +43,19 @@ class Table:
     notes: list[str]
     ids: list[Any]  # columns that plainly only name rows; positions do not count them
     stored: dict[str, Any] = field(default_factory=dict)  # other arguments; a series has an entry for each column
+    lists: dict[str, LazyArray] = field(default_factory=dict)  # columns with a vector in each row, read on request
+    own: bool = False  # whether disent wrote it, so that its `file` or `files` are paths within a folder of images
+
+    def spread(self, wanted: Sequence[str]) -> list[str]:
+        """These names, but each of a list column's is replaced by new columns for its entries."""
+        names = []
+        for name in wanted:
+            if found := same_names(name, self.lists):
+                entries = self.lists.pop(found[0]).table().add_prefix(f"{found[0]}_")
+                self.frame = self.frame.join(entries)  # by row number, which survives a join of two tables
+                self.notes = [note for note in self.notes if f"{found[0]!r} is nested" not in note]
+            names += list(entries) if found else [name]
+        return names
 
     def find(self, names: Sequence[str], skip: Sequence[Any] = ()) -> list[Any]:
         labels = {str(label): label for label in self.frame if label not in skip}
@@ -38,23 +66,14 @@ class Table:
 def read_arguments(args: argparse.Namespace) -> tuple[dict[str, Any], list[str]]:
     """The arguments, and notes on what was read and left out."""
     codes, factors = _read(args)
-    notes = [*codes.notes, *factors.notes]
+    notes: list[str] = []
     _check_finished(codes, notes)
     code_ids, factor_ids = _identifiers(codes, factors), _identifiers(factors, codes)
     if args.id_column:
         code_ids += codes.find(args.id_column[:1])
         factor_ids += factors.find(args.id_column[-1:])
-    if args.id_column and codes is not factors:
-        code_rows, factor_rows = join(codes.frame[code_ids[-1]], factors.frame[factor_ids[-1]])
-        sizes = f"{len(codes.frame):,} rows of codes and {len(factors.frame):,} of factors"
-        notes.append(f"{len(code_rows):,} rows were joined on {code_ids[-1]!r}, from {sizes}.")
-        codes.frame, factors.frame = codes.frame.iloc[code_rows], factors.frame.iloc[factor_rows]
-    elif codes is not factors and not args.by_position:
-        advice = "join them with --id-column, or pair them as they are with --by-position"
-        ids = [codes.frame[code_ids], factors.frame[factor_ids]]
-        if file_format(codes.path) == file_format(factors.path) == "Parquet":  # it stores no index that is in order
-            ids = [frame if frame.size else pd.DataFrame({"index": frame.index}) for frame in ids]
-        check_order(ids[0], ids[1], advice)
+    if codes is not factors and not args.by_position:
+        _match_rows(args, codes, factors, codes.frame[code_ids], factors.frame[factor_ids], notes)
     # An identifier with repeats, such as a subject's, can be a factor.
     factor_ids = [name for name in factor_ids if name in factors.ids or factors.frame[name].is_unique]
 
@@ -69,9 +88,12 @@ def read_arguments(args: argparse.Namespace) -> tuple[dict[str, Any], list[str]]
         raise DisentError(f"say which columns of {factors.path} are factors with --factor-columns: {_some(names)}")
     factor_columns = _columns(factors, args.factor_columns, factor_ids, notes)
     taken = factor_columns if codes is factors else []
-    code_columns = _columns(codes, args.code_columns, [name for name in code_ids if name not in taken], notes)
-    if not args.code_columns:
-        code_columns = _numeric(codes, [name for name in code_columns if name not in taken], notes)
+    wanted = args.code_columns or _embedding(codes, [*code_ids, *factor_columns], notes)
+    code_columns = _columns(codes, wanted, [name for name in code_ids if name not in taken], notes)
+    if not wanted:
+        errors = same_names(_ERROR, (str(name) for name in code_columns if name not in taken))
+        notes += [f"{codes.path.name}: column {name!r} is not a code, and is left out." for name in errors]
+        code_columns = _numeric(codes, [name for name in code_columns if name not in (*taken, *errors)], notes)
         shared = [name for name in code_columns if name in factor_columns and isinstance(name, str)]
         copies = [name for name in shared if np.array_equal(codes.frame[name], factors.frame[name])]
         if 0 < len(copies) < len(code_columns) and file_format(codes.path) in TABLES:
@@ -86,7 +108,7 @@ def read_arguments(args: argparse.Namespace) -> tuple[dict[str, Any], list[str]]
         arguments[role] = table.frame[columns].reset_index(drop=True)
         for name, value in table.stored.items():
             arguments.setdefault(name, value.loc[columns].tolist() if isinstance(value, pd.Series) else value)
-    return arguments, list(dict.fromkeys(notes))
+    return arguments, list(dict.fromkeys([*codes.notes, *factors.notes, *notes]))
 
 
 def _read(args: argparse.Namespace) -> tuple[Table, Table]:
@@ -94,14 +116,68 @@ def _read(args: argparse.Namespace) -> tuple[Table, Table]:
     codes, factors = args.codes or args.file, args.factors or args.file
     if not (codes and factors) or (args.file and args.codes and args.factors):
         raise DisentError("give one FILE with both codes and factors, or --codes FILE and --factors FILE")
-    if len(args.id_column or ()) > 2 or (args.id_column and args.by_position):
-        raise DisentError("--id-column takes one name, or the codes' and the factors'; it excludes --by-position")
+    if len(args.id_column or ()) > 2:
+        raise DisentError("--id-column takes one name, or the codes' and the factors'")
+    if bool(args.id_column) + args.by_index + args.by_position > 1:
+        raise DisentError("each of --id-column, --by-index and --by-position excludes the others")
     one_file = codes.resolve() == factors.resolve()
     one_table = one_file and args.codes_key == args.factors_key and file_format(codes) in ("npy", *TABLES)
     beside = [name for name in (*(args.id_column or ()), args.group_column) if name]
     options = {"beside": beside, "alone": one_table or not one_file, "header": args.header, "decimal": args.decimal}
     table = read_input("factors", factors, args.factors_key, **options)
     return table if one_table else read_input("codes", codes, args.codes_key, **options), table
+
+
+def _match_rows(
+    args: argparse.Namespace, codes: Table, factors: Table, first: pd.DataFrame, second: pd.DataFrame, notes: list[str]
+) -> None:
+    """Join the tables if that was asked for. Otherwise check that their identifiers allow them to stay as they are."""
+    keys = [first.iloc[:, -1], second.iloc[:, -1]] if args.id_column else []
+    if args.by_index:
+        keys = _row_numbers(first, second)
+    elif codes.own and codes.path != factors.path:
+        keys = _file_names(*((key.to_frame() for key in keys) if keys else (first, second)), notes) or keys
+    if keys:
+        code_rows, factor_rows = join(*keys)
+        sizes = f"{len(codes.frame):,} rows of codes and {len(factors.frame):,} of factors"
+        notes.append(f"{len(code_rows):,} rows were joined on {keys[0].name!r}, from {sizes}.")
+        codes.frame, factors.frame = codes.frame.iloc[code_rows], factors.frame.iloc[factor_rows]
+        return
+    if check_order(first, second, "join them with --id-column or --by-index, or pass --by-position to pair them so"):
+        return
+    for table, ids, other in [(codes, first, factors), (factors, second, codes)]:
+        if (index := saved_index(ids)) is not None and is_reordered(ids):
+            problem = f"the row numbers in {table.path} are out of order, as if it had been sorted or shuffled"
+            if counts_rows(index.sort_values()) or len(other.frame) > len(index):
+                raise DisentError(
+                    f"{problem}. If they number the rows of {other.path}, pass --by-index; "
+                    "if both files have the new order, pass --by-position"
+                )
+            notes.append(f"Check that the two files have the same order: {problem}.")
+
+
+def _file_names(first: pd.DataFrame, second: pd.DataFrame, notes: list[str]) -> list[pd.Series]:
+    """The file that each row of the codes and of the factors names, matched as training matches a table to a folder."""
+    if (files := first.get("file", first.get("files"))) is None:
+        return []
+    index = FileIndex(Path(), names := files.astype(str).tolist())
+    columns = {name: ids for name, ids in second.items() if not (str(name).startswith(UNNAMED) and counts_rows(ids))}
+    if len(best := index.best(columns)) != 1:
+        notes.append(f"Check that the factors, which name no images, have the codes' order: {_some(names[:3])}, ...")
+        return []
+    return [files, second[best[0]].map(lambda cell: names[found[0]] if len(found := index.find(cell)) == 1 else cell)]
+
+
+def _row_numbers(*identifiers: pd.DataFrame) -> list[pd.Series]:
+    """Each table's saved index. One that has none counts its rows, from 0, or from 1 if the other's are 1 to n."""
+    saved = [saved_index(ids) for ids in identifiers]
+    if not (found := [index for index in saved if index is not None]):
+        raise DisentError("--by-index needs a saved index, and neither file has one")
+    start = int(found[0].max() == min(map(len, identifiers)) and found[0].min() == 1)
+    return [
+        (pd.Series(ids.index + start) if index is None else index).rename("index")
+        for ids, index in zip(identifiers, saved, strict=True)
+    ]
 
 
 def _identifiers(table: Table, other: Table) -> list[Any]:
@@ -126,9 +202,21 @@ def _check_finished(codes: Table, notes: list[str]) -> None:
 
 def _columns(table: Table, wanted: Sequence[str] | None, ids: Sequence[Any], notes: list[str]) -> list[Any]:
     if wanted:
-        return table.find(wanted, skip=table.ids)
+        return table.find(table.spread(wanted), skip=table.ids)
     notes += [f"{table.path.name}: column {name!r} identifies rows, and is left out." for name in ids]
     return [name for name in table.frame if name not in ids]
+
+
+def _embedding(codes: Table, taken: Sequence[Any], notes: list[str]) -> list[str]:
+    """The list column that holds the codes, if no column of single numbers could."""
+    names = list(codes.lists)
+    if names and codes.frame.drop(columns=taken, errors="ignore").select_dtypes("number").shape[1]:
+        notes.append(f"To score a column of lists instead, pass --code-columns {names[0]}.")
+        return []
+    if len(names) > 1:
+        raise DisentError(f"say which column of {codes.path} holds the codes with --code-columns: {_some(names)}")
+    notes += [f"The codes are the lists in column {name!r} of {codes.path.name}." for name in names]
+    return names
 
 
 def _numeric(table: Table, names: Sequence[Any], notes: list[str]) -> list[Any]:
@@ -149,8 +237,13 @@ def read_input(role: str, path: Path, key: str | None, beside: Sequence[str], al
     """`key` is an array or a sheet. An archive's arrays named in `beside` become columns too."""
     if file_format(path) in TABLES:
         frame = read_columns(path, sheet=key, **options)
-        names = [name for name, column in frame.items() if frame.shape[1] > 1 and is_text(column) and column.is_unique]
-        return Table(path, frame, frame.attrs["notes"], list(dict.fromkeys(index_columns(frame) + names)))
+        identifiers = list(dict.fromkeys(index_columns(frame) + name_columns(frame)))
+        table = Table(path, frame, frame.attrs["notes"], identifiers, own=_ERROR in frame)
+        if file_format(path) == "Parquet":
+            from disent.readers.parquet import list_columns
+
+            table.lists = list_columns(path)
+        return table
     arrays = Archive(path)
     if isinstance(version := _scalar(arrays["format"]) if "format" in arrays else None, int) and version > FORMAT:
         raise DisentError(f"{path} has format {version}, and this disent reads up to {FORMAT}; upgrade disent")
@@ -184,7 +277,9 @@ def read_input(role: str, path: Path, key: str | None, beside: Sequence[str], al
         for other, array in arrays.items()
         if alone and array.dtype.hasobject and array.shape == (len(frame),) and names_ids(other)
     ]
-    return Table(path, frame.join(ids) if ids.size else frame, notes, list(ids), stored)
+    return Table(
+        path, frame.join(ids) if ids.size else frame, notes, list(ids), stored, own=_ERROR in near or "format" in near
+    )
 
 
 def _lookup(wanted: str, arrays: Archive) -> list[str]:

@@ -16,7 +16,7 @@ from disent.metrics.inputs.splitting import as_groups
 from disent.readers.archives import Archive
 from disent.readers.arrays import LazyArray
 from disent.readers.formats import ARCHIVES, file_format
-from disent.readers.identifiers import check_order, id_arrays, id_columns
+from disent.readers.identifiers import check_order, id_arrays, id_columns, is_reordered, name_columns
 from disent.readers.names import same_names, select
 from disent.readers.tables import read_table
 from disent.utils.terminal import say
@@ -49,7 +49,9 @@ def array_factors(
         raise DisentError("give the factors by data.factors_key or by data.factors_path, not both")
     if table is not None:
         ids = table[id_columns(table)].reset_index(drop=table.index.name is None)
-        check_order(id_arrays(file, rows), ids, f"sort the table as the images in {file.path} are")
+        advice = f"sort the table as the images in {file.path} are"
+        if not check_order(id_arrays(file, rows), ids, advice) and is_reordered(ids):
+            say(f"warning: the index in {source} is out of order, but its rows go to the images in turn; {advice}")
         for note in table.attrs.get("notes", []):
             say(note)
     elif keys is not False and (keys := as_list(keys) if keys else _usual_keys(file)):
@@ -69,6 +71,9 @@ def check_labels(table: pd.DataFrame, source: Path, columns: Any, kinds: Any) ->
     try:
         if columns is not None:
             table = table[select("factor column", as_list(columns), list(table.columns))]
+        elif (names := name_columns(table)) and len(names) < table.shape[1]:
+            say(f"{source.name}: these columns only name the rows, and are left out: {', '.join(names)}")
+            table = table.drop(columns=names)
         if isinstance(kinds, dict):
             kinds = {(same_names(str(name), table.columns) or [name])[0]: kind for name, kind in kinds.items()}
         sample = make_sample(codes=np.zeros(len(table)), factors=table.reset_index(drop=True), kinds=kinds)

@@ -38,8 +38,13 @@ def find_layout(text: str, header: bool | None, decimal: str | None) -> Layout:
     if len(records) < 2:
         raise DisentError("it has only one row" if records else "it is empty")
     separator = _separator([_QUOTED.sub("0", record[0]) for record in records[len(records) // 2 :]], decimal)
-    rows = [_cells(record[0], separator) for record in records]
+    whole = [_cells(record[0], separator) for record in records]
+    # A table may start further right than its title, and have empty columns inside it.
+    used = {column for row in whole[len(whole) // 2 :] for column, cell in enumerate(row) if cell}
+    margin = min(used, default=0)
+    rows = [row[margin:] or [""] for row in whole]
     width = _width([row[: max(i + 1 for i, cell in enumerate(row) if cell or not i)] for row in rows])
+    width = sum(column - margin < width for column in used)
     start = next((i for i in range(len(rows) - 1) if not _is_title(rows[i], rows[i + 1], rows[-1], width)), None)
     if start is None:
         raise DisentError("it has only one row")
@@ -61,6 +66,7 @@ def find_layout(text: str, header: bool | None, decimal: str | None) -> Layout:
         ids = {row[0] for row in body if row[0].isdecimal() or _is_text(row[0])}
         if len(names) == _width(body) - 1 and body[0][-1] and len(ids) == len(body):  # R's row names have no heading
             names = ["", *names]
+        names = whole[start][:margin] + names
     decimal = decimal or _decimal(body if header else rows[start:], separator)
     return Layout(separator, decimal, names, records[start + header].start())
 
@@ -96,7 +102,11 @@ def _is_title(row: Row, below: Row, last: Row, width: int) -> bool:
     """A line that fills too few of the columns, or a comment or an odd line above the header."""
     filled = sum(map(bool, row))
     odd = row[0].startswith("#") or (len(row) != len(below) and any(map(_is_number, last)))
-    return filled < width - 1 or (filled == 1 < width and bool(row[0])) or (odd and not any(map(_is_number, below)))
+    return (
+        filled < max(1, width - 1)
+        or (filled == 1 < width and bool(row[0]))
+        or (odd and not any(map(_is_number, below)))
+    )
 
 
 def _refuse_split_decimals(rows: list[Row], start: int) -> None:

@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import zipfile
 from functools import partial
 from pathlib import Path
 
@@ -12,11 +11,12 @@ import pandas as pd
 from bs4.dammit import UnicodeDammit
 
 from disent.errors import DisentError, unknown
-from disent.metrics.inputs.arrays import check_size, differ_as_labels
+from disent.metrics.inputs.arrays import differ_as_labels
 from disent.metrics.inputs.limits import MAX_TEXT_BYTES, check_limit
 from disent.readers.formats import TABLES, file_format, reading
 from disent.readers.identifiers import index_columns
 from disent.readers.layout import NA_VALUES, NUMERAL, Layout, find_layout
+from disent.readers.workbooks import read_sheet
 
 __all__ = ["read_table"]
 
@@ -46,23 +46,14 @@ def read_columns(path: Path, header: bool | None, decimal: str | None, sheet: st
     notes: list[str] = []
     with reading(path):
         if kind == "Parquet":
-            from pyarrow.parquet import read_metadata
+            from disent.readers.parquet import read_flat_columns
 
-            check_size(str(path), ((about := read_metadata(path)).num_rows, about.num_columns))
-            nested = {field.name: field.type.num_fields > 0 for field in about.schema.to_arrow_schema()}
-            frame = pd.read_parquet(path, columns=[name for name in nested if not nested[name]])
-            notes = [f"{path.name}: {name!r} is nested, and is left out." for name in nested if nested[name]]
-            frame.attrs = {"notes": notes}
-            return frame.reset_index(drop=frame.index.name is None and frame.index.equals(pd.RangeIndex(len(frame))))
+            frame, nested = read_flat_columns(path)
+            frame.attrs = {"notes": [f"{path.name}: {name!r} is nested, and is left out." for name in nested]}
+            return frame
         if kind == "xlsx":
-            with zipfile.ZipFile(path) as archive:
-                check_limit(str(path), sum(part.file_size for part in archive.filelist), MAX_TEXT_BYTES, "bytes")
-            with pd.ExcelFile(path, engine="openpyxl") as book:
-                if (sheet := sheet or book.sheet_names[0]) not in book.sheet_names:
-                    raise unknown(f"sheet of {path}:", sheet, book.sheet_names)
-                notes.append(f"sheet {sheet!r} was read, of {len(book.sheet_names)}.")
-                cells = pd.read_excel(book, sheet, header=None, dtype=str, na_filter=False)
-            text, decimal = cells.to_csv(sep="\t", header=False, index=False, quoting=csv.QUOTE_ALL), None
+            (text, sheet, sheets), decimal = read_sheet(path, sheet), None
+            notes += [f"of its {sheets} sheets, {sheet!r} was read."] * (sheets > 1)
         else:
             check_limit(str(path), path.stat().st_size, MAX_TEXT_BYTES, "bytes of text", "save it as npz or HDF5")
             text = UnicodeDammit(path.read_bytes() or b" ", user_encodings=_ENCODINGS).unicode_markup or ""

@@ -101,7 +101,7 @@ def test_factors_come_from_several_hdf5_arrays_with_text(tmp_path):
 
 
 def test_factors_come_from_a_table_or_another_file(load, tmp_path):
-    (tmp_path / "f.csv").write_text("a;b\n" + "".join(f"{a};{b},5\n" for a, b in GRID))
+    (tmp_path / "f.csv").write_text("file;a;b\n" + "".join(f"{a}_{b}.png;{a};{b},5\n" for a, b in GRID))
     np.save(tmp_path / "f.npy", GRID + np.array([0, 0.5]))
     for name in ("f.csv", "f.npy"):
         assert np.array_equal(load(RGB, factors_path=tmp_path / name).factors(np.arange(24)), GRID + np.array([0, 0.5]))

@@ -6,8 +6,10 @@ from pathlib import Path
 import h5py
 import ml_dtypes
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
+import scipy.io
 import scipy.sparse
 import torch
 from safetensors.numpy import save_file
@@ -128,6 +130,88 @@ def test_anndata_labels_are_not_taken_for_codes(report, error):
     assert found["scores"] == expected(factors=np.array(list("ABCD"))[FACTORS[:, 0]])
     assert "'obsm/X_latent'" in found["notes"][0]
     assert "missing value" in error(*keys, "obs/batch")
+
+
+@pytest.mark.slow
+def test_an_h5ad_file_is_read_as_anndata_wrote_it(report, error, monkeypatch):
+    import anndata
+
+    stage = pd.Categorical.from_codes(FACTORS[:, 0], pd.Index(["XS", "S", "M", "L"], dtype=object), ordered=True)
+    count = pd.array(FACTORS[:, 1], dtype="Int64")
+    obs = {"x": np.arange(100.0), "stage": stage, "count": count, "gaps": pd.Series(count).mask(lambda x: x == 2).array}
+    obs = pd.DataFrame(obs, index=pd.Index([f"cell{row}" for row in range(100)], dtype=object))
+    with h5py.File("a.h5ad", "w") as file:
+        for name, element in {"X": scipy.sparse.csr_matrix(CODES), "obs": obs}.items():
+            anndata.io.write_elem(file, name, element)
+    keys = ["a.h5ad", "--codes-key", "X", "--factors-key"]
+    found = report(*keys, "obs", "--factor-columns", "stage,count")
+    assert found["scores"] == expected() and set(found["settings"]["kinds"].values()) == {"ordered"}
+    assert report(*keys, "stage")["scores"] == expected(factors=FACTORS[:, 0])
+    assert report(*keys, "obs/count")["scores"] == expected(factors=FACTORS[:, 1])
+    assert "missing value" in error(*keys, "obs/gaps")
+    assert "no array named" in error(*keys, "obs/gaps/values")
+    monkeypatch.setitem(sys.modules, "anndata.io", None)
+    assert "disent-lab[h5ad]" in error(*keys, "stage")
+
+
+def test_links_inside_an_hdf5_file_are_followed(report, error):
+    with h5py.File("other.h5", "w") as file:
+        file["z"] = CODES
+    with h5py.File("run.h5", "w") as file:
+        file["epoch_9/mu"], file["epoch_9/factors"] = CODES, FACTORS
+        file["latest"], file["codes"] = h5py.SoftLink("/epoch_9"), h5py.SoftLink("/epoch_9/mu")
+        file["epoch_9/up"], file["gone"], file["self"] = map(h5py.SoftLink, ["/", "/nowhere", "/self"])
+        file["outside"] = h5py.ExternalLink("other.h5", "z")
+    for keys in ([], ["--codes-key", "latest/mu"], ["--codes-key", "mu"]):
+        assert report("run.h5", *keys)["scores"] == expected()
+    assert "no array named 'outside'" in error("run.h5", "--codes-key", "outside")
+
+
+def test_a_parquet_column_of_lists_can_hold_the_codes(report, error):
+    files = [f"{row}.png" for row in range(100)]
+    table = LABELS.assign(file=files, embedding=list(CODES))
+    table.to_parquet("all.parquet")
+    table[["embedding"]].to_parquet("z.parquet")
+    table[["file", "embedding"]][::-1].to_parquet("named.parquet", index=False)
+    table.assign(age=0.5, y=list(FACTORS)).to_parquet("more.parquet")
+    for args in [
+        "all.parquet --factor-columns a,b",
+        "--codes z.parquet --factors y.npy",
+        "more.parquet --code-columns embedding --factor-columns y",
+    ]:
+        found = report(*args.split())
+        assert found["scores"] == expected() and found["code_names"] == ["embedding_0", "embedding_1"]
+        assert not any("'embedding' is nested" in note for note in found["notes"])
+    joined = report("--codes", "named.parquet", "--factors", "all.parquet", "--id-column", "file")
+    assert joined["scores"] == expected(CODES[::-1], FACTORS[::-1])
+    assert any("--code-columns embedding" in x for x in report("more.parquet", "--factor-columns", "a,b")["notes"])
+    pd.DataFrame({"z": [[1.0, 2.0]] * 99 + [[1.0]]}).to_parquet("ragged.parquet")
+    assert "2 numbers in row 0 and 1 in row 99" in error("--codes", "ragged.parquet", "--factors", "y.npy")
+
+
+def test_a_workbooks_table_may_lie_anywhere_behind_hidden_sheets_and_notes(report, error):
+    book = openpyxl.Workbook()
+    book.active.title, book.active.sheet_state = "lists", "hidden"
+    for row in range(100):
+        book.active.append([row % 2, row % 5])
+    book.create_sheet("notes")["A1"] = "Labelled twice"
+    book.active = sheet = book.create_sheet("labels")
+    sheet["A1"], sheet["C3"], sheet["F3"] = "Labels, second pass", "a", "b"
+    for row, (a, b) in enumerate(FACTORS.tolist(), 4):
+        sheet[f"C{row}"], sheet[f"F{row}"] = a, b
+    sheet["XFD9000"].number_format = "0.0"  # formatted, but empty
+    book.save("y.xlsx")
+    found = report("--codes", "z.npy", "--factors", "y.xlsx")
+    assert found["scores"] == expected() and found["factor_names"] == ["a", "b"]
+    sheet["XFD9000"] = "stray"
+    book.save("y.xlsx")
+    assert "reaches XFD9000" in error("--codes", "z.npy", "--factors", "y.xlsx")
+
+
+def test_matlab_arrays_have_matlabs_shapes(report):
+    scipy.io.savemat("run.mat", {"codes": CODES, "factors": FACTORS, "factor_names": ["a", "size"]})
+    found = report("run.mat")
+    assert found["scores"] == expected() and found["factor_names"] == ["a", "size"]
 
 
 @pytest.mark.parametrize("layout", [{}, {"chunks": (30, 1)}, {"chunks": (100, 2), "compression": "gzip"}])

@@ -96,6 +96,55 @@ def test_row_numbers_neither_vouch_for_an_order_nor_contradict_it(report, error)
     assert "different orders" in error(*BOTH)
 
 
+@pytest.mark.parametrize(("codes", "save"), [("z.npy", "csv"), ("z.parquet", "parquet"), ("z.npy", "excel")])
+def test_a_shuffled_index_is_not_paired_by_position_unasked(report, error, save, codes):
+    np.save("z.npy", CODES)
+    pd.DataFrame(CODES, columns=["z0", "z1"]).to_parquet("z.parquet")
+    files = ["--codes", codes, "--factors", name := f"y.{save.replace('excel', 'xlsx')}"]
+    for first in (0, 1):
+        getattr(pd.DataFrame(FACTORS, ROWS + first, ["a", "b"]).iloc[SHUFFLED], f"to_{save}")(name)
+        assert "--by-index" in error(*files)
+        assert_scores(report(*files, "--by-index"))
+    assert report(*files, "--by-position")["scores"]["mig"] < 0.1
+
+
+def write_encoded(suffix, identity, values):
+    """As `disent encode` writes them."""
+    frame = pd.DataFrame({identity: values, "z0": CODES[:, 0], "z1": CODES[:, 1], "reconstruction_error": ROWS / 7})
+    if suffix == "npz":
+        np.savez("own.npz", codes=CODES, reconstruction_error=ROWS / 7, **{f"{identity}s": values})
+    else:
+        getattr(frame, f"to_{suffix}")(f"own.{suffix}", index=False)
+    return ["--codes", f"own.{suffix}", "--factors", "y.csv"]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "npz"])
+def test_encoded_files_meet_their_labels_as_in_training(report, error, suffix):
+    files = write_encoded(suffix, "file", np.char.add("all/", FILES))
+    for ids in ({"image": FILES}, {"photo": np.char.add("/home/me/all/", FILES)}, {"id": ROWS}):
+        write({}, ids, factor_rows=SHUFFLED)
+        assert_scores(report(*files))
+    write({}, {"file": FILES}, factor_rows=SHUFFLED[SHUFFLED < 100])
+    assert_scores(report(*files), ROWS[:100])
+    write({}, {"file": ["x.jpg", *FILES[1:]]})
+    assert "only the factors 'x.jpg'" in error(*files)
+    write({}, {})
+    assert_scores(found := report(*files))
+    assert any("the codes' order: all/0000.jpg" in note for note in found["notes"])
+    assert_scores(report(*write_encoded(suffix, "row", ROWS)))
+
+
+def test_an_exports_rows_are_not_taken_to_be_in_order(report, error):
+    np.save("y.npy", FACTORS)
+    for rows in (SHUFFLED, SHUFFLED[:90]):
+        np.savez("run.npz", format=1, codes=CODES[rows], factors=FACTORS[rows], rows=rows, files=FILES[rows])
+        assert_scores(report("run.npz"), rows)
+        assert "--by-index" in error("--codes", "run.npz", "--factors", "y.npy")
+        assert_scores(report("--codes", "run.npz", "--factors", "y.npy", "--by-index"), rows)
+        write({}, {"file": FILES})
+        assert_scores(report("--codes", "run.npz", "--factors", "y.csv"), rows)
+
+
 def test_an_archive_has_identifiers_too(report, error):
     np.savez("z.npz", codes=CODES[SHUFFLED], filenames=FILES[SHUFFLED].astype("S"), paths=FILES.astype(object))
     lines = [f"{name} {a:2} {b:2}" for name, (a, b) in zip(FILES, FACTORS, strict=True)]

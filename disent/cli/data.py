@@ -17,7 +17,7 @@ _NAMES = {  # class in disent.data, variant, overrides that train on it
     "dsprites": ("DSpritesFile", "npz", "data=dsprites_file"),
     "dsprites_hdf5": ("DSpritesFile", "hdf5", "data=dsprites_file data.variant=hdf5"),
     "shapes3d": ("Shapes3D", "hdf5", "data=shapes3d"),
-    **{f"mpi3d_{kind}": ("MPI3D", kind, f"data=mpi3d data.variant={kind}") for kind in ("toy", "realistic", "real")},
+    **{f"mpi3d_{name}": ("MPI3D", name, f"data=mpi3d data.variant={name}") for name in ("toy", "realistic", "real")},
 }
 _COLUMNS = {  # of a check: heading, width, format
     "images": ("images", 10, "{:,}"),

@@ -108,17 +108,17 @@ def find_grid(labels: np.ndarray, names: Sequence[str], kinds: Sequence[Kind]) -
     raise DisentError(f"the {len(labels):,} images are not one for each combination of {grid}")
 
 
-def _mixing(space: FactorSpace, pairs: Sequence[Any]) -> np.ndarray:
+def _mixing(space: FactorSpace, listed: Sequence[Any]) -> np.ndarray:
     """The symmetric square root of the correlation matrix. Unlike a Cholesky factor it exists at ρ = ±1."""
-    if not isinstance(pairs, list | tuple) or not all(isinstance(p, list | tuple) and len(p) == 3 for p in pairs):
-        raise DisentError(f"correlate must list [factor, factor, strength], such as [[x, y, 0.9]], not {pairs}")
+    if not isinstance(listed, list | tuple) or not all(isinstance(p, list | tuple) and len(p) == 3 for p in listed):
+        raise DisentError(f"correlate must list [factor, factor, strength], such as [[x, y, 0.9]], not {listed}")
     matrix = np.eye(len(space))
-    for first, second, strength in pairs:
+    for first, second, strength in listed:
         i, j = space.column(first), space.column(second)
         if i == j or matrix[i, j] or min(space.sizes[i], space.sizes[j]) == 1:
             raise DisentError(f"cannot correlate {first} with {second}: name two factors that vary, and each pair once")
         matrix[i, j] = matrix[j, i] = check_number(f"the correlation of {first} and {second}", strength, -1, 1)
     values, vectors = np.linalg.eigh(matrix)
     if values[0] < -1e-9:
-        raise DisentError(f"no distribution has the correlations {pairs} with all other pairs at 0: weaken or add some")
+        raise DisentError(f"no distribution has the correlations {listed} with all others at 0: weaken or add some")
     return (vectors * np.sqrt(values.clip(0))) @ vectors.T

@@ -9,7 +9,7 @@ from PIL import Image
 from disent.cli import main
 from disent.data import Dataset
 from disent.errors import DisentError
-from disent.utils.components import build
+from disent.utils.components import arguments, build
 
 CONFIGS = Path(__file__).parents[2] / "configs" / "data"
 IMAGES = np.random.default_rng(0).integers(256, size=(30, 20, 30, 3), dtype=np.uint8)
@@ -30,6 +30,13 @@ def test_each_config_gets_as_far_as_looking_for_its_images(name, message):
         build("data", yaml.safe_load((CONFIGS / f"{name}.yaml").read_text()), Dataset)
 
 
+@pytest.mark.parametrize("name", ["dsprites", "sprites", "scenes"])
+def test_drawn_data_records_its_renderer_from_a_config_and_from_python(name):
+    config = yaml.safe_load((CONFIGS / f"{name}.yaml").read_text())
+    in_python = type(build("data", config, Dataset))()
+    assert arguments(in_python)["renderer_version"] == config["renderer_version"]
+
+
 def train(*overrides):
     common = ["steps=2", "batch_size=4", "data.size=[16,32]", "metrics=[mig]", "scoring.audit=false", "run_dir=run"]
     assert main(["train", "trainer.accelerator=cpu", *common, *overrides]) == 0
@@ -37,6 +44,7 @@ def train(*overrides):
     return json.loads(Path("run/results.json").read_text())
 
 
+@pytest.mark.slow
 def test_a_folder_with_a_table_trains_and_is_scored(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("images").mkdir()
@@ -46,6 +54,7 @@ def test_a_folder_with_a_table_trains_and_is_scored(tmp_path, monkeypatch):
     assert 0 <= train("data=folder", "data.path=images", "data.factors_path=f.csv")["scores"]["mig"] <= 1
 
 
+@pytest.mark.slow
 def test_a_file_without_factors_trains_and_says_what_is_skipped(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     np.savez("mine.npz", IMAGES)

@@ -36,6 +36,7 @@ def test_just_so_many_factors_change_and_every_image_stays_as_likely(changed, sh
         assert stats.chisquare(np.bincount(sprites.space.index(member), minlength=72)).pvalue > 0.001
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("changed", [1, 2])
 def test_both_members_follow_a_correlation_and_avoid_a_held_out_region(changed):
     options = {"correlate": [["x", "y", 0.8]], "hold_out": [{"x": 0, "y": [0, 1]}]}
@@ -50,6 +51,7 @@ def test_both_members_follow_a_correlation_and_avoid_a_held_out_region(changed):
     assert (first != second).sum(1).max() == changed
 
 
+@pytest.mark.slow
 def test_a_changed_factor_keeps_only_what_the_others_say_of_it():
     first, second = pairs(DSprites(correlate=[["x", "y", 0.9]]), count=10_000)
     moved = first[:, 3] != second[:, 3]
@@ -90,6 +92,7 @@ def folder(tmp_path):
     return read
 
 
+@pytest.mark.slow
 def test_groups_from_a_table_in_another_order_are_no_factor_and_leave_the_pool_alone(folder):
     assert (rows_seen(folder()), folder().factor_names) == (PARTNERS, ())
     ages = {"age": [30, 41, 30, 41, 41, 50] * 2}
@@ -112,6 +115,7 @@ def test_a_batch_of_pairs_depends_on_its_number_alone():
     assert not torch.equal(torch.cat(together[2]), torch.cat(alone))
 
 
+@pytest.mark.slow
 def test_what_gives_no_pairs_is_refused(folder):
     for attempt, cause in [
         (lambda: pairs(DSprites(), 5), "must share a factor"),

@@ -67,6 +67,7 @@ def test_mpi3d_takes_its_factors_from_the_row_number(tmp_path):
         MPI3D(tmp_path / "m.npz")
 
 
+@pytest.mark.slow
 def test_mpi3d_knows_the_smaller_published_grid(tmp_path):
     images = np.zeros((460_800, 5, 5), dtype=np.uint8)
     images[-1] = 255
@@ -82,6 +83,7 @@ def test_pools_are_shuffled_and_never_repeat(tmp_path, write_dsprites):
     assert sorted(points) == list(range(216)) and abs(np.corrcoef(points, np.arange(216))[0, 1]) < 0.2
 
 
+@pytest.mark.slow
 def test_a_pool_keeps_the_correlation_and_the_gap(tmp_path):
     np.savez(tmp_path / "m.npz", images=colours(3200))
     options = {

@@ -26,7 +26,9 @@ def by_geometry(shape, scale, orientation, x, y, size):
         return (u / 12.76) ** 2 + (v / 7.22) ** 2 < 1
     a = np.linspace(0, 2 * math.pi, 1000)
     height = -0.662 * (13 * np.cos(a) - 5 * np.cos(2 * a) - 2 * np.cos(3 * a) - np.cos(4 * a)) - 1.437
-    return Polygon(np.c_[9.6 * np.sin(a) ** 3, height]).contains_points(np.c_[u.flat, v.flat]).reshape(u.shape)
+    inside = np.hypot(u, v) < 14
+    inside[inside] = Polygon(np.c_[9.6 * np.sin(a) ** 3, height]).contains_points(np.c_[u[inside], v[inside]])
+    return inside
 
 
 @pytest.mark.skipif(not FRAMES.exists(), reason="the published frames are outside data, kept in ../shared/reference")
@@ -48,7 +50,7 @@ def test_matches_the_geometry_anywhere_on_the_grid(size):
     assert (drawn[:, 0].numpy() != expected).sum() <= 0.0005 * expected.sum()
 
 
-@pytest.mark.parametrize("size", [32, 64, 128])
+@pytest.mark.parametrize("size", [32, 64, pytest.param(128, marks=pytest.mark.slow)])
 def test_the_code_for_gpus_draws_the_same_pixels(size, monkeypatch):
     sprites = Sprites(size)
     classes = sprites.space.sample(500, np.random.default_rng(0))
@@ -78,10 +80,21 @@ def test_classes_outside_the_grid_are_refused(classes, cause):
         DSprites().render(torch.tensor(classes))
 
 
+def test_the_pixels_change_only_with_the_renderer_version():
+    images = DSprites(renderer_version=1).render(DSprites().space.classes(np.arange(0, 737_280, 7411)))
+    assert images.sum().item() == pytest.approx(17527, abs=3)  # a pixel on an outline may round either way
+
+
+def test_classes_have_names():
+    names = Sprites(counts={"orientation": 4}, fixed={"shape": 2}).class_names
+    assert names == {"shape": ["heart"], "orientation": ["0°", "90°", "180°", "270°"]}
+
+
 def test_no_classes_give_no_images():
     assert DSprites().render(torch.zeros(0, 5, dtype=torch.long)).shape == (0, 1, 64, 64)
 
 
+@pytest.mark.slow
 def test_tint_and_noise_are_repeatable_nuisances():
     items = DSprites().sample(200, np.random.default_rng(0))
     mask = DSprites().render(items).expand(-1, 3, -1, -1) == 1
@@ -104,6 +117,7 @@ def test_counts_span_the_same_ranges_and_fixed_factors_are_not_scored():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
+        ({"renderer_version": 2}, "draws sprites with version 1"),
         ({"size": 48}, "32, 64 or 128"),
         ({"counts": {"shape": 4}}, "square, ellipse, heart"),
         ({"counts": {"scael": 4}}, "did you mean 'scale'"),

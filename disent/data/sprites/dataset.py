@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from disent.data.base import GridDataset, send
+from disent.data.base import GridDataset, check_renderer_version, send
 from disent.data.sprites.outlines import SHAPES, draw
 from disent.errors import DisentError, check_integer, unknown
 from disent.factors import Factor, FactorSpace
@@ -23,6 +23,7 @@ _DSPRITES = FactorSpace(
 _RANGES = {"scale": (0.5, 1.0), "orientation": (0.0, 2 * math.pi), "x": (16.0, 48.0), "y": (16.0, 48.0)}
 _LONE_VALUES = {"scale": 1.0, "orientation": 0.0, "x": 32.0, "y": 32.0}
 _STYLES = ("plain", "color", "noisy")
+_RENDERER_VERSION = 1  # raise it, here and in configs/data, when any pixel changes. Runs without one had 1.
 
 
 class Sprites(GridDataset):
@@ -38,8 +39,11 @@ class Sprites(GridDataset):
         counts: Mapping[str, int] | None = None,
         fixed: Mapping[str, int | None] | None = None,
         style: str = "plain",
+        *,
+        renderer_version: int = _RENDERER_VERSION,
         **options: Any,
     ) -> None:
+        check_renderer_version("sprites", renderer_version, _RENDERER_VERSION)
         if check_integer("size", size) not in (32, 64, 128):
             raise DisentError(f"sprites are drawn at a size of 32, 64 or 128 pixels, not {size}")
         if style not in _STYLES:
@@ -87,8 +91,8 @@ class DSprites(Sprites):
     torch.Size([1, 1, 64, 64])
     """
 
-    def __init__(self, style: str = "plain", **options: Any) -> None:
-        super().__init__(64, None, None, style, **options)
+    def __init__(self, style: str = "plain", *, renderer_version: int = _RENDERER_VERSION, **options: Any) -> None:
+        super().__init__(64, None, None, style, renderer_version=renderer_version, **options)
 
 
 def _by_factor(option: str, given: Mapping[str, Any] | None) -> Mapping[str, Any]:

@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import chisquare
 
 from disent import DisentError
-from disent.data import DSprites
+from disent.data import DSprites, ImageFile, Sprites, TorchDataset
 
 
 @pytest.mark.parametrize("strength", [-0.6, 0.0, 0.9, 1.0])
@@ -47,3 +47,23 @@ def test_held_out_regions_are_missing_from_training_but_not_from_the_independent
 def test_impossible_distributions_are_refused(options, cause):
     with pytest.raises(DisentError, match=cause):
         DSprites(**options)
+
+
+def test_any_dataset_says_whether_it_has_a_grid(tmp_path):
+    classes = np.stack(np.divmod([7, 3, 0, 11, 5, 1, 9, 2, 10, 4, 8, 6], 4), axis=1)
+    labels, images = classes * [0.5, 2] - 1, np.random.default_rng(0).random((12, 8, 8))
+    np.savez(tmp_path / "full.npz", images=images, factors=labels)
+    np.savez(tmp_path / "gap.npz", images=images[1:], factors=labels[1:])
+    stored, rows = ImageFile(tmp_path / "full.npz"), np.arange(12)
+    assert stored.factor_grid.items(classes).tolist() == stored.items_of(labels).tolist() == rows.tolist()
+    assert stored.factor_grid.classes(rows).tolist() == classes.tolist()
+    assert Sprites(fixed={"scale": 3}).items_of(np.array([[2, 39, 0, 7]])).tolist() == [[2, 0, 39, 0, 7]]
+
+    for without, cause in [
+        (ImageFile(tmp_path / "gap.npz"), "not one for each combination"),
+        (ImageFile(tmp_path / "full.npz", test_share=0.25), "leaves gaps"),
+        (TorchDataset(list(images)), "does not declare one"),
+    ]:
+        assert without.factor_grid is None
+        with pytest.raises(DisentError, match=f"this needs a full grid of factors, but .*{cause}"):
+            without.require_grid("this")

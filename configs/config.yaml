@@ -8,6 +8,7 @@ defaults:
   - callbacks: null
   - optional pairing: ${network}_${model}
   - optional pairing/paper: null
+  - optional pairing/images: null
   - experiment: null
   - optional pairing/experiment: ${experiment}_${model}  # where a model needs something else than its experiment says
   - override hydra/launcher: joblib

@@ -11,7 +11,7 @@ from disent.models.factor_vae import FactorVAE
 from disent.models.factorized_support import FactorizedSupport
 from disent.models.joint_vae import JointVAE
 from disent.models.latents import Categorical, Continuous, Encoding, Gaussian, Latent, Periodic, Posterior, Quantized
-from disent.models.networks import Broadcast, Gated, Locatello, Network, Small
+from disent.models.networks import Broadcast, Gated, Locatello, Network, Palette, Small
 from disent.models.pose import Pose, PoseVAE
 from disent.models.qlae import QLAE
 from disent.models.vae import VAE
@@ -39,6 +39,7 @@ __all__ = [
     "Latent",
     "Locatello",
     "Network",
+    "Palette",
     "Periodic",
     "Pose",
     "PoseVAE",

@@ -1,6 +1,7 @@
 """The base of every model: an ordinary LightningModule, made of a network, its latents and an objective."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +14,7 @@ from disent.models.checkpointing import SavedModule
 from disent.models.latents import Continuous, Encoding, Latent
 from disent.models.likelihoods import make_likelihood
 from disent.models.networks import Network
+from disent.models.networks.base import ALL_PIXELS
 from disent.models.optimization import OptimizerChoice, make_optimizer, optimizer_spec
 from disent.models.schedules import Weight
 
@@ -115,9 +117,10 @@ class Autoencoder(SavedModule):
 
     def batch_loss(self, q: Encoding, images: Tensor) -> Tensor:
         """Its parts stay on the device in `terms`, so that a step never waits for a GPU."""
-        logits = self.reconstruct(q)
+        with self.network.drawing(self.step) if self.training else nullcontext(ALL_PIXELS) as pixels:
+            logits = self.reconstruct(q)
         with torch.autocast(images.device.type, enabled=False):  # sums of thousands of terms need float32
-            reconstruction = self.likelihood(logits.float(), images.float())
+            reconstruction = self.likelihood(logits.float(), images.float(), pixels)
             share, regularizer = self.warmup_share(), self.regularizer(q)
             loss = reconstruction + (regularizer if share == 1 else share * regularizer)
             self.terms |= {"loss/total": loss, "loss/reconstruction": reconstruction}

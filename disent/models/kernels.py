@@ -185,3 +185,67 @@ def glimpse_backward(centre: ndarray, images: ndarray, filters: ndarray, outer: 
                 for s, t in np.ndindex(change.shape):
                     total = _add(total, change[s, t] * outer[i, channel, s, t])
                 d_centre[i, axis] += total
+
+
+@numba.njit
+def _shares(cells: ndarray, shares: ndarray) -> None:
+    """One image's (rows, columns, colours, y, x) scores -> their (colours, pixels) softmax, row by row."""
+    rows, columns, colours, height, width = cells.shape
+    source, target, at = cells.reshape(-1), shares.reshape(-1), uint64(0)
+    for row, column, k, y in np.ndindex(rows, columns, colours, height):
+        start = uint64((((k * rows + row) * height + y) * columns + column) * width)
+        for x in range(width):
+            target[start + uint64(x)] = source[at + uint64(x)]
+        at += uint64(width)
+    most, total = shares[0].copy(), np.zeros(shares.shape[1], float32)
+    for k in range(1, colours):
+        for j in range(len(most)):
+            most[j] = max(most[j], shares[k, j])
+    for k in range(colours):
+        for j in range(len(most)):
+            shares[k, j] = _exp(max(shares[k, j] - most[j], -_FLOOR))
+            total[j] += shares[k, j]
+    for k in range(colours):
+        for j in range(len(most)):
+            shares[k, j] /= total[j]
+
+
+@compiled
+def mix(scores: ndarray, colours: ndarray, result: ndarray) -> None:
+    images = result.reshape(*result.shape[:2], -1)
+    shares = np.empty((colours.shape[2], images.shape[2]), float32)
+    for i in range(len(images)):
+        _shares(scores[i], shares)
+        images[i] = 0
+        for channel, k in np.ndindex(colours.shape[1:]):
+            colour = colours[i, channel, k]
+            for j in range(shares.shape[1]):
+                images[i, channel, j] += colour * shares[k, j]
+
+
+@compiled
+def mix_backward(scores: ndarray, colours: ndarray, outer: ndarray, d_scores: ndarray, d_colours: ndarray) -> None:
+    _, rows, columns, count, height, width = scores.shape
+    d_images, target, at = outer.reshape(*outer.shape[:2], -1), d_scores.reshape(-1), uint64(0)
+    shares = np.empty((count, d_images.shape[2]), float32)
+    for i in range(len(scores)):
+        _shares(scores[i], shares)
+        d_shares, mean = np.zeros_like(shares), np.zeros(shares.shape[1], float32)
+        for channel, k in np.ndindex(colours.shape[1:]):
+            colour, total = colours[i, channel, k], _ZERO
+            for j in range(len(mean)):
+                total = _add(total, d_images[i, channel, j] * shares[k, j])
+                d_shares[k, j] += d_images[i, channel, j] * colour
+            d_colours[i, channel, k] = total
+        for k in range(count):
+            for j in range(len(mean)):
+                mean[j] += shares[k, j] * d_shares[k, j]
+        for k in range(count):
+            for j in range(len(mean)):
+                d_shares[k, j] = shares[k, j] * (d_shares[k, j] - mean[j])
+        source = d_shares.reshape(-1)
+        for row, column, k, y in np.ndindex(rows, columns, count, height):
+            start = uint64((((k * rows + row) * height + y) * columns + column) * width)
+            for x in range(width):
+                target[at + uint64(x)] = source[start + uint64(x)]
+            at += uint64(width)

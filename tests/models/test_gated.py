@@ -3,7 +3,7 @@ import torch
 import torch.nn.functional as F
 
 from disent import DisentError, models
-from disent.models.likelihoods import bernoulli
+from disent.models.likelihoods import Bernoulli
 from disent.models.networks import gated
 
 
@@ -30,6 +30,7 @@ def test_a_glimpse_is_torchs_antialiased_resize_of_the_middle(side):
 def test_the_quick_cross_entropy_equals_torchs(scale):
     torch.manual_seed(0)
     logits, images = (scale * torch.randn(3, 2, 16, 16)).requires_grad_(), torch.rand(3, 2, 16, 16)
+    bernoulli = Bernoulli((2, 16, 16))
     ours, torchs = bernoulli(logits, images), F.binary_cross_entropy_with_logits(logits, images, reduction="sum") / 3
     torch.testing.assert_close(ours, torchs, rtol=1e-6, atol=0)
     torch.testing.assert_close(*(torch.autograd.grad(loss, logits) for loss in (ours, torchs)), rtol=0, atol=2e-7)
@@ -48,7 +49,8 @@ def test_fused_training_has_the_values_and_gradients_of_the_plain_formulas(sides
         codes = network.to(dtype).encoder(images.to(dtype))
         logits = network.decoder(codes[:, :10])
         assert ("Fused" in logits.grad_fn.name()) == (dtype == torch.float32)
-        found.append([codes, logits, *torch.autograd.grad(bernoulli(logits, images.to(dtype)), network.parameters())])
+        loss = Bernoulli(network.shape)(logits, images.to(dtype))
+        found.append([codes, logits, *torch.autograd.grad(loss, network.parameters())])
     for fused, plain in zip(*found, strict=True):
         torch.testing.assert_close(fused.double(), plain, rtol=0, atol=2e-4 * plain.abs().max().item() + 1e-6)
 

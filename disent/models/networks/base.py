@@ -1,5 +1,8 @@
 """What every network has, and helpers for those that shrink the image 16-fold."""
 
+from contextlib import AbstractContextManager, nullcontext
+from itertools import pairwise
+
 import torch
 from torch import nn
 
@@ -7,6 +10,9 @@ from disent.errors import DisentError, check_integer
 from disent.utils.components import Component
 
 DARK = -3.0  # the logit that decoders start from: sprites are mostly black
+
+Pixels = tuple[slice, slice]  # rows and columns
+ALL_PIXELS = slice(None), slice(None)
 
 
 class Network(nn.Module, Component):
@@ -18,6 +24,15 @@ class Network(nn.Module, Component):
     def __init__(self, shape: tuple[int, int, int], latents: int = 10) -> None:
         super().__init__()
         self.shape, self.latents = tuple(shape), check_integer("latents", latents)
+
+    def drawing(self, step: int) -> AbstractContextManager[Pixels]:
+        """The pixels that a training step reconstructs. Within this context the decoder draws only those."""
+        return nullcontext(ALL_PIXELS)
+
+
+def perceptron(*widths: int) -> nn.Sequential:
+    layers = [layer for a, b in pairwise(widths) for layer in (nn.Linear(a, b), nn.SiLU())]
+    return nn.Sequential(*layers[:-1])
 
 
 def relu_stack(*layers: nn.Module) -> nn.Sequential:
@@ -39,5 +54,8 @@ def init_glorot(module: nn.Module) -> None:
 def sixteenth(shape: tuple[int, int, int]) -> tuple[int, int]:
     _, height, width = shape
     if height % 16 or width % 16 or not 16 <= min(height, width) <= max(height, width) <= 512:
-        raise DisentError(f"image sides must be multiples of 16, up to 512, not {height} × {width}: set data.size")
+        raise DisentError(
+            f"this network's image sides must be multiples of 16, up to 512, not {height} × {width}: "
+            "set data.size, or use experiment=images, which takes any sides"
+        )
     return height // 16, width // 16

@@ -7,3 +7,4 @@ likelihood: bernoulli  # or gaussian
 beta: 1
 warmup: {schedule: geometric, start: 10, end: 1, until: 0.7}  # multiplies beta
 merge: {schedule: linear, start: 0, end: 8, after: 0.3, until: 0.4}  # higher keeps fewer kinds
+align: false  # it cannot be: its latents are not all Gaussian

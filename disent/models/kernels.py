@@ -1,7 +1,5 @@
-"""The loops behind `fusing.py`. Each takes its formula's arguments, and then the array to fill.
+"""The loops for the gated network's fused functions and the cross-entropy. `fusing.py` says how they are called.
 
-A backward loop takes the arguments, the gradient of the result, and an array for each input's gradient.
-Those of matrices and vectors start at zero, so that sums can gather in them.
 The innermost loops run along memory with no branch or call, so that the compiler makes them vector instructions.
 An unsigned index spares it the test for one that counts from the end.
 """

@@ -77,6 +77,6 @@ def make_likelihood(name: str, shape: tuple[int, int, int]) -> Likelihood:
     return kinds[name](shape)
 
 
-@fused
+@fused()
 def cross_entropy(logits: Tensor, *, images: Tensor) -> Tensor:
     return F.binary_cross_entropy_with_logits(logits, images, reduction="sum")

@@ -12,10 +12,8 @@ from torch.distributions import Categorical, Normal, kl_divergence
 
 from disent.errors import DisentError
 from disent.models import VAE, Pose, PoseVAE, Small
-from disent.models.pose import symmetry
 from disent.models.pose.frames import Frame, lattice
 from disent.models.pose.locator import Locator
-from disent.models.pose.matcher import Matcher
 
 ARROW = [(-0.9, -0.2), (0.2, -0.2), (0.2, -0.6), (1, 0), (0.2, 0.6), (0.2, 0.2), (-0.9, 0.2)]
 
@@ -76,11 +74,43 @@ def test_the_locator_finds_a_disc(size, noise):
     torch.testing.assert_close(found.radius, radii / 2**0.5, atol=0, rtol=0.12)  # a disc's radius of gyration
 
 
+@pytest.mark.parametrize("shape", [(1, 28, 28), (3, 48, 80), (1, 130, 70)])
+def test_the_compiled_loops_equal_the_plain_formulas(shape):
+    """Nothing is fused in float64, where a warp that needs a gradient gathers, and any other is torch's own."""
+    torch.manual_seed(0)
+    images = F.interpolate(torch.rand(4, shape[0], 5, 5) ** 8, shape[1:]) + 0.05 * torch.rand(4, *shape)
+    fused, plain = (Locator().to(dtype)(images.to(dtype)).pack() for dtype in (torch.float32, torch.float64))
+    torch.testing.assert_close(fused, plain.float(), atol=2e-3, rtol=0)
+
+    frames, points, outer = 20 * torch.randn(4, 4), torch.randn(9, 7, 2), torch.randn(4, shape[0], 9, 7)
+    expected = Frame.unpack(frames.double()).crop(images.double(), points.double()).float()
+    gradients = []
+    for dtype in (torch.float32, torch.float64):
+        crops = Frame.unpack(frames.to(dtype)).crop(images.requires_grad_().to(dtype), points.to(dtype)).float()
+        torch.testing.assert_close(crops, expected, atol=1e-4, rtol=0)
+        gradients.append(torch.autograd.grad(crops, images, outer))
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=0)
+
+
+def test_faint_kinds_are_not_merged():
+    """Heavy noise leaves an object a tenth of the pixels' range."""
+    images, factors = objects(300, 0)
+    images = 0.55 - 0.15 * images
+    kinds = fit(images + 0.03 * torch.randn_like(images), 150, kinds=5).encode(images)[:, 0].numpy()
+    assert sum(np.bincount(factors[kinds == kind, 0].astype(int)).max() for kind in set(kinds)) > 0.9 * 300
+
+
+def test_an_interpolation_turns_a_symmetric_kind_the_short_way(trained):
+    start, end = trained.encode(0.9 - 0.8 * draw(regular(3))[None]).numpy().repeat(2, 0)
+    start[4], end[4] = 0.05, 2 * math.pi / 3 - 0.05
+    assert trained.closest_equivalent(end, start)[4] == pytest.approx(2 * math.pi - 0.05, abs=1e-5)
+
+
 def test_symmetry_is_found_about_a_templates_own_centre():
     outlines = [ARROW, [(-1, -0.4), (1, -0.4), (1, 0.4), (-1, 0.4)], *map(regular, (3, 4, 5, 6))]
     drawn = torch.stack([draw(outline, 1.5, -1, 11, 0.3) for outline in outlines])
-    polar = Matcher(True, True, True, 0).points
-    assert symmetry.folds(drawn, symmetry.centroids(drawn), polar).tolist() == [1, 2, 3, 4, 5, 6]
+    network = Pose((1, 32, 32))
+    assert network.encoder.folds(drawn, network.decoder.centroids(drawn)).tolist() == [1, 2, 3, 4, 5, 6]
 
 
 def test_it_learns_the_kinds_and_poses_of_new_images(trained):
@@ -239,6 +269,7 @@ def test_a_checkpoint_holds_the_prior(tmp_path):
         (lambda: Pose((1, 32, 32), angle="no"), "angle must be true or false"),
         (lambda: Pose((1, 32, 32), kinds=1, position=False, scale=False, angle=False), "no latents"),
         (lambda: PoseVAE(Pose((1, 32, 32)), beta=0), "above 0"),
+        (lambda: PoseVAE(Pose((1, 32, 32)), likelihood="relative"), "bernoulli or gaussian"),
         (lambda: PoseVAE(Small((1, 32, 32))), "needs the pose network"),
         (lambda: VAE(Pose((1, 32, 32))).encode(torch.zeros(1, 1, 32, 32)), "model=pose_vae"),
     ],

@@ -74,23 +74,23 @@ class GatedDecoder(nn.Module):
         return assemble(logits.view(len(z), *self.grid, logits.shape[2] // _PATCH**2, _PATCH, _PATCH))
 
 
-@fused
+@fused()
 def silu_of_sums(codes: Tensor, places: Tensor) -> Tensor:
     return F.silu(codes[:, None] + places)
 
 
-@fused
+@fused()
 def gated_relu(units: Tensor, bias: Tensor, gain: Tensor) -> Tensor:
     return (units + bias.to(units.dtype)).relu_() * (1 + gain[:, None])
 
 
-@fused
+@fused()
 def assemble(patches: Tensor) -> Tensor:
     """(n, rows, columns, channels, 8, 8) -> (n, channels, height, width)."""
     return patches.permute(0, 3, 1, 4, 2, 5).flatten(4, 5).flatten(2, 3)
 
 
-@fused
+@fused()
 def glimpse(centre: Tensor, *, images: Tensor, filters: Tensor) -> Tensor:
     """(n, channels, 16, 16) means of the pixels under triangular filters, with black beyond the border."""
     offsets, slopes, peak = filters.split([_GLIMPSE, 2, 1])

@@ -133,7 +133,7 @@ class PaletteDecoder(nn.Module):
         return torch.addcmul(mean.logit(), self.palette(z).float().unflatten(1, (-1, self.colours)), gain).sigmoid()
 
 
-@fused
+@fused()
 def mix(scores: Tensor, colours: Tensor) -> Tensor:
     """(n, rows, columns, colours, y, x) log-shares of (n, channels, colours) -> (n, channels, height, width)."""
     shares = scores.permute(0, 3, 1, 4, 2, 5).flatten(4, 5).flatten(2, 3).softmax(1)

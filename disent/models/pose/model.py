@@ -1,7 +1,9 @@
+import math
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -9,7 +11,7 @@ from disent.errors import DisentError
 from disent.models.autoencoder import Autoencoder
 from disent.models.latents import Encoding, Latent
 from disent.models.pose.frames import float32_math
-from disent.models.pose.network import Pose
+from disent.models.pose.network import Geometry, Pose
 from disent.models.pose.posterior import PosePosterior
 from disent.models.schedules import Weight
 
@@ -18,16 +20,19 @@ _MERGE = {"schedule": "linear", "start": 0, "end": 8, "after": 0.3, "until": 0.4
 _LR_SCALE = 150  # a template's logits travel much further than a network's weights
 # The curvature of each loss in a pixel. Bernoulli's, 1 / p (1 − p), is about 8 across an edge.
 _PRECISIONS = {"bernoulli": 8.0, "gaussian": 2.0}
+_FULL_PRICE = 0.2  # the squared contrast from which `merge` is charged in full
 
 
 class PoseVAE(Autoencoder):
     """β · KL, for images of one object, of one of a few kinds, moved, resized and turned.
 
     β is also the posterior's temperature. `merge` is the price of a nat of entropy in the kinds' use: a kind that
-    saves less reconstruction than that falls out of use. While it is 0, every kind has the same chance.
+    saves less reconstruction than that falls out of use. While it is 0, every kind has the same chance. What a kind can
+    save falls with the square of the objects' contrast, so for faint objects, as in heavy noise, the price does too.
     """
 
     network: Pose
+    _geometry: Geometry | None = None  # the posterior's, during `reconstruct`, to save working it out again
 
     def __init__(
         self,
@@ -38,6 +43,8 @@ class PoseVAE(Autoencoder):
         likelihood: str = "bernoulli",
         **options: Any,
     ) -> None:
+        if likelihood not in list(_PRECISIONS):
+            raise DisentError(f"the pose model takes the likelihood {' or '.join(_PRECISIONS)}, not {likelihood!r}")
         super().__init__(network, likelihood=likelihood, warmup=warmup, **options)
         if not isinstance(self.network, Pose):
             raise DisentError(f"the pose model needs the pose network, not {type(self.network).__name__}")
@@ -57,12 +64,29 @@ class PoseVAE(Autoencoder):
         learn = self.training and torch.is_grad_enabled()  # so that `encode` changes nothing, in either mode
         beta, merge = self.beta(self.step) * (self.warmup_share() if learn else 1), self.merge(self.step)
         # The q that minimises reconstruction + β · KL + merge · entropy has the kinds' prior to this power.
-        power = 1 + merge / beta if merge else 0
+        with torch.no_grad():
+            power = 1 + merge / beta * (self.network.squared_contrast() / _FULL_PRICE).clamp(max=1) if merge else 0
         return PosePosterior(self.network, images, self._precision / beta, power, self._batch_mean if learn else None)
 
     def decode_logits(self, z: Tensor) -> Tensor:
         with float32_math(z):
-            return self.network.draw(z.to(self.dtype)).logit(1e-6)
+            return self.network.draw(z.to(self.dtype), self._geometry or self.network.geometry()).logit(1e-6)
+
+    def reconstruct(self, q: Any) -> Tensor:
+        z, self._geometry = q.z, getattr(q, "geometry", None)  # in this order: sampling updates the prior
+        try:
+            return self.decode_logits(z)
+        finally:
+            self._geometry = None
+
+    def closest_equivalent(self, code: np.ndarray, to: np.ndarray) -> np.ndarray:
+        """A symmetric kind looks the same at several angles."""
+        names, turned = [latent.name for latent in self.network.latent_space], code.copy()
+        if self.network.angle:
+            angle, kind = names.index("angle"), int(code[0]) if "kind" in names else 0
+            arc = 2 * math.pi / int(self.network.geometry().folds[kind])
+            turned[angle] = (code[angle] + arc * round((to[angle] - code[angle]) / arc)) % (2 * math.pi)
+        return turned
 
     def regularizer(self, q: Encoding) -> Tensor:
         return self.beta(self.step) * q.kl

@@ -8,7 +8,6 @@ from torch import Tensor
 from disent.errors import DisentError, check_integer, check_number
 from disent.models.latents import Categorical, Gaussian, Periodic
 from disent.models.networks import Network
-from disent.models.pose import symmetry
 from disent.models.pose.frames import Frame
 from disent.models.pose.locator import Locator
 from disent.models.pose.matcher import Matcher
@@ -87,21 +86,27 @@ class Pose(Network):
         log_radii = prior.log_radii() if self.scale else prior.middle[2].expand_as(prior.shares)
         with torch.no_grad():
             drawn = self.decoder.means(prior.background)
-        centres = symmetry.centroids(drawn) * self.position
-        folds = symmetry.folds(drawn, centres, self.encoder.points)
+        centres = self.decoder.centroids(drawn) * self.position
+        folds = self.encoder.folds(drawn, centres)
         # Only about its centre does a symmetric object's position not depend on which of its angles is taken.
         pivots = torch.where(folds[:, None] > 1, centres, prior.pivots())
         return Geometry(log_radii, pivots * (self.position and self.angle), folds)
+
+    def squared_contrast(self) -> Tensor:
+        """How far a typical pixel of an object lies from the background, squared and summed over channels."""
+        squares = self.decoder.means(self.prior.background).square().sum(1)
+        weights = self.prior.shares[:, None, None] * squares
+        return (weights * squares).sum() / (weights.sum() + 1e-12)
 
     def deviations(self, kind: Tensor, frame: Frame, geometry: Geometry) -> Tensor:
         """(n, 3) x, y and log radius, from the means of their priors."""
         position = frame.centre + frame.offset(geometry.pivots[kind]) - self.prior.middle[:2]
         return torch.cat([position, (frame.radius.log() - geometry.log_radii[kind])[:, None]], 1)
 
-    def draw(self, codes: Tensor) -> Tensor:
+    def draw(self, codes: Tensor, geometry: Geometry) -> Tensor:
         """(n, latents) -> (n, channels, height, width) in [0, 1]."""
         full = codes.new_zeros(len(codes), self.width).index_copy(1, self.columns, codes)
-        pose, prior, geometry = full[:, :5].detach(), self.prior, self.geometry()
+        pose, prior = full[:, :5].detach(), self.prior
         kind = pose[:, 0].round().long().clamp(0, len(prior.shares) - 1)
         deviations = pose[:, 1:4] * prior.spread()
         radius = (geometry.log_radii[kind] + deviations[:, 2]).clamp(-10, 10).exp()

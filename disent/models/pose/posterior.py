@@ -12,10 +12,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from disent.models.latents import Encoding, Gaussian, Periodic
+from disent.models.latents import Encoding, Gaussian
 from disent.models.pose.frames import Frame, float32_math
 from disent.models.pose.locator import border
-from disent.models.pose.matcher import CELL, Target
+from disent.models.pose.matcher import CELL, Linear, Target
 from disent.models.pose.network import Geometry, Pose
 from disent.models.pose.prior import BatchMean
 from disent.models.pose.templates import behind
@@ -37,7 +37,7 @@ class PosePosterior(Encoding):
     """
 
     def __init__(
-        self, network: Pose, images: Tensor, precision: float, power: float, batch_mean: BatchMean | None
+        self, network: Pose, images: Tensor, precision: float, power: Tensor | float, batch_mean: BatchMean | None
     ) -> None:
         self.network, self.batch_mean, prior = network, batch_mean, network.prior
         with torch.no_grad(), float32_math(images):
@@ -55,10 +55,15 @@ class PosePosterior(Encoding):
             self.target = Target(objects, prior.background, backdrop, precision * found.radius**2)
             self.backdrop_curvature = torch.full_like(backdrop, precision * math.prod(images.shape[2:]))
             basis = network.decoder.basis(network.encoder.points)
-            evidence, self.steps = network.encoder.search(self.target, found, basis)
-            joint = evidence + power * self.log_shares[:, None]
-            joint = (joint - joint.amax((1, 2), keepdim=True)).clamp(min=-50)  # an exp that underflows is slow
+            self.means = network.encoder.linearize(basis[:, 0], basis[:, 1:], prior.background)
+            joint, self.steps = network.encoder.search(self.target, found, basis, self.means)
+            joint += power * self.log_shares[:, None]
+            joint.sub_(joint.amax((1, 2), keepdim=True)).clamp_(min=-50)  # an exp that underflows is slow
             self.log_q = joint.flatten(1).log_softmax(1).view_as(joint)  # (n, kinds, cells)
+
+    @cached_property
+    def table(self) -> Tensor:
+        return self.log_q.exp()
 
     @cached_property
     def geometry(self) -> Geometry:
@@ -73,7 +78,7 @@ class PosePosterior(Encoding):
 
     @cached_property
     def sampled(self) -> Match:
-        levels = self.log_q.flatten(1).exp().cumsum(1)  # torch.multinomial would wait for a GPU
+        levels = self.table.flatten(1).cumsum(1)  # torch.multinomial would wait for a GPU
         entry = (levels < torch.rand_like(levels[:, :1]) * levels[:, -1:]).sum(1)
         return self._match(entry, self.batch_mean)
 
@@ -85,9 +90,10 @@ class PosePosterior(Encoding):
     @cached_property
     def kl_terms(self) -> Tensor:  # type: ignore[override]
         """Exact for the table. The Gaussian's is that of the sampled entry, which is unbiased."""
-        log_kinds = self.log_q.logsumexp(2)
-        kind = (log_kinds.exp() * (log_kinds - self.log_shares)).sum(1, keepdim=True)
-        cell = (log_kinds.exp() * Periodic.kl(self.log_q)).sum(1, keepdim=True)
+        kinds = self.table.sum(2)
+        kind = (kinds * (kinds.log() - self.log_shares)).sum(1, keepdim=True)
+        log_cells = self.log_q - (kinds / self.log_q.shape[2]).log()[..., None]  # given the kind, over their prior
+        cell = (self.table * log_cells).sum((1, 2))[:, None]
         rest = Gaussian.kl(self.sampled.mean, self.sampled.log_var)
         return torch.cat([kind, rest[:, :3], cell + rest[:, 3:4], rest[:, 4:]], 1)[:, self.network.columns]
 
@@ -101,14 +107,17 @@ class PosePosterior(Encoding):
         step = self.steps[torch.arange(len(entry), device=entry.device), kind, :, cell]
         start = self.found._replace(angle=cell.to(step) * CELL)
         with float32_math(step):
-            # Appearance keeps its gradient. Without it a template's colour drifts, and every tint with it.
-            with torch.set_grad_enabled(torch.is_grad_enabled() and step.shape[1] > 4):
-                basis = network.decoder.basis(network.encoder.points)
-                step, curvature = network.encoder.refine(self.target, start, basis, kind, step)
+            if step.shape[1] == 4 and not network.backdrops:
+                templates = Linear(*(part.index_select(0, kind) for part in self.means))
+            else:  # appearance keeps its gradient: without it a template's colour drifts, and every tint with it
+                with torch.set_grad_enabled(torch.is_grad_enabled() and step.shape[1] > 4):
+                    basis = network.decoder.basis(network.encoder.points)
+                    templates = network.encoder.fitted(self.target, basis, kind, step)
+            step, curvature = network.encoder.refine(self.target, start, templates, step)
             pose, appearance = step[:, :4].detach(), step[:, 4:]
             frame = start.moved(pose)
             if batch_mean:
-                prior.see_matches(batch_mean, self.log_q.exp().sum(2), kind, frame)
+                prior.see_matches(batch_mean, self.table.sum(2), kind, frame)
             deviations = network.deviations(kind, frame, self.geometry)
             if batch_mean:
                 prior.see_deviations(batch_mean, deviations)

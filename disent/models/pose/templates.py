@@ -17,6 +17,7 @@ class Templates(nn.Module):
     """
 
     pixels: Tensor
+    cells: Tensor
     disc: Tensor
     tints: Tensor
 
@@ -24,6 +25,7 @@ class Templates(nn.Module):
         super().__init__()
         channels, side = shape[0], min(max(max(shape[1:]) // 2, 32), 64)
         self.register_buffer("pixels", lattice(*shape[1:]), persistent=False)
+        self.register_buffer("cells", lattice(side, side).flatten(0, 1) * 2 / side, persistent=False)
         distance = lattice(side, side).norm(dim=-1) * 2 / side
         self.register_buffer("disc", (distance < 1).float(), persistent=False)
         self.register_buffer("tints", torch.eye(1 + channels)[1 : 1 + channels * tint], persistent=False)
@@ -38,7 +40,9 @@ class Templates(nn.Module):
         """(kinds, 1 + appearance, layers, rows, columns), on the templates' own cells or at the given points."""
         patterns: Tensor = self.patterns
         if points is not None:
-            sampled = F.grid_sample(patterns.flatten(0, 2)[None], points[None], "bilinear", "border", False)
+            zero = patterns.new_zeros(len(patterns))  # the outermost ring lies within the outermost cells' centres
+            whole = Frame(zero[:, None].expand(-1, 2), zero + patterns.shape[-1] / 2, zero)
+            sampled = whole.crop(patterns.flatten(1, 2), points)
             patterns = sampled.view(*patterns.shape[:3], *points.shape[:2])
         tints = self.tints[None, ..., None, None].expand(len(patterns), -1, -1, *patterns.shape[3:])
         return torch.cat([patterns[:, :1], tints, patterns[:, 1:]], 1)
@@ -48,11 +52,17 @@ class Templates(nn.Module):
         layers = self.patterns[:, 0].sigmoid()
         return layers[:, :1] * self.disc * (layers[:, 1:] - background[:, None, None])
 
+    def centroids(self, drawn: Tensor) -> Tensor:
+        """Their `means` -> (kinds, 2) points of the unit disc."""
+        weights = drawn.square().sum(1).flatten(1)
+        return weights @ self.cells / (weights.sum(1, keepdim=True) + 1e-12)
+
     def forward(self, kind: Tensor, appearance: Tensor, frame: Frame, background: Tensor) -> Tensor:
         """(n, channels, height, width) in [0, 1]."""
         layers = combine(self.basis(), kind, appearance)
+        opacity, colour = layers.split([1, layers.shape[1] - 1], 1)
         # `place` pads with 0, so the opacity is measured from clear while it moves.
-        layers = frame.place(torch.cat([(layers[:, :1] - _CLEAR) * self.disc, layers[:, 1:]], 1), self.pixels)
+        layers = frame.place(torch.cat([(opacity - _CLEAR) * self.disc, colour], 1), self.pixels)
         opacity, colour = layers.split([1, layers.shape[1] - 1], 1)
         return background[..., None, None].lerp(colour.sigmoid(), (opacity + _CLEAR).sigmoid())
 

@@ -1,14 +1,14 @@
-"""The process of one run in a sweep: `disent train resume=FOLDER`, which stops when its worker's lease ends."""
+"""The process of one run in a sweep: `disent train resume=FOLDER`, which stops when its worker releases a lock."""
 
 import signal
 import sys
 
 from disent.cli import main
-from disent.utils.signals import stop_with
+from disent.training.launch.stopping import stop_with
 
 if __name__ == "__main__":
-    folder, lease = sys.argv[1:]
-    stop_with(lease)
+    folder, lock = sys.argv[1:]
+    stop_with(lock)
     if sys.platform != "win32":  # Slurm may send its warnings to all of a job's processes, but they are for the worker
         signal.signal(signal.SIGUSR1, signal.SIG_IGN)
         signal.signal(signal.SIGUSR2, signal.SIG_IGN)

@@ -15,9 +15,10 @@ import torch
 from support import ROOT, refusal, tiny
 
 from disent.training.composing import parse
+from disent.training.launch.stopping import KeepAlive, is_released, stop_with
 from disent.utils import files, terminal
 from disent.utils.hardware import choose_device
-from disent.utils.signals import Lease, StopSignal, has_ended, stop_with
+from disent.utils.signals import StopSignal
 
 
 @pytest.mark.parametrize(("macos", "chosen"), [((14, 7), "cpu"), ((15, 0), "mps")])
@@ -63,27 +64,28 @@ def test_a_file_that_a_reader_holds_open_is_replaced_once_it_is_free(
     assert sum(pauses) < 6
 
 
-def test_a_lease_reaches_the_handler_without_os_kill(monkeypatch):
+def test_a_lock_reaches_the_handler_without_os_kill(monkeypatch):
     monkeypatch.delattr(os, "kill")  # on Windows it ends the process, which then saves nothing
-    with StopSignal() as stop, Lease() as lease:
-        stop_with(lease.path)
-        assert not has_ended(lease.path)
+    with StopSignal() as stop, KeepAlive() as lock:
+        stop_with(lock.path)
+        assert not is_released(lock.path)
         assert not stop.number
-        lease.end()
+        lock.release()
         deadline = time.monotonic() + 30
         while not stop.number and time.monotonic() < deadline:
             time.sleep(0.01)
     assert stop.number == signal.SIGTERM
 
 
-def test_a_lease_ends_with_its_holder(tmp_path):
-    code = "from disent.utils.signals import Lease\nwith Lease() as lease: input(lease.path + '\\n')"
+@pytest.mark.slow
+def test_a_lock_is_released_with_its_holder(tmp_path):
+    code = "from disent.training.launch.stopping import *\nwith KeepAlive() as lock: input(lock.path + '\\n')"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", code], env=os.environ | {"TMPDIR": str(tmp_path)}, **pipes) as holder:
-        lease = holder.stdout.readline().strip()
-        assert not has_ended(lease)
+        lock = holder.stdout.readline().strip()
+        assert not is_released(lock)
         holder.kill()
-    assert has_ended(lease)
+    assert is_released(lock)
 
 
 def test_compiled_code_needs_no_writable_folder(monkeypatch):

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from rich.progress import TaskID
 
@@ -16,6 +17,7 @@ class _Monitor:
 
     def __init__(self, runs: Sequence[Run]) -> None:
         self.bars = bars()
+        self.say = partial(self.bars.console.print, soft_wrap=True)
         self.totals = {run: run.config()["steps"] for run in runs}
         self.steps = {run: _step(run) for run in runs}
         self.open, self.tasks, self.shown = list(runs), dict[Run, TaskID](), dict[Run, int]()
@@ -30,30 +32,24 @@ class _Monitor:
         self.bars.update(self.overall, completed=sum(self.steps.values()), note=ended)
 
     def _refresh(self, run: Run) -> None:
-        results, name = run.results(), run.folder.name
-        status, self.steps[run] = results["status"], _step(run)
-        if status == "running":
+        results, name, total = run.read_results(), run.folder.name, self.totals[run]
+        note, self.steps[run] = brief(results.to_dict()), _step(run)
+        if results.status == "running":
             if run not in self.tasks:
-                self.tasks[run] = self.bars.add_task(name, total=self.totals[run], completed=self.steps[run], note="")
-            self.bars.update(self.tasks[run], completed=self.steps[run], note=brief(results))
-            if self.bars.disable and self.shown.get(run, 0) < results["step"] < self.totals[run]:
-                self.shown[run] = results["step"]
-                self.bars.console.print(
-                    f"{name}  step {results['step']}/{self.totals[run]}  {brief(results)}", soft_wrap=True
-                )
-        elif status == "interrupted":  # it stays open, since a scheduler may requeue it
-            if run in self.tasks:
-                self.bars.remove_task(self.tasks.pop(run))
-                self.bars.console.print(f"{name} interrupted at step {self.steps[run]}", soft_wrap=True)
-        elif status != "pending":
+                self.tasks[run] = self.bars.add_task(name, total=total, completed=self.steps[run], note="")
+            self.bars.update(self.tasks[run], completed=self.steps[run], note=note)
+            if self.bars.disable and self.shown.get(run, 0) < results.step < total:
+                self.shown[run] = results.step
+                self.say(f"{name}  step {results.step}/{total}  {note}")
+            return
+        if run in self.tasks:
+            self.bars.remove_task(self.tasks.pop(run))
+            if results.status == "interrupted":  # it stays open, since a scheduler may requeue it
+                self.say(f"{name} interrupted at step {self.steps[run]}")
+        if results.status in ("finished", "failed"):
             self.open.remove(run)
-            self.steps[run] = self.totals[run]
-            if run in self.tasks:
-                self.bars.remove_task(self.tasks[run])
-            count = f"[{len(self.totals) - len(self.open)}/{len(self.totals)}]"
-            self.bars.console.print(
-                f"{count} {name} {status}  {brief(results) if status == 'finished' else ''}", soft_wrap=True
-            )
+            self.steps[run], count = total, f"[{len(self.totals) - len(self.open)}/{len(self.totals)}]"
+            self.say(f"{count} {name} {results.status}  {note if results.status == 'finished' else ''}")
 
 
 @contextmanager

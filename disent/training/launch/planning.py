@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from disent.errors import DisentError
 from disent.runs.config import Config
-from disent.runs.folder import Run, find_runs, settings
+from disent.runs.folder import Run, find_runs
+from disent.runs.settings import differences, settings
 from disent.training.single import safe_name
 
 _LONGEST_NAME = 120
@@ -51,21 +53,16 @@ def place_runs(folder: Path, names: Sequence[str], configs: Sequence[Config]) ->
     for run in find_runs(folder):
         if run.folder == folder:
             raise DisentError(f"{folder} is a run's folder; choose another sweep_dir")
-        try:
+        with suppress(DisentError):  # the comparison lists it, and below it is refused if its name is needed
             present[_identity(run.config())] = run
-        except DisentError:
-            continue  # the comparison lists it, and below it is refused if its name is needed
 
     runs: list[Run] = []
     for name, config in zip(names, configs, strict=True):
         identity = _identity(config.to_dict())
         runs.append(present.get(identity, Run(folder / name)))
         if identity not in present and runs[-1].exists():
-            then, now = settings(runs[-1].config()), settings(config.to_dict())
-            key = next(key for key in sorted(then | now, key=lambda k: k.count(".")) if then.get(key) != now.get(key))
-            raise DisentError(
-                f"{runs[-1].folder} was run with {key}={then.get(key)}, not {now.get(key)}; choose another sweep_dir"
-            )
+            key, (then, now) = next(iter(differences(runs[-1].config(), config.to_dict()).items()))
+            raise DisentError(f"{runs[-1].folder} was run with {key}={then}, not {now}; choose another sweep_dir")
     return runs
 
 

@@ -17,8 +17,9 @@ from lightning.fabric.plugins.environments import (
 
 from disent.errors import DisentError, check_integer, unknown
 from disent.runs.config import TrainerConfig
+from disent.training.launch.stopping import KeepAlive, stop_with
 from disent.utils.hardware import ACCELERATORS, can_train, choose_device, free_cores
-from disent.utils.signals import Lease, StopSignal, stop_with
+from disent.utils.signals import StopSignal
 from disent.utils.terminal import say
 
 PRECISIONS = ("32-true", "bf16-mixed", "bf16-true", "16-mixed", "64-true")
@@ -130,13 +131,12 @@ def spawn(function: Callable[..., None], count: int, *args: Any) -> int:
     Returns the signal that arrived, or 0.
     """
     port = LightningEnvironment().main_port
-    with Lease() as lease, StopSignal(lease.end) as stop:
+    with KeepAlive() as lock, StopSignal(lock.release) as stop:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # inherited, so that Ctrl-C cannot break into the ranks' imports
-        context = torch.multiprocessing.spawn(_as_rank, (count, port, lease.path, function, args), count, join=False)
-        assert context is not None
+        context = torch.multiprocessing.spawn(_as_rank, (count, port, lock.path, function, args), count, join=False)
         stop.listen()
         try:
-            while not context.join():
+            while context and not context.join():
                 pass
         except torch.multiprocessing.ProcessExitedException:
             if not stop.number:  # otherwise a rank was stopped before it had anything to save
@@ -144,10 +144,9 @@ def spawn(function: Callable[..., None], count: int, *args: Any) -> int:
     return stop.number
 
 
-def _as_rank(rank: int, count: int, port: int, lease: str, function: Callable[..., None], args: Any) -> None:
-    stop_with(lease)
-    variables = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": count, "GROUP_RANK": 0}
-    os.environ.update({key: str(value) for key, value in variables.items()})
+def _as_rank(rank: int, count: int, port: int, lock: str, function: Callable[..., None], args: Any) -> None:
+    stop_with(lock)
+    os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(count), GROUP_RANK="0")
     os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port))
     function(*args)
 

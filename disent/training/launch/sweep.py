@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
@@ -22,12 +22,13 @@ from disent.runs.folder import Run
 from disent.training.composing import loader, quote
 from disent.training.launch.monitor import monitor
 from disent.training.launch.planning import name_runs, place_runs, refuse_repeats
+from disent.training.launch.stopping import KeepAlive
 from disent.training.launch.worker import Worker
 from disent.training.resolving import chosen_subdir, save_hydra_files
 from disent.training.single import locked, new_folder
 from disent.utils.files import make_folder
 from disent.utils.importing import import_lightning
-from disent.utils.signals import Lease, StopSignal
+from disent.utils.signals import StopSignal
 from disent.utils.terminal import pasteable, say
 
 
@@ -51,7 +52,7 @@ def sweep(composed: Sequence[DictConfig], configs: Sequence[Config]) -> tuple[Pa
             config.run_dir, config.sweep_dir = str(run.folder), str(folder)
             _prepare(run, config)
             save_hydra_files(job, run.folder)
-        left = [(run, own) for run, own in zip(runs, overrides, strict=True) if run.results()["status"] != "finished"]
+        left = [(run, own) for run, own in zip(runs, overrides, strict=True) if run.read_results().status != "finished"]
         say(f"Sweep of {len(runs)} runs in {pasteable(folder)}: {len(runs) - len(left)} already finished")
         if not left:
             return folder, runs, 0
@@ -73,21 +74,21 @@ def sweep(composed: Sequence[DictConfig], configs: Sequence[Config]) -> tuple[Pa
             stop_file.touch()
             print("\nStopping: the runs save their checkpoints first.", file=sys.stderr)
 
-        with Lease() as lease, StopSignal(interrupt) as stop, monitor([run for run, _ in left]):
-            worker = Worker(stop_file, lease.path if launcher in ("JoblibLauncher", "BasicLauncher") else None, places)
+        with KeepAlive() as lock, StopSignal(interrupt) as stop, monitor([run for run, _ in left]):
+            worker = Worker(stop_file, lock.path if launcher in ("JoblibLauncher", "BasicLauncher") else None, places)
             _launch(master, worker, [[*own, f"resume={quote(run.folder.absolute())}"] for run, own in left], folder)
         stop_file.unlink(missing_ok=True)
     return folder, runs, stop.number
 
 
 def _prepare(run: Run, config: Config) -> None:
-    """An unfinished run takes this command's incidental settings, but for the thread count that its sums depend on."""
+    """An unfinished run takes how this command logs and saves. It keeps its thread count, which its sums depend on."""
     make_folder(run.folder)
     with locked(run.lock_file, run.folder):
         run.set_aside_damaged_records()
         if run.config_file.exists():
             config.trainer.threads = run.config()["trainer"]["threads"]
-        if run.results()["status"] != "finished":
+        if run.read_results().status != "finished":
             run.write_config(config.to_dict())
 
 
@@ -161,16 +162,13 @@ def _override(master: DictConfig, settings: dict[str, str | int]) -> None:
         master.hydra.overrides.hydra.append(f"{key}={quote(value) if isinstance(value, str) else value}")
 
 
-@dataclass
-class _JobHooks:
+class _JobHooks(list[Any]):
     """What a launcher asks of `hydra.callbacks`. Hydra's own class for them is private."""
 
-    callbacks: list[Any]
-
     def on_job_start(self, **arguments: Any) -> None:
-        for callback in self.callbacks:
+        for callback in self:
             callback.on_job_start(**arguments)
 
     def on_job_end(self, **arguments: Any) -> None:
-        for callback in reversed(self.callbacks):
+        for callback in reversed(self):
             callback.on_job_end(**arguments)

@@ -17,7 +17,8 @@ from filelock import FileLock, Timeout
 
 from disent.errors import DisentError
 from disent.runs.folder import Run
-from disent.utils.signals import Lease, StopSignal, has_ended
+from disent.training.launch.stopping import KeepAlive, is_released
+from disent.utils.signals import StopSignal
 
 _SECONDS_TO_REQUEUE = 60  # twice Slurm's default KillWait
 
@@ -25,38 +26,38 @@ _SECONDS_TO_REQUEUE = 60  # twice Slurm's default KillWait
 @dataclass(frozen=True)
 class Worker:
     stop_file: Path  # appears when the sweep is interrupted
-    sweep_lease: str | None  # None under a scheduler, whose jobs outlive the command
+    sweep_lock: str | None  # None under a scheduler, whose jobs outlive the command
     gpus: tuple[str, ...] = ()  # a GPU for each run at a time; one that is named twice is shared
     sweep_pid: int = field(default_factory=os.getpid)
 
     def __call__(self, config: Any) -> None:
         run = Run(Path(config.resume))
-        if self.sweep_lease:  # in its own process, the sweep is listening already
+        if self.sweep_lock:  # in its own process, the sweep is listening already
             self._train(run, StopSignal() if os.getpid() == self.sweep_pid else _lifelong_signal())
             return
         with StopSignal() as stop:
             self._train(run, stop)
-        if stop.number == signal.SIGTERM and run.results()["status"] != "finished":
+        if stop.number == signal.SIGTERM and run.read_results().status != "finished":
             # Preempted or cancelled, and saved. To return would mark the job done, so await the requeue or the kill.
             time.sleep(_SECONDS_TO_REQUEUE)
             raise SystemExit(128 + stop.number)
 
     def _train(self, run: Run, stop: StopSignal) -> None:
         def stopping() -> bool:
-            orphaned = self.sweep_lease is not None and has_ended(self.sweep_lease)
+            orphaned = self.sweep_lock is not None and is_released(self.sweep_lock)
             return bool(stop.number) or orphaned or self.stop_file.exists()
 
         if stopping():
             return
-        with self._gpu() as gpu, run.log_file.open("a") as log, Lease() as lease:
+        with self._gpu() as gpu, run.log_file.open("a") as log, KeepAlive() as lock:
             threads = str(run.config()["trainer"]["threads"])
             process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "disent.cli.child", str(run.folder), lease.path],
+                [sys.executable, "-P", "-m", "disent.cli.child", str(run.folder), lock.path],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 env=os.environ | gpu | {"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads},
-                # Either keeps Ctrl-C from the run, which hears of it only through the lease.
+                # Either keeps Ctrl-C from the run, which hears of it only through the lock.
                 start_new_session=True,
                 creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
@@ -64,7 +65,7 @@ class Worker:
                 while process.poll() is None and not stopping():
                     time.sleep(0.1)
             finally:  # submitit leaves by an exception, to requeue the job
-                lease.end()
+                lock.release()
                 process.wait()
         if process.returncode and not stopping():
             _note_failure(run, process.returncode)
@@ -96,6 +97,6 @@ def _lifelong_signal() -> StopSignal:
 def _note_failure(run: Run, status: int) -> None:
     """For a run that died before it could say why."""
     with suppress(DisentError, Timeout), FileLock(run.lock_file, timeout=0):
-        if run.results().get("status") in ("pending", "running"):
+        if run.read_results().status in ("pending", "running"):
             last = run.log_file.read_text(errors="replace").strip().rpartition("\n")[2].removeprefix("disent: error: ")
             run.update_results(status="failed", error=f"killed by signal {-status}" if status < 0 else last)

@@ -27,8 +27,8 @@ class PoseVAE(Autoencoder):
     """β · KL, for images of one object, of one of a few kinds, moved, resized and turned.
 
     β is also the posterior's temperature. `merge` is the price of a nat of entropy in the kinds' use: a kind that
-    saves less reconstruction than that falls out of use. While it is 0, every kind has the same chance. What a kind can
-    save falls with the square of the objects' contrast, so for faint objects, as in heavy noise, the price does too.
+    saves less reconstruction than that falls out of use. While it is 0, every kind has the same chance. A faint object,
+    as in heavy noise, leaves a kind little to save, so the price falls to 0 with the contrast.
     """
 
     network: Pose
@@ -63,9 +63,10 @@ class PoseVAE(Autoencoder):
             raise DisentError("the pose model's weights need 32 bits: use the precision bf16-mixed or 32-true")
         learn = self.training and torch.is_grad_enabled()  # so that `encode` changes nothing, in either mode
         beta, merge = self.beta(self.step) * (self.warmup_share() if learn else 1), self.merge(self.step)
-        # The q that minimises reconstruction + β · KL + merge · entropy has the kinds' prior to this power.
         with torch.no_grad():
-            power = 1 + merge / beta * (self.network.squared_contrast() / _FULL_PRICE).clamp(max=1) if merge else 0
+            clearness = (self.network.squared_contrast() / _FULL_PRICE).clamp(max=1).square()
+        # The q that minimises reconstruction + β · KL + merge · entropy has the kinds' prior to this power.
+        power = clearness * (1 + merge / beta) if merge else 0
         return PosePosterior(self.network, images, self._precision / beta, power, self._batch_mean if learn else None)
 
     def decode_logits(self, z: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """Anybody's model as a function from images to an `Encoding`."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from disent.errors import DisentError
 from disent.models import Autoencoder, Continuous, Encoding, Gaussian, Latent, Posterior
 from disent.models.aligning import Aligned
+from disent.utils.hardware import full_precision
 from disent.utils.seeding import seed_device
 
 
@@ -126,7 +127,7 @@ def frozen(model: Any) -> Iterator[None]:
     device, root = parameter_of(model).device, getattr(model, "__self__", model)
     modes = [(module, module.training) for module in root.modules()] if isinstance(root, nn.Module) else []
     others = [] if device.type == "cpu" else [device]
-    with torch.no_grad(), torch.random.fork_rng(others, device_type=device.type), _without_tf32(device):
+    with torch.no_grad(), torch.random.fork_rng(others, device_type=device.type), full_precision():
         seed_device(device, 0)
         if modes:
             root.eval()
@@ -135,18 +136,3 @@ def frozen(model: Any) -> Iterator[None]:
         finally:
             for module, mode in modes:
                 module.training = mode
-
-
-@contextmanager
-def _without_tf32(device: torch.device) -> Iterator[None]:
-    """By default, cuDNN rounds the inputs of a float32 convolution to ten bits."""
-    allowed = False
-    with suppress(RuntimeError):  # torch raises it once the caller has made a finer choice, by `fp32_precision`
-        allowed = device.type != "cpu" and torch.backends.cudnn.allow_tf32
-    if allowed:
-        torch.backends.cudnn.allow_tf32 = False
-    try:
-        yield
-    finally:
-        if allowed:
-            torch.backends.cudnn.allow_tf32 = True

@@ -4,7 +4,8 @@ import ctypes
 import os
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 import psutil
 import torch
@@ -45,6 +46,32 @@ def free_cores() -> int:
     busy = psutil.cpu_percent(0.25, percpu=True)
     ours = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(len(busy))
     return round(sum(1 - percent / 100 for core, percent in enumerate(busy) if core in ours))
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """float32 products and convolutions round nothing to TF32 or bfloat16, whatever the caller has allowed."""
+    cuda, cudnn, mkldnn = torch.backends.cuda, torch.backends.cudnn, torch.backends.mkldnn
+    operations: list[Any] = [cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn]  # type: ignore[attr-defined]
+    chosen = [(operation, operation.fp32_precision) for operation in operations]
+    with ExitStack() as restore:
+        restore.callback(_set_precisions, chosen)
+        # torch has an older switch too, and raises on reading it once the two disagree. So that one goes first.
+        with suppress(RuntimeError):
+            if (products := torch.get_float32_matmul_precision()) != "highest":
+                restore.callback(torch.set_float32_matmul_precision, products)
+                torch.set_float32_matmul_precision("highest")
+        with suppress(RuntimeError):
+            restore.callback(setattr, cudnn, "allow_tf32", cudnn.allow_tf32)
+            cudnn.allow_tf32 = False
+        _set_precisions([(each, "ieee") for each in operations if each.fp32_precision not in ("none", "ieee")])
+        yield
+
+
+def _set_precisions(choices: list[tuple[Any, str]]) -> None:
+    for operation, precision in choices:
+        if operation.fp32_precision != precision:
+            operation.fp32_precision = precision
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """What macOS, Windows and containers do differently, as far as Linux can act it out."""
 
 import contextlib
+import multiprocessing
 import os
 import re
 import runpy
@@ -17,7 +18,7 @@ from support import ROOT, refusal, tiny
 from disent.training.composing import parse
 from disent.training.launch.stopping import KeepAlive, is_released, stop_with
 from disent.utils import files, terminal
-from disent.utils.hardware import choose_device
+from disent.utils.hardware import choose_device, full_precision
 from disent.utils.signals import StopSignal
 
 
@@ -29,6 +30,33 @@ def test_an_old_mac_does_not_train_on_its_gpu(macos, chosen, monkeypatch, capsys
     assert (choose_device("auto"), choose_device("mps")) == (chosen, "mps")  # scoring takes no gradients
     if chosen == "cpu":
         assert "before macOS 15" in refusal(capsys, "train", *tiny("trainer.accelerator=mps"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks")
+def test_full_precision_holds_however_less_was_allowed_and_then_gives_it_back():
+    """In a fork each, since these switches belong to the process."""
+    backends = torch.backends
+    operations = [backends.cuda.matmul, backends.cudnn.conv, backends.mkldnn.matmul, backends.mkldnn.conv]
+
+    def check(allow):
+        allow()
+        before = [operation.fp32_precision for operation in operations]
+        with full_precision():
+            assert {operation.fp32_precision for operation in operations} <= {"none", "ieee"}
+        assert [operation.fp32_precision for operation in operations] == before
+
+    for allow in (
+        lambda: None,
+        lambda: torch.set_float32_matmul_precision("high"),
+        lambda: torch.set_float32_matmul_precision("medium"),
+        lambda: setattr(backends.cuda.matmul, "allow_tf32", True),
+        lambda: setattr(backends.cuda.matmul, "fp32_precision", "tf32"),
+        lambda: setattr(backends, "fp32_precision", "tf32"),
+    ):
+        process = multiprocessing.get_context("fork").Process(target=check, args=(allow,))
+        process.start()
+        process.join()
+        assert process.exitcode == 0
 
 
 @pytest.mark.parametrize("path", ["C:\\runs\\a\\", "\\\\host\\share\\\\", "C:\\Ada's\\'runs\\ (2)", "a\\\\'b"])

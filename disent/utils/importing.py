@@ -4,13 +4,25 @@ import gc
 import sys
 from importlib import import_module
 
+# What every run imports sooner or later. torch's optimisers load its compiler.
+_TRAINING = ("lightning", "torch._dynamo", "numba", "disent.cli.train", "disent.training.fitting")
+
 
 def import_lightning() -> None:
-    """It and torch make objects that never die, and the garbage collector would spend seconds going over them."""
-    if "lightning" not in sys.modules and gc.isenabled():
+    _import_for_good("lightning")
+
+
+def import_training() -> None:
+    _import_for_good(*_TRAINING)
+
+
+def _import_for_good(*names: str) -> None:
+    """These make objects that never die, and the garbage collector would spend seconds going over them."""
+    if not sys.modules.keys() >= set(names) and gc.isenabled():
         gc.disable()
         try:
-            import_module("lightning")
+            for name in names:
+                import_module(name)
         finally:
             gc.freeze()
             gc.enable()

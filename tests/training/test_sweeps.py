@@ -1,6 +1,8 @@
 import csv
 import os
+import re
 import signal
+import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
@@ -10,13 +12,27 @@ import psutil
 import pytest
 from support import refusal, results, same, saved_step, start, tiny, train, wait_until, weights
 
+from disent import models
 from disent.cli import main
 from disent.runs.folder import Run
+from disent.training.launch import gpus
 from disent.training.launch.planning import name_runs
 
 SMALL = ["data=sprites", "data.size=32"]
+NOSY = """
+import os, torch
+from lightning.pytorch import Callback
+
+class Nosy(Callback):
+    def on_train_start(self, trainer, model):
+        print("parent", os.getppid(), "again" if hasattr(torch, "visited") else "first", flush=True)
+        torch.visited = True
+        if str(trainer.default_root_dir).endswith("seed-1"):
+            os.kill(os.getpid(), 9)
+"""
 
 
+@pytest.mark.slow
 def test_a_sweep_survives_a_crash_and_an_interrupt_and_then_finishes(tmp_path, capsys):
     sweep = tmp_path / "sweep"
     options = tiny("steps=300", "checkpoint_every=5", *SMALL)
@@ -51,6 +67,7 @@ def test_a_sweep_survives_a_crash_and_an_interrupt_and_then_finishes(tmp_path, c
     assert Run(first).results_file.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_a_preempted_job_saves_and_is_requeued(tmp_path):
     """submitit's local executor, given Slurm's two signals. test_slurm.py does the same on a real cluster."""
     run, options = tmp_path / "seed-3", tiny("seed=3", "steps=150", "checkpoint_every=5", *SMALL)
@@ -71,30 +88,62 @@ def test_a_preempted_job_saves_and_is_requeued(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("gpus", "n_jobs", "expected"),
-    [(("3", "5"), -1, ["3", "5"]), (("3", "5"), 4, ["3", "3", "5", "5"]), (("7",), 3, ["7"] * 3), ((), -1, [None] * 4)],
+    ("free", "option", "expected"),
+    [
+        ([80], "hydra.launcher.n_jobs=-1", "3333"),  # a run for each core
+        ([80, 80], "hydra.launcher.n_jobs=-1", "3355"),
+        ([5, 1], "hydra.launcher.n_jobs=-1", "335"),  # or as many as fit
+        ([1, 1], "hydra.launcher.n_jobs=3", "335"),
+        ([80, 80], "hydra/launcher=submitit_local", "3355"),
+        ([], "hydra.launcher.n_jobs=-1", [None] * 4),
+    ],
 )
-def test_runs_at_once_are_spread_over_the_gpus_and_share_them(gpus, n_jobs, expected, tmp_path, monkeypatch):
+def test_runs_share_the_gpus_as_cores_and_memory_allow(free, option, expected, tmp_path, monkeypatch):
+    """Six runs that need 2 units of memory each, on four cores."""
     found = []
 
-    def check(configs, *_, **__):
-        return gpus
-
     def launch(master, worker, *_):
-        together = Barrier(master.hydra.launcher.n_jobs)
+        together = Barrier(master.hydra.launcher.get("n_jobs", len(worker.gpus)))
 
         def hold(_):
-            with worker._gpu() as environment:
+            with worker._gpu() as gpu:
                 together.wait(30)
-                return environment.get("CUDA_VISIBLE_DEVICES")
+                return gpu
 
         with ThreadPoolExecutor(together.parties) as pool:
             found.extend(pool.map(hold, range(together.parties)))
 
-    for name, value in {"_check": check, "_launch": launch, "cpu_count": lambda: 8}.items():
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
+    monkeypatch.setattr(gpus.torch.cuda, "device_count", lambda: len(free))
+    monkeypatch.setattr(gpus, "free_memory", lambda: free)
+    for name, value in {"_check": lambda *_, **__: 2 * bool(free), "_launch": launch, "cpu_count": lambda: 4}.items():
         monkeypatch.setattr(f"disent.training.launch.sweep.{name}", value)
-    main(["train", "-m", "seed=0,1,2,3", f"hydra.launcher.n_jobs={n_jobs}", f"sweep_dir={tmp_path}"])
+    monkeypatch.setattr("disent.cli.train.report_sweep", lambda *_: 0)
+    main(["train", "-m", "seed=range(6)", option, f"sweep_dir={tmp_path}"])
     assert Counter(found) == Counter(expected)
+
+
+def test_a_runs_gpu_memory_grows_with_its_batch_and_its_images():
+    small, large = (models.VAE(models.Locatello((1, side, side))) for side in (64, 128))
+    first, second = (gpus.memory_needed(model, 128) - gpus.memory_needed(model, 64) for model in (small, large))
+    assert first > 64 * 2 * 4 * 32**3  # the first layer's output and the last one's input, in float32
+    assert second == pytest.approx(4 * first, rel=0.05)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="only there are runs forked")
+def test_a_worker_imports_once_and_no_run_sees_what_another_did(tmp_path, monkeypatch):
+    (tmp_path / "nosy.py").write_text(NOSY)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    options = tiny("seed=0,1,2", "metrics=[]", "steps=1", "+callbacks.nosy._target_=nosy.Nosy", *SMALL)
+    assert main(["train", "-m", *options, "hydra.launcher.n_jobs=1", "sweep_dir=sweep"]) == 1
+    runs = [Run(tmp_path / "sweep" / f"seed-{seed}") for seed in range(3)]
+    assert [run.read_results().error for run in runs] == [None, "killed by signal 9", None]
+    assert len({re.search(r"parent \d+ first", run.log_file.read_text())[0] for run in runs}) == 1
+    server = int(re.search(r"parent (\d+)", runs[0].log_file.read_text())[1])
+    psutil.wait_procs([psutil.Process(server)], timeout=30)
+    assert not psutil.pid_exists(server)
 
 
 def test_names_are_distinct_and_fit_for_a_path():

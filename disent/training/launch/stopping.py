@@ -29,6 +29,8 @@ class KeepAlive:
 
 
 def is_released(path: str) -> bool:
+    if not Path(path).parent.exists():  # FileLock would make it again
+        return True
     try:
         with FileLock(path, timeout=0):
             return True

@@ -1,6 +1,5 @@
 """Many runs through a Hydra launcher. All are checked and given folders first, so each job is only a resume."""
 
-import os
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -42,7 +41,7 @@ def sweep(composed: Sequence[DictConfig], configs: Sequence[Config]) -> tuple[Pa
     names = name_runs(overrides, [config.seed for config in configs])
     names = [chosen_subdir(job) or name for job, name in zip(composed, names, strict=True)]
     refuse_repeats(names, configs)
-    gpus = _check(configs, names, on_cluster=launcher == "SlurmLauncher")
+    gpu_memory = _check(configs, names, on_cluster=launcher == "SlurmLauncher")
 
     given = configs[0].sweep_dir
     folder = make_folder(Path(given).expanduser()) if given else new_folder("sweep")
@@ -59,14 +58,7 @@ def sweep(composed: Sequence[DictConfig], configs: Sequence[Config]) -> tuple[Pa
 
         stop_file = folder.absolute() / ".stop"
         stop_file.unlink(missing_ok=True)
-        places: tuple[str, ...] = ()
-        if launcher == "JoblibLauncher":
-            at_once = master.hydra.launcher.n_jobs
-            if at_once == -1:
-                threads = max(config.trainer.threads for config in configs)
-                at_once = min(len(left), len(gpus) or max(1, cpu_count() // threads))
-            _override(master, {"hydra.launcher.n_jobs": at_once, "hydra.launcher.batch_size": 1})
-            places = tuple(islice(cycle(gpus), at_once))
+        places = _share_machine(master, launcher, configs, len(left), gpu_memory)
         for run, _ in left:
             run.update_results(status="pending", error=None)
 
@@ -114,15 +106,14 @@ def _fit_launcher(config: Config, options: DictConfig, launcher: str) -> None:
         trainer.threads = options.get("cpus_per_task") or 1
 
 
-def _check(configs: Sequence[Config], names: Sequence[str], on_cluster: bool) -> tuple[str, ...]:
-    """Build every run once. Returns the CUDA GPUs that the runs will share. Apple's one GPU needs no sharing out."""
+def _check(configs: Sequence[Config], names: Sequence[str], on_cluster: bool) -> int:
+    """Build every run once. Returns the most CUDA memory that one needs, or 0. Apple's GPU needs no sharing out."""
     import_lightning()
-    import torch
-
     from disent.training.job import Job
+    from disent.training.launch.gpus import memory_needed
     from disent.training.launch.ranks import check_trainer
 
-    accelerators = set()
+    need = 0
     for name, config in zip(names, configs, strict=True):
         here = replace(config.trainer, accelerator="cpu", devices=1, num_nodes=1, precision="32-true")
         try:
@@ -130,11 +121,32 @@ def _check(configs: Sequence[Config], names: Sequence[str], on_cluster: bool) ->
             job = Job(replace(config, trainer=here) if on_cluster else config)  # a login node has no GPU
         except DisentError as error:
             raise DisentError(f"{name}: {error}") from error
-        accelerators.add(job.ranks.accelerator)
-    if "cuda" not in accelerators:
+        if job.ranks.accelerator == "cuda":
+            need = max(need, memory_needed(job.model, max(config.batch_size, config.scoring.batch_size)))
+    return need
+
+
+def _share_machine(
+    master: DictConfig, launcher: str, configs: Sequence[Config], runs: int, gpu_memory: int
+) -> tuple[str, ...]:
+    """Settle how many runs go at once: as many as the cores and the GPUs' memory allow. Returns each one's GPU."""
+    from disent.training.launch import gpus
+
+    options = master.hydra.launcher
+    # Unless it is given gpus_per_node, submitit's local launcher hides every GPU from its jobs.
+    if launcher != "JoblibLauncher" and (launcher != "LocalLauncher" or options.get("gpus_per_node") or not gpu_memory):
         return ()
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return tuple(visible.split(",") if visible else map(str, range(torch.cuda.device_count())))
+    if any(config.trainer.devices != 1 for config in configs):
+        return (",".join(gpus.visible_gpus()),)  # in turn, each with them all
+    places, at_once = [], options.get("n_jobs", -1)
+    if at_once == -1:
+        at_once = min(runs, max(1, cpu_count() // max(config.trainer.threads for config in configs)))
+        places = gpus.places(gpu_memory, at_once)[:runs] if gpu_memory else []
+    elif gpu_memory:
+        places = list(islice(cycle(gpus.visible_gpus()), at_once))
+    if launcher == "JoblibLauncher":
+        _override(master, {"hydra.launcher.n_jobs": len(places) or at_once, "hydra.launcher.batch_size": 1})
+    return tuple(places)
 
 
 def _launch(master: DictConfig, worker: Worker, jobs: list[list[str]], folder: Path) -> None:

@@ -1,9 +1,7 @@
-"""What a launcher calls for each of a sweep's runs. The run gets a process of its own, so a crash ends no other."""
+"""What a launcher calls for each of a sweep's runs: it starts the run's process, and stops it with the sweep."""
 
 import os
 import signal
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from disent.errors import DisentError
 from disent.runs.folder import Run
+from disent.training.launch import processes
 from disent.training.launch.stopping import KeepAlive, is_released
 from disent.utils.signals import StopSignal
 
@@ -47,20 +46,10 @@ class Worker:
             orphaned = self.sweep_lock is not None and is_released(self.sweep_lock)
             return bool(stop.number) or orphaned or self.stop_file.exists()
 
-        if stopping():
-            return
-        with self._gpu() as gpu, run.log_file.open("a") as log, KeepAlive() as lock:
-            threads = str(run.config()["trainer"]["threads"])
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "disent.cli.child", str(run.folder), lock.path],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                env=os.environ | gpu | {"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads},
-                # Either keeps Ctrl-C from the run, which hears of it only through the lock.
-                start_new_session=True,
-                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-            )
+        with self._gpu() as gpu, KeepAlive() as lock:
+            if stopping():
+                return
+            process = processes.start(run, lock.path, gpu, self.sweep_lock)
             try:
                 while process.poll() is None and not stopping():
                     time.sleep(0.1)
@@ -71,10 +60,10 @@ class Worker:
             _note_failure(run, process.returncode)
 
     @contextmanager
-    def _gpu(self) -> Iterator[dict[str, str]]:
-        """The environment that gives a run the first place in `gpus` which no other run of this sweep holds."""
+    def _gpu(self) -> Iterator[str | None]:
+        """The first place in `gpus` which no other run of this sweep holds."""
         if not self.gpus:
-            yield {}
+            yield None
             return
         for place, gpu in cycle(enumerate(self.gpus)):
             try:
@@ -82,7 +71,7 @@ class Worker:
             except Timeout:
                 continue
             with held:
-                yield {"CUDA_VISIBLE_DEVICES": gpu}
+                yield gpu
             return
 
 

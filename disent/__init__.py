@@ -12,18 +12,20 @@ if TYPE_CHECKING:
     from disent.auditing import audit
     from disent.comparison.api import compare
     from disent.evaluation.api import evaluate, traverse
+    from disent.evaluation.codes import encode
     from disent.metrics import score
     from disent.runs.checkpoints import load
     from disent.training.aligning import align
     from disent.training.api import train
 
 __version__ = "0.1.0"
-__all__ = ["DisentError", "align", "audit", "compare", "evaluate", "load", "score", "train", "traverse"]
+__all__ = ["DisentError", "align", "audit", "compare", "encode", "evaluate", "load", "score", "train", "traverse"]
 
 _FUNCTIONS = {
     "align": "training.aligning",
     "audit": "auditing",
     "compare": "comparison.api",
+    "encode": "evaluation.codes",
     "evaluate": "evaluation.api",
     "load": "runs.checkpoints",
     "score": "metrics",

@@ -7,9 +7,9 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.loggers import Logger
 
 from disent.callbacks.base import EvaluationCallback, step_of
-from disent.evaluation.evaluator import TRAINING_METRICS, Evaluator
+from disent.evaluation.evaluator import Evaluator
 from disent.evaluation.pool import Pool
-from disent.metrics import Report
+from disent.metrics import TRAINING_METRICS, Report
 
 
 class Scores(EvaluationCallback):

@@ -10,13 +10,15 @@ from importlib import import_module
 from disent import __version__
 from disent.errors import DisentError
 
+_FIRST_COMMAND = "disent train experiment=fast model.align=true"
 COMMANDS = {
     "train": "train a model, or a sweep of them with -m",
-    "evaluate": "score a run's checkpoint",
+    "evaluate": "show all of a run's scores, and how far to trust them",
     "traverse": "draw a run's latent traversals as PNG and GIF",
     "align": "solve for a run's latent axes, as a new run",
+    "encode": "write every image's code to a table",
     "compare": "compare runs across settings and seeds",
-    "board": "open TensorBoard on runs",
+    "board": "move a run's latents by hand, beside its curves, in TensorBoard",
     "score": "score codes and factors from any model",
     "stress": "map where each metric misleads",
     "data": "fetch a public dataset, or check the drawn images against a dSprites or 3D Shapes file",
@@ -55,8 +57,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _overview() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="disent",
-        description="Train disentangled VAEs and score any representation.",
-        epilog="Start with: disent train experiment=quickstart",
+        description="Train models that find what varies in a set of images, and score how well they separate it.",
+        epilog=f"Start with: {_FIRST_COMMAND}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"disent {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

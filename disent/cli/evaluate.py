@@ -5,10 +5,12 @@ disent evaluate runs/x data=noisy_dsprites        on other images of the same si
 """
 
 import argparse
+import math
 from pathlib import Path
 
 from disent.cli.options import add_run
-from disent.runs.results import Validation
+from disent.runs.results import Diagnostics
+from disent.runs.verdict import reconstruction_summary
 from disent.utils.files import plain, to_json
 from disent.utils.importing import import_lightning
 from disent.utils.text import printable
@@ -36,7 +38,6 @@ def run(args: argparse.Namespace) -> None:
     import_lightning()
     from disent.cli.audit_display import print_audit
     from disent.cli.display import print_scores, progress_bar
-    from disent.cli.outcome import describe
     from disent.evaluation.api import evaluate
     from disent.training.other_data import other_data
     from disent.utils.hardware import keep_memory
@@ -54,7 +55,10 @@ def run(args: argparse.Namespace) -> None:
         added = {"step": found.step, "diagnostics": found.diagnostics} | ({"data": args.data} if args.data else {})
         print(to_json((found if audited else report).to_dict() | added))
         return
-    print(describe(Validation.model_validate({"step": found.step, "diagnostics": plain(found.diagnostics)})))
+    diagnostics = Diagnostics.model_validate(plain(found.diagnostics))
+    print(f"Step {found.step:,}: {_in_nats(diagnostics)}.", reconstruction_summary(diagnostics), sep="\n")
+    if found.warning:
+        print(f"warning: {found.warning}")
     if not report.scores:
         print(*report.notes, "No scores: they need data with known factors, and some --metrics.", sep="\n")
         return
@@ -64,3 +68,9 @@ def run(args: argparse.Namespace) -> None:
         print_audit(found)
     else:
         print_scores(report)
+
+
+def _in_nats(found: Diagnostics) -> str:
+    rate, seen = "" if math.isnan(found.kl) else f"KL {found.kl:.1f} nats, ", found.reconstruction_seen
+    gap = "" if math.isnan(seen) else f" on held-out images, and {seen:.1f} on seen ones"
+    return f"{rate}reconstruction {found.reconstruction:.1f}{gap}"

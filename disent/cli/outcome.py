@@ -1,62 +1,54 @@
 """What `disent train` prints at its end, and its exit status."""
 
-import math
 import signal
 from collections.abc import Sequence
 from pathlib import Path
 
-from disent.auditing.checks import COLLAPSED_KL
-from disent.auditing.findings import COLLAPSED
 from disent.cli.display import print_list, score_table, text
 from disent.errors import DisentError
+from disent.metrics import HEADLINES, TRAINING_METRICS, about, in_order
 from disent.runs.folder import Run
-from disent.runs.results import RecordedAudit, RecordedFinding, Validation
+from disent.runs.results import RecordedAudit, Results
+from disent.runs.verdict import reconstruction_summary, reconstruction_warning
 from disent.utils.terminal import command, make_console, pasteable, say
 
 _MOST_FINDINGS = 3  # they come in order of importance
 
 
 def report_run(run: Run) -> int:
-    results, folder = run.read_results(), pasteable(run.folder)
+    results, folder, out = run.read_results(), pasteable(run.folder), make_console()
     if results.status != "finished":
         say(f"Stopped and saved. To go on: {command()} train resume={folder}")
         return 128 + (results.signal or signal.SIGINT)
-    audit = results.audit or RecordedAudit()
-    if results.scores:
-        levels = {"chance": audit.chance, "perfect": audit.perfect}
-        make_console().print(score_table(results.scores, {name: level for name, level in levels.items() if level}))
-    out = make_console()
-    out.soft_wrap = True  # paths stay whole
-    for key, reason in results.reasons.items():
-        out.print(text(f"{key} is not defined: {reason}."))
+    config, audit, shown = run.config(), results.audit or RecordedAudit(), _shown_scores(results)
+    recorded = {key: one.to_dict() for key, one in results.about.items()}
+    if shown:
+        levels = {"chance": audit.chance, "perfect": audit.perfect} if results.audit else {}
+        out.print(score_table({key: results.scores[key] for key in shown}, levels, recorded, explain=True))
+        if levels:
+            out.print("Chance is what shuffled latents score, and perfect is what the true factors score.")
+    for key in set(shown) & set(results.reasons):
+        out.print(text(f"{about(key, recorded).title} is not defined: {results.reasons[key]}."))
     if results.stopped_early:
-        out.print(f"A callback or trainer.max_time stopped it before its {run.config()['steps']:,} steps.")
-    out.print(describe(results))
-    if not results.audit and results.diagnostics.kl < COLLAPSED_KL:  # an audit says so itself
-        out.print(f"With so little KL the posterior has collapsed; {COLLAPSED.advice}.")
-    findings = audit.findings
-    print_list(make_console(), "The audit warns", map(_in_short, findings[:_MOST_FINDINGS]))
-    out.print(f"\nRun:     {folder}\nView:    {command()} board {folder}")
-    if findings:
-        more = f"  # with {len(findings) - _MOST_FINDINGS} more" if len(findings) > _MOST_FINDINGS else ""
-        out.print(f"Details: {command()} evaluate {folder}{more}")
+        out.print(f"A callback or trainer.max_time stopped it at step {results.step:,} of {config['steps']:,}.")
+    out.print(reconstruction_summary(results.diagnostics))
+    poor = reconstruction_warning(results.diagnostics, config)
+    findings = [finding.message for finding in audit.findings if set(finding.metrics) & set(shown)]
+    print_list(out, "Warnings", [*filter(None, [poor]), *findings[:_MOST_FINDINGS]])
+
+    pictures = [run.traversal, *[run.pictures / "extremes.png"] * (not results.scores)]
+    lines = {"Look at": " and ".join(pasteable(picture) for picture in pictures if picture.exists())}
+    lines["Explore"] = f"{command()} board {folder}"
+    lines |= {"All scores": f"{command()} evaluate {folder}"} if shown else {"Codes": f"{command()} encode {folder}"}
+    say("".join(f"\n{f'{name}:':12}{line}" for name, line in lines.items() if line), stderr=False)
     return 0
 
 
-def _in_short(finding: RecordedFinding) -> str:
-    """The evidence, which is a message's first sentence. A collapse also needs its advice."""
-    return finding.message if finding.kind == "collapsed" else f"{finding.message.partition('. ')[0].rstrip('.')}."
-
-
-def describe(validation: Validation) -> str:
-    found = validation.diagnostics
-    rate = "" if math.isnan(found.kl) else f"KL {found.kl:.1f} nats, "
-    seen = found.reconstruction_seen
-    gap = "" if math.isnan(seen) else f" on held-out images, and {seen:.1f} on seen ones"
-    return (
-        f"Step {validation.step:,}: {found.active} of {len(found.kl_per_latent)} latents active, "
-        f"{rate}reconstruction {found.reconstruction:.1f}{gap}."
-    )
+def _shown_scores(results: Results) -> list[str]:
+    """The headline scores, and those of any metric that the user added."""
+    usual = {key for key, one in results.about.items() if one.metric in TRAINING_METRICS} - set(HEADLINES)
+    keys = in_order(results.scores)
+    return [key for key in keys if key not in usual] if set(HEADLINES) <= set(keys) else keys
 
 
 def report_sweep(folder: Path, runs: Sequence[Run], stopped_by: int) -> int:

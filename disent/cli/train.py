@@ -1,8 +1,9 @@
 """Train a model, or with -m a sweep of them. Settings are Hydra overrides.
 
-  disent train experiment=quickstart
-  disent train model=factor_vae model.gamma=20 steps=20000 run_dir=runs/factor
-  disent train -m model.beta=1,4,16,64 seed=0,1,2
+  disent train experiment=fast model.align=true
+  disent train experiment=images data=folder data.path=photos
+  disent train experiment=fast model=factor_vae model.gamma=20 run_dir=runs/factor
+  disent train -m experiment=fast model.beta=1,4,16 seed=0,1,2
   disent train resume=runs/factor
 
 `--cfg job` prints every setting.

@@ -1,7 +1,8 @@
-"""Draw a checkpoint's traversals as PNG and GIF, with its reconstructions, prior samples and heat map.
+"""Draw a checkpoint's traversals as PNG and GIF, with its reconstructions, galleries of real images and heat map.
 
 disent traverse runs/x --latents active
 disent traverse runs/x --image photo.png --to 3 --latents 0,4
+disent traverse runs/x --name z3=smile --name z7=turn
 """
 
 import argparse
@@ -9,6 +10,7 @@ import re
 from pathlib import Path
 
 from disent.cli.options import add_run
+from disent.errors import DisentError
 from disent.runs.folder import Run
 from disent.utils.importing import import_lightning
 
@@ -17,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run(parser)
     parser.add_argument("--out", type=Path, metavar="DIR", help="by default, in the run's traversals folder")
     parser.add_argument(
-        "--image", type=_image, default=0, metavar="N|FILE", help="start from the dataset's Nth example, or from a file"
+        "--image", type=_image, metavar="N|FILE", help="start from the Nth example or a file, not from a typical image"
     )
     parser.add_argument(
         "--to", type=_image, metavar="N|FILE", help="also interpolate towards this image, and swap latents with it"
@@ -27,16 +29,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="0,3|active|all",
         help="the latents to show, by number or name (default: the active ones, and a line that names the rest)",
     )
+    parser.add_argument(
+        "--name",
+        action="append",
+        default=[],
+        metavar="z3=smile",
+        help="name a latent from now on, in the run's pictures, tables and board; z3=z3 takes the name back",
+    )
 
 
 def run(args: argparse.Namespace) -> None:
     import_lightning()
     from disent.evaluation.api import traverse
 
-    pictures = traverse(
-        args.run, None, args.image, args.to, args.latents, device=args.accelerator, config_dir=args.config_dir
-    )
-    print(*pictures.save(args.out or _folder(args)), sep="\n")
+    names, owner = dict(map(_name, args.name)), Run.holding(args.run)
+    owner = owner if owner and owner.config_file.exists() else None
+    options = {"names": names, "device": args.accelerator, "config_dir": args.config_dir}
+    pictures = traverse(args.run, None, args.image, args.to, args.latents, **options)
+    if names and owner:
+        owner.write_latent_names({old: new for old, new in (owner.latent_names() | names).items() if old != new})
+        print(owner.names_file)
+    print(*pictures.save(args.out or _folder(args, owner)), sep="\n")
+
+
+def _name(text: str) -> tuple[str, str]:
+    latent, _, name = (part.strip() for part in text.partition("="))
+    if not name:
+        raise DisentError(f"--name takes a latent and its new name, as in z3=smile, not {text!r}")
+    return latent, name
 
 
 def _image(text: str) -> int | Path:
@@ -46,10 +66,9 @@ def _image(text: str) -> int | Path:
         return Path(text)
 
 
-def _folder(args: argparse.Namespace) -> Path:
-    """Comparisons rely on a run's own pictures, so any other view gets a folder named for it: image-3_to-cat-png."""
-    owner = Run.holding(args.run)
-    default = owner.pictures if owner and owner.config_file.exists() else Path(f"traversals-{args.run.stem}")
-    asked = {"image": args.image or None, "to": args.to, "latents": args.latents}
+def _folder(args: argparse.Namespace, owner: Run | None) -> Path:
+    """The run's own pictures stay as they are, so any other view gets a folder named for it: image-3_to-cat-png."""
+    default = owner.pictures if owner else Path(f"traversals-{args.run.stem}")
+    asked = {"image": args.image, "to": args.to, "latents": args.latents}
     parts = [f"{flag}-{getattr(value, 'name', value)}"[:60] for flag, value in asked.items() if value is not None]
     return default / re.sub(r"\W", "-", "_".join(parts))

@@ -3,7 +3,7 @@
 import io
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,8 +20,11 @@ from disent.evaluation.selection import Selection
 from disent.metrics.base import Progress
 from disent.models import Autoencoder
 from disent.readers.inputs import FORMAT
-from disent.utils.files import make_folder, write_bytes
+from disent.runs.results import Diagnostics
+from disent.runs.verdict import reconstruction_warning
+from disent.utils.files import make_folder, plain, write_bytes
 from disent.utils.hardware import torch_threads
+from disent.utils.terminal import command, pasteable, say
 
 PathName = str | os.PathLike[str]
 
@@ -32,6 +35,7 @@ class Evaluation(Audit):
 
     step: int | None = None
     diagnostics: dict[str, Any] = field(default_factory=dict, repr=False)
+    warning: str | None = None  # if it reconstructs poorly
 
 
 def evaluate(
@@ -72,24 +76,27 @@ def evaluate(
         diagnostics = evaluator.diagnose(model, pool) if isinstance(model, Autoencoder) else {}
     checked = checked or Audit(report, report.scores, {}, {}, {}, [])
     _replace_votes(checked, votes)
-    return Evaluation(**vars(checked), step=opened.step, diagnostics=diagnostics)
+    warning = reconstruction_warning(Diagnostics.model_validate(plain(diagnostics)), opened.config)
+    return Evaluation(**vars(checked), step=opened.step, diagnostics=diagnostics, warning=warning)
 
 
 def traverse(
     model: Any,
     data: Any = None,
-    image: Any = 0,
+    image: Any = None,
     to: Any = None,
     latents: Any = None,
     *,
+    names: Mapping[str, str] | None = None,
     device: str | None = None,
     config_dir: PathName | None = None,
     **scoring: Any,
 ) -> Pictures:
     """The pictures of a run, or of any model with `encode` and `decode`.
 
-    They start from `image`: the number of one of the data's examples, a file, a Pillow image or an array. With a
-    second, `to`, there are also an interpolation and swaps. `latents` is "active", "all", or their numbers or names.
+    They start from `image`: the number of one of the data's examples, a file, a Pillow image or an array, and by
+    default a typical example. With a second, `to`, there are also an interpolation and swaps. `latents` is "active",
+    "all", or their numbers or names. `names`, such as {"z3": "smile"}, are added to those in the run's names.yaml.
     """
     selection, opened = Selection(image, to, latents), open_run(model, config_dir, scoring.pop("accelerator", device))
     model, evaluator = opened.model, opened.evaluator(data, ["mig"], **scoring)
@@ -97,7 +104,7 @@ def traverse(
         raise DisentError(f"traversals need a model with encode and decode, and a {type(model).__name__} has no decode")
     recorded = opened.validation() if data is None and not scoring else None
     with torch_threads(opened.threads):
-        pool = evaluator.encode(model, opened.latent_names())
+        pool = evaluator.encode(model, opened.latent_names() | dict(names or {}))
         scores = recorded.scores if recorded and recorded.scores else evaluator.score(pool).scores
         return draw_pictures(model, evaluator, pool, opened.step, opened.title, scores, selection)
 
@@ -123,7 +130,16 @@ def _export(path: Path, evaluator: Evaluator, pool: Pool) -> None:
     kept = [column for column, name in enumerate(inputs["factor_names"]) if name not in excluded]
     for key in {"factors", "factor_names", "kinds"} & set(arrays):
         arrays[key] = np.asarray(arrays[key])[..., kept]
+    dataset, what = evaluator.dataset, ""
+    if isinstance(dataset, Sized):
+        arrays["rows"], what = dataset.rows_of(evaluator.items), "; `rows` says which they are"
+        if dataset.file_names is not None:
+            arrays["files"], what = [dataset.file_names[row] for row in arrays["rows"]], "; `files` names them"
     buffer = io.BytesIO()
     np.savez(buffer, format=FORMAT, **arrays)
     make_folder(path.parent)
     write_bytes(path, buffer.getvalue())
+    say(
+        f"Wrote {pasteable(path)}: the codes of the {len(evaluator.items):,} scored images, in random order{what}. "
+        f"`{command()} encode` gives every image's code, in order."
+    )

@@ -1,14 +1,15 @@
 """Anybody's model as a function from images to an `Encoding`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from disent.errors import DisentError
+from disent.errors import DisentError, unknown
 from disent.models import Autoencoder, Continuous, Encoding, Gaussian, Latent, Posterior
 from disent.models.aligning import Aligned
 from disent.utils.hardware import full_precision
@@ -91,15 +92,21 @@ def overrides_encode(model: Any) -> bool:
     return isinstance(model, Autoencoder) and getattr(model.encode, "__func__", None) is not Autoencoder.encode
 
 
-def latent_space(model: Any, encoding: Encoding) -> list[Latent]:
-    """The model's own account of its latents, or else what the form of its output suggests."""
-    width, latents = encoding.codes.shape[1], getattr(model, "latent_space", None)
+def latent_space(model: Any, encoding: Encoding, names: Mapping[str, str] | None = None) -> list[Latent]:
+    """The model's own account of its latents, or else what its output suggests; with the user's `names` for some."""
+    width, latents, names = encoding.codes.shape[1], getattr(model, "latent_space", None), names or {}
     if not (isinstance(latents, Sequence) and all(isinstance(latent, Latent) for latent in latents)):
         kind = Gaussian if isinstance(encoding, Posterior) else Continuous
-        return [kind(f"z{index}") for index in range(width)]
+        latents = [kind(f"z{index}") for index in range(width)]
     if len(latents) != width:
         raise DisentError(f"latent_space describes {len(latents)} latents, but the code has {width}")
-    return list(latents)
+    own = [latent.name for latent in latents]
+    for name, new in names.items():
+        if name not in own:
+            raise unknown("latent to be named", name, own)
+        if [names.get(other, other) for other in own].count(new) > 1:
+            raise DisentError(f"two latents cannot both be named {new}")
+    return [replace(latent, name=names[latent.name]) if latent.name in names else latent for latent in latents]
 
 
 def concatenate(batches: Iterable[Encoding]) -> Encoding:

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,9 +14,10 @@ from disent.data.torch_dataset import as_dataset
 from disent.errors import DisentError, check_integer, unknown
 from disent.evaluation import encoders
 from disent.evaluation.encoders import frozen
+from disent.evaluation.explained import Explained
 from disent.evaluation.images import Images
 from disent.evaluation.pool import Pool
-from disent.metrics import Report, Sample, make_sample, resolve_metrics, run_metrics
+from disent.metrics import TRAINING_METRICS, Report, Sample, make_sample, resolve_metrics, run_metrics
 from disent.metrics.base import Progress
 from disent.metrics.inputs.splitting import as_groups, split_groups
 from disent.metrics.interventions import vote_scores
@@ -25,7 +25,6 @@ from disent.metrics.solvers.columns import divide
 from disent.metrics.unfairness import unfairness
 from disent.models import Autoencoder, Continuous, Encoding
 
-TRAINING_METRICS = ("beta_vae", "factor_vae", "mig", "dci", "mcc", "r2", "purity_coverage")
 _DISTRIBUTIONS = ("training", "independent", "held_out")
 _VOTE_SCORES = ("beta_vae_score", "factor_vae_score")
 _UNORDERED = ("categorical", "periodic")
@@ -102,10 +101,7 @@ class Evaluator:
             return encoding
 
         encoding = through(encoders.infer)
-        latents = [
-            replace(one, name=(names or {}).get(one.name, one.name)) for one in encoders.latent_space(model, encoding)
-        ]
-        pool = Pool(latents, encoding, seen_rows=seen_rows)
+        pool = Pool(encoders.latent_space(model, encoding, names), encoding, seen_rows=seen_rows)
         if channels != self.dataset.shape[0]:
             how = "the mean of the data's three channels" if channels == 1 else "the data's one channel three times"
             pool.notes.append(f"The model takes {'grey' if channels == 1 else 'RGB'} images, so it was given {how}.")
@@ -169,18 +165,21 @@ class Evaluator:
     def diagnose(self, model: Autoencoder, pool: Pool) -> dict[str, Any]:
         """What needs no labels. `reconstruction` is the distortion and `kl` the rate, in nats an image."""
         tested = Images(self.dataset, self.items[pool.seen_rows :], self.seed) if self.held_out else self.images
+        errors = {"reconstruction": self._reconstruction(model, tested)}
+        if self.held_out:
+            errors["reconstruction_seen"] = self._reconstruction(model, self.images, pool.seen_rows)
         return {
-            "reconstruction": self._reconstruction(model, tested),
-            **(
-                {"reconstruction_seen": self._reconstruction(model, self.images, pool.seen_rows)}
-                if self.held_out
-                else {}
-            ),
+            **errors,
+            **self._explained.measure(model),
             "kl": math.nan if np.isnan(pool.kl).all() else float(np.nansum(pool.kl)),
             "active": int(pool.active.sum()),
             "total_correlation": pool.tested.gaussian_total_correlation().item(),
             "kl_per_latent": pool.kl.tolist(),
         }
+
+    @cached_property
+    def _explained(self) -> Explained:
+        return Explained(self.dataset, self.seed, self.batch_size)
 
     def intervene(self, model: Any, progress: Progress | None = None) -> dict[str, float]:
         """The two vote scores by true interventions on the whole grid, rather than by regrouping the pool."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,14 @@ class Images:
                 waiting = []
             if not left and (self._kept or rows is not None):
                 return
+
+    def take(self, rows: np.ndarray) -> np.ndarray:
+        """(len(rows), ...) of them, with the noise that they were encoded with."""
+        taken = np.empty((len(rows), *self.dataset.shape), np.float32)
+        for number, block in enumerate(islice(self._blocks(), rows.max() // _BLOCK + 1)):
+            inside = rows // _BLOCK == number
+            taken[inside] = block[rows[inside] % _BLOCK].clamp(0, 1).numpy()
+        return taken
 
     def _blocks(self) -> Iterator[Tensor]:
         if self._kept:

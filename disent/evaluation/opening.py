@@ -99,8 +99,7 @@ class OpenRun:
         config = Config.parse(self.config)
         own = self.run.metrics if isinstance(self.run, TrainedRun) else config.metrics
         evaluator = Evaluator(data, own if metrics is None else metrics, **(config.scoring.options() | scoring))
-        if evaluator.held_out:
-            evaluator.notes += _doubts_about_held_out(config.data, evaluator.dataset)
+        evaluator.notes += _doubts_about_held_out(config.data, evaluator.dataset)
         return evaluator
 
 

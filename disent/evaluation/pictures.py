@@ -15,9 +15,10 @@ from disent.auditing.findings import listed
 from disent.data import Dataset
 from disent.evaluation import encoders
 from disent.evaluation.evaluator import Evaluator, main_factor
+from disent.evaluation.galleries import draw_extremes, draw_map
 from disent.evaluation.interpolation import COLUMNS, Endpoints, varied
 from disent.evaluation.pool import Pool
-from disent.evaluation.selection import EXAMPLES, Selection, examples_and, image_name
+from disent.evaluation.selection import EXAMPLES, Selection, examples_and, image_name, typical_example
 from disent.plots.grids import Caption, Label, animation, grid, to_bytes
 from disent.plots.matrices import heat_map
 from disent.runs.title import headline
@@ -30,7 +31,8 @@ _FRAMES = 17
 class Pictures(Mapping[str, Image.Image]):
     """Pillow images by name, which a notebook shows.
 
-    They are grid, animation, reconstructions, samples and heat_map, and for two images interpolation and swaps.
+    They are grid, animation, reconstructions, samples, extremes and map; with known factors heat_map; and for two
+    images interpolation and swaps.
     """
 
     def __init__(self, files: dict[str, bytes], traversals: Sequence[Traversal] = ()) -> None:
@@ -73,8 +75,9 @@ def draw_pictures(
     selection: Selection | None = None,
     quick: bool = False,
 ) -> Pictures:
-    """`title`, `step` and the headline `scores` make the caption. `quick` leaves out the animation and the samples."""
+    """`title`, `step` and the headline `scores` make the caption. `quick` draws only the grid and what goes with it."""
     selection, dataset, rng = selection or Selection(), evaluator.dataset, np.random.default_rng(0)
+    start = typical_example(dataset) if selection.image is None else selection.image
     columns, seen, device = selection.columns(pool), pool.encoding.z.numpy().T, encoders.parameter_of(model).device
     title += "" if step is None else f", step {step:,}"
     where = f" ({evaluator.distribution.replace('_', ' ')})" if scores and evaluator.distribution != "training" else ""
@@ -95,7 +98,7 @@ def draw_pictures(
     labels = [_label(pool, column, factor) for column, factor in zip(columns, follows, strict=True)]
     folded = caption._replace(footnote=_inactive(pool, columns) if selection.latents is None else "")
     with encoders.frozen(model):
-        images, codes = encode(examples_and(selection.image, dataset, rng, device))
+        images, codes = encode(examples_and(start, dataset, rng, device))
         rows = walks(COLUMNS)
         pictures: dict[str, Any] = {"grid.png": grid(rows, labels, folded)}
         if not quick:  # in the animation, a few classes take as long as a range
@@ -115,6 +118,9 @@ def draw_pictures(
             drawn = [one.sample(values, 3 * EXAMPLES, rng) for one, values in zip(pool.latents, seen, strict=True)]
             samples = np.split(decode(np.stack(drawn, axis=1)), 3)
             pictures["samples.png"] = grid(samples, [], Caption(title, "Decoded from the prior"))
+            pictures["extremes.png"] = draw_extremes(evaluator.images, pool, columns, labels, title)
+            if len(pool.latents) > 1:
+                pictures["map.png"] = draw_map(evaluator.images, pool, title)
         if information:
             heading = "Mutual information / the factor's entropy" + ", on seen rows" * evaluator.held_out
             pictures["heat_map.png"] = heat_map(
@@ -123,7 +129,7 @@ def draw_pictures(
         if selection.to is not None:
             others, their_codes = encode(examples_and(selection.to, dataset, np.random.default_rng(0), device))
             ends = Endpoints(np.stack([images[-1], others[-1]]), np.stack([codes[-1], their_codes[-1]]), decode)
-            footnote = f"A is {image_name(selection.image)}, and B is {image_name(selection.to)}."
+            footnote = f"A is {image_name(start)}, and B is {image_name(selection.to)}."
             named = caption._replace(footnote=footnote)
             pictures["interpolation.png"] = ends.interpolation(model, pool, columns, labels, named)
             pictures["swaps.png"] = ends.swaps(pool, columns, bool(selection.chosen), named)

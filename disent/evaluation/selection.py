@@ -18,26 +18,27 @@ from disent.errors import DisentError, check_integer, unknown
 from disent.evaluation.pool import Pool
 
 EXAMPLES = 10  # that are reconstructed
+_CANDIDATES = 200  # for the typical one
 _MOST_EXAMPLES = 1_000_000
 
 
 @dataclass(frozen=True)
 class Selection:
-    """An image is the number of one of the dataset's examples, a file, a Pillow image or an array.
+    """An image is the number of one of the dataset's examples, a file, a Pillow image or an array; None is typical.
 
     `latents` is "active", "all", or names and numbers, as a list or with commas. By default the inactive are folded.
     """
 
-    image: Any = 0
+    image: Any = None
     to: Any = None
     latents: Any = None
 
     def __post_init__(self) -> None:
-        for name, image in [("image", self.image), ("to", 0 if self.to is None else self.to)]:
+        for name, image in [("image", self.image), ("to", self.to)]:
             if isinstance(image, str | os.PathLike):
                 if not Path(image).is_file():
                     raise DisentError(f"{name} is an example's number or an image file, and there is no file {image}")
-            elif not _is_picture(image) and check_integer(name, image, 0) > _MOST_EXAMPLES:
+            elif image is not None and not _is_picture(image) and check_integer(name, image, 0) > _MOST_EXAMPLES:
                 raise DisentError(
                     f"{name} counts random examples, not rows of the dataset: give at most {_MOST_EXAMPLES:,}"
                 )
@@ -67,6 +68,18 @@ class Selection:
         if self.chosen:
             return list(dict.fromkeys(known[name] for name in self.chosen))
         return np.flatnonzero(pool.active | (self.latents == "all")).tolist() or [0]
+
+
+def typical_example(dataset: Dataset) -> int:
+    """The number of the example that is most like the mean image, whatever the model. A grid chooses its own first.
+
+    By correlation, since the nearest image would be the one with the least contrast.
+    """
+    if dataset.factor_grid is not None:
+        return 0
+    images = dataset.images(dataset.examples(_CANDIDATES), np.random.default_rng(0), torch.device("cpu")).flatten(1)
+    images = images - images.mean(1, keepdim=True)
+    return int(torch.cosine_similarity(images, images.mean(0)).argmax())
 
 
 def examples_and(image: Any, dataset: Dataset, rng: np.random.Generator, device: torch.device) -> Tensor:

@@ -7,11 +7,12 @@ from disent.metrics.registry import METRICS, resolve_metrics, score_keys, split_
 from disent.metrics.report import Report
 from disent.metrics.sample import Sample
 from disent.metrics.scoring import run_metrics, score
-from disent.metrics.titles import HEADLINES, about, in_order
+from disent.metrics.titles import HEADLINES, TRAINING_METRICS, about, in_order
 
 __all__ = [
     "HEADLINES",
     "METRICS",
+    "TRAINING_METRICS",
     "About",
     "Attribution",
     "Metric",

@@ -10,6 +10,7 @@ from disent.metrics.registry import built_in
 Recorded = Mapping[str, Mapping[str, Any]] | None  # the `about` of a report or of a run's results
 
 HEADLINES = ("mig", "dci_disentanglement", "factor_vae_score")
+TRAINING_METRICS = ("beta_vae", "factor_vae", "mig", "dci", "mcc", "r2", "purity_coverage")  # a run's, by default
 _UNBOUNDED = (-math.inf, math.inf)
 
 

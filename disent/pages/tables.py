@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from disent.utils.files import write_text
+from disent.utils.files import atomic
 
 FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -15,10 +15,15 @@ NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
     """Write a frame without its index. Text that could start a formula gets a leading apostrophe."""
-    cells = [[_as_text(cell) for cell in row] for row in table.itertuples(index=False, name=None)]
-    safe = pd.DataFrame(cells, columns=[_as_text(name) for name in table.columns], dtype=object)
-    # Quoting all text keeps a semicolon or tab in it from starting a cell where that is the separator.
-    write_text(path, safe.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n"))
+    safe = table.apply(lambda column: column if column.dtype.kind in "fiub" else _as_texts(column))
+    safe.columns = [_as_text(name) for name in table.columns]
+    with atomic(path) as partial:
+        # Quoting all text keeps a semicolon or tab in it from starting a cell where that is the separator.
+        safe.to_csv(partial, index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n", errors="backslashreplace")
+
+
+def _as_texts(column: pd.Series) -> pd.Series:
+    return pd.Series([_as_text(cell) for cell in column], column.index, object)  # `map` would turn integers into floats
 
 
 def _as_text(cell: Any) -> Any:

@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Sequence
+from colorsys import hsv_to_rgb
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -116,13 +117,24 @@ def to_bytes(picture: Image.Image | list[Image.Image]) -> bytes:
     return buffer.getvalue()
 
 
+def to_rgb(images: np.ndarray) -> np.ndarray:
+    """(..., channels, height, width) -> (..., 3, height, width). Channels get evenly spaced hues, from red.
+
+    >>> to_rgb(np.array([1.0, 0.5]).reshape(2, 1, 1)).ravel().tolist()
+    [1.0, 0.5, 0.5]
+    """
+    channels = images.shape[-3]
+    hues = np.array([hsv_to_rgb(channel / channels, channels > 1, 1) for channel in range(channels)])
+    return np.einsum("...chw,ck->...khw", images, hues / hues.sum(axis=0))
+
+
 def _tiles(rows: Sequence[np.ndarray], labels: Sequence[Label], least: int) -> list[list[Image.Image]]:
     """With faint rows faded, and enlarged to `least` pixels a side or more."""
     channels, height, width = rows[0].shape[1:]
     zoom, faint = -(-least // min(height, width)), {row for row, label in enumerate(labels) if label.faint}
     tiles = []
     for row, images in enumerate(rows):
-        images = images[:, :3].transpose(0, 2, 3, 1) if channels >= 3 else images[:, 0]
+        images = images[:, 0] if channels == 1 else to_rgb(images).transpose(0, 2, 3, 1)
         pixels = (255 * np.nan_to_num(0.7 + 0.3 * images if row in faint else images)).round().astype(np.uint8)
         size = zoom * width, zoom * height
         tiles.append([Image.fromarray(one).resize(size, Image.Resampling.NEAREST) for one in pixels])

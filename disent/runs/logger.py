@@ -11,7 +11,7 @@ from disent.metrics import in_order
 from disent.runs.config import Config
 from disent.runs.settings import flatten
 
-_MEASURES = ("reconstruction", "kl", "step")  # the step is here, since the tab keeps an extended run's first settings
+_MEASURES = ("explained", "reconstruction", "kl", "step")  # the tab keeps an extended run's first `steps`
 
 
 class RunLogger(TensorBoardLogger):

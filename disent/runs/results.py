@@ -26,6 +26,7 @@ class Diagnostics(_Part):
     reconstruction_seen: Number = math.nan  # where `reconstruction` is of held-out images
     explained: Number = math.nan  # the share of the images' variance that is reconstructed
     explained_pca: Number = math.nan  # the same for PCA, with a component for each latent
+    explained_on: str = ""  # "held_out" or "training" images
     kl: Number = math.nan
     kl_per_latent: list[Number] = []
     active: int | None = None

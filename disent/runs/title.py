@@ -23,8 +23,13 @@ def headline(scores: Mapping[str, float]) -> str:
 
 
 def brief(validation: Validation) -> str:
-    error = validation.diagnostics.reconstruction
-    return headline(validation.scores) or ("" if math.isnan(error) else f"reconstruction {error:.1f}")
+    """For a progress bar: the first score, and how well the model reconstructs."""
+    explained = validation.diagnostics.explained
+    parts = [
+        headline(validation.scores).partition(" · ")[0],
+        "" if math.isnan(explained) else f"explains {explained:z.0%}",
+    ]
+    return " · ".join(filter(None, parts))
 
 
 def run_title(config: Mapping[str, Any]) -> str:

@@ -18,6 +18,7 @@ from disent.runs.config import Config, origin_of
 from disent.runs.folder import Run
 from disent.runs.settings import flatten
 from disent.runs.trained import TrainedRun
+from disent.runs.verdict import reconstruction_warning
 from disent.training import single
 from disent.training.composing import CONFIGS
 from disent.training.describing import describe, require_same
@@ -26,6 +27,7 @@ from disent.training.launch.ranks import Ranks, rank
 from disent.training.resuming import resumed_config, run_to_resume
 from disent.utils.components import UNSAVED, to_spec
 from disent.utils.files import plain
+from disent.utils.terminal import say
 
 _SETTINGS = ("batch_size", "seed", "val_every", "slow_every", "checkpoint_every", "log_every", "scoring")
 
@@ -90,6 +92,8 @@ def train(
         # A signal in the last validation lets the run finish, but must still end the caller's loop.
         if (results := run.read_results()).status == "interrupted" or (started and results.signal):
             raise KeyboardInterrupt(f"stopped and saved; go on with resume={str(run.folder)!r}")
+        if warning := reconstruction_warning(results.diagnostics, config.to_dict()):
+            say(f"warning: {warning}")
         if Ranks.of(config.trainer).count > 1:  # other processes may have trained copies of it
             checkpoints.restore(checkpoints.read(run.folder), model)
     return TrainedRun(run.folder, model.eval(), dataset, config.metrics if chosen is None else chosen)

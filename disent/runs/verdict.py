@@ -1,0 +1,43 @@
+"""Whether a model reconstructs its images well enough for its latents to mean something, in plain words."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from disent.runs.results import Diagnostics
+
+_LITTLE = 0.6  # of the variance
+
+
+def reconstruction_summary(found: Diagnostics) -> str:
+    latents = len(found.kl_per_latent)
+    used = f"{found.active} of its {latents} latents {'is' if found.active == 1 else 'are'} in use."
+    if math.isnan(found.explained):
+        return used
+    images = "held-out images" if found.explained_on == "held_out" else "the training images"
+    return (
+        f"The model reconstructs {found.explained:z.0%} of the variance of {images}; PCA with {latents} components "
+        f"gets {found.explained_pca:z.0%}. {used}"
+    )
+
+
+def reconstruction_warning(found: Diagnostics, config: Mapping[str, Any]) -> str | None:
+    """With what to try next, if the model does worse than PCA or explains little."""
+    if round(found.explained, 2) < round(found.explained_pca, 2):
+        fault = "The model reconstructs worse than PCA"
+    elif round(found.explained, 2) < _LITTLE:
+        fault = "The model leaves much of the images unexplained"
+    else:
+        return None
+    return f"{fault}, so its latents miss some of what varies. {_advice(config)}"
+
+
+def _advice(config: Mapping[str, Any]) -> str:
+    network, data = (str(config.get(part, {}).get("_target_")).rpartition(".")[2] for part in ("network", "data"))
+    if network == "Palette":
+        lower = "" if "Sprites" in data else " Otherwise try more steps or network.latents, or a lower model.beta."
+        return f"This recipe suits whole scenes: for a small object that moves about, use experiment=fast.{lower}"
+    if "Sprites" in data:
+        return "Try more steps, or a lower weight on the regularizer, such as model.beta."
+    suits = "The pose model suits one rigid object on a plain background. " if network == "Pose" else ""
+    return f"{suits}Try experiment=images, which is made for scenes and real images."

@@ -1,0 +1,179 @@
+"""Images with no factors: their codes, how well they are reconstructed, and galleries of them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from PIL import Image
+from sklearn.decomposition import PCA
+from support import refusal, results, train
+
+import disent
+from disent.cli import main
+from disent.data import ImageFile, Sprites
+from disent.evaluation import Evaluator, galleries
+from disent.evaluation.explained import Explained
+from disent.evaluation.selection import typical_example
+from disent.models import Autoencoder, Categorical, Continuous, Small
+from disent.plots.grids import cut_tiles, to_rgb
+from disent.runs.folder import Run
+from disent.runs.results import Diagnostics
+from disent.runs.verdict import reconstruction_warning
+
+NAMES = ["=1+1.png", *(f"b/{number:02}.png" for number in range(29))]
+
+
+def blobs(rows, seed=0):
+    centres = np.random.default_rng(seed).uniform(8, 24, (rows, 2, 1, 1))
+    distance = ((np.mgrid[:32, :32] - centres) ** 2).sum(axis=1)
+    return (255 * np.exp(-distance / 40)).astype(np.uint8)
+
+
+def as_input(pixels):
+    return torch.from_numpy(pixels[:, None] / np.float32(255))
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    home = tmp_path_factory.mktemp("own")
+    (home / "cells" / "b").mkdir(parents=True)
+    for name, pixels in zip(NAMES, blobs(30), strict=True):
+        Image.fromarray(pixels).save(home / "cells" / name)
+    data = ["data=folder", f"data.path={home}/cells", "data.size=32", f"data.cache_dir={home}/cache"]
+    return train(home / "run", *data, "data.test_share=0.2")
+
+
+def test_every_image_gets_its_own_code_and_error(run):
+    frame, model, images = disent.encode(run, batch_size=7), disent.load(run), as_input(blobs(30))
+    assert list(frame) == ["file", "z0", "z1", "z2", "reconstruction_error"]
+    assert list(frame["file"]) == NAMES
+    np.testing.assert_allclose(frame.iloc[:, 1:4], model.encode(images), atol=1e-6)
+    errors = (model.decode(model.encode(images)) - images).square().mean((1, 2, 3))
+    np.testing.assert_allclose(frame["reconstruction_error"], errors, rtol=1e-4)
+
+
+def test_new_images_and_other_models_are_encoded(run):
+    frame, model = disent.encode(run, blobs(5, 1)), disent.load(run)
+    assert list(frame["row"]) == [0, 1, 2, 3, 4]
+    np.testing.assert_allclose(frame.iloc[:, 1:4], model.encode(as_input(blobs(5, 1))), atol=1e-6)
+    plain = disent.encode(lambda images: images.amax((2, 3)), as_input(blobs(5)))
+    assert list(plain) == ["row", "z0"]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "npz", "parquet"])
+def test_the_command_writes_each_format_and_never_over_a_file(suffix, run, tmp_path, capsys):
+    out = tmp_path / f"codes.{suffix}"
+    assert main(["encode", str(run), str(run.parent / "cells"), "--out", str(out)]) == 0
+    if suffix == "npz":
+        files, codes = np.load(out)["files"], np.load(out)["codes"]
+    else:
+        table = getattr(pd, f"read_{suffix}")(out)
+        files, codes = table["file"], table[["z0", "z1", "z2"]]
+    assert list(files) == ["./" * (suffix == "csv") + NAMES[0], *NAMES[1:]]
+    np.testing.assert_allclose(codes, disent.load(run).encode(as_input(blobs(30))), atol=1e-6)
+    assert "exists already" in refusal(capsys, "encode", run, "--out", out)
+
+
+def test_an_export_says_which_image_each_row_is(run, tmp_path, capsys):
+    disent.evaluate(run, export=tmp_path / "pool.npz")
+    pool, frame = np.load(tmp_path / "pool.npz"), disent.encode(run)
+    assert list(pool["files"]) == list(frame["file"][pool["rows"]])
+    np.testing.assert_allclose(pool["codes"], frame.iloc[pool["rows"], 1:4], atol=1e-6)
+    assert "24 scored images, in random order" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("share", [0.25, None])
+def test_explained_is_scikit_learns_r2_on_the_images_that_it_names(share, tmp_path):
+    np.save(tmp_path / "blobs.npy", pixels := blobs(400))
+    data = ImageFile(tmp_path / "blobs.npy", size=32, cache_dir=tmp_path, **({"test_share": share} if share else {}))
+    model, unseen = Autoencoder(Small(data.shape, latents=4)), data.unseen(np.arange(400))
+    seen, tested = (as_input(pixels[rows]) for rows in (~unseen, unseen if share else ~unseen))
+    pca, flat = PCA(4, svd_solver="full").fit(seen.flatten(1).numpy()), tested.flatten(1).numpy()
+    decoded = model.decode(model.encode(tested)).flatten(1).numpy(), pca.inverse_transform(pca.transform(flat))
+    own, linear = (1 - ((flat - one) ** 2).sum() / ((flat - pca.mean_) ** 2).sum() for one in decoded)
+    assert Explained(data, 0, 128).measure(model) == {
+        "explained": pytest.approx(own, rel=1e-4),
+        "explained_pca": pytest.approx(linear, abs=1e-3),
+        "explained_on": "held_out" if share else "training",
+    }
+
+
+@pytest.mark.parametrize(
+    ("explained", "pca", "network", "data", "words"),
+    [
+        (0.46, 0.75, "Gated", "ImageFile", "worse than PCA.*experiment=images"),
+        (0.40, 0.30, "Pose", "ImageFolder", "unexplained.*one rigid object"),
+        (0.50, 0.55, "Palette", "DSprites", "experiment=fast"),
+        (0.72, 0.67, "Palette", "ImageFile", None),
+        (0.899, 0.901, "Gated", "DSprites", None),
+    ],
+)
+def test_a_poor_reconstruction_comes_with_advice(explained, pca, network, data, words):
+    config = {"network": {"_target_": f"disent.models.{network}"}, "data": {"_target_": f"disent.data.{data}"}}
+    warning = reconstruction_warning(Diagnostics(explained=explained, explained_pca=pca), config)
+    assert warning is None if words is None else pd.Series([warning]).str.contains(words).all()
+
+
+def test_a_run_without_factors_ends_with_a_verdict_and_its_pictures(run, capsys):
+    assert results(run)["diagnostics"]["explained_on"] == "held_out"
+    assert main(["train", f"resume={run}"]) == 0
+    said = " ".join(capsys.readouterr().out.split())
+    assert "of the variance of held-out images; PCA with 3 components" in said
+    assert "worse than PCA" in said
+    assert str(run / "traversals" / "extremes.png") in said
+    assert (run / "traversals" / "map.png").exists()
+
+
+class Centre:
+    """Its codes are where an image's weight lies, and whether that is in the top half."""
+
+    latent_space = (Continuous("x"), Continuous("y"), Categorical("top"))
+
+    def encode(self, images):
+        weights = images[:, 0] / images.sum((1, 2, 3))[:, None, None]
+        x, y = ((weights.sum(axis) * torch.arange(32)).sum(1) for axis in (1, 2))
+        return torch.stack([x, y, (y < 16).float()], 1)
+
+
+def test_galleries_show_real_images_in_the_order_of_their_codes():
+    evaluator = Evaluator(as_input(blobs(600)), [])
+    pool, blank = evaluator.encode(Centre()), galleries.Label([])
+
+    def codes_in(picture):
+        return [Centre().encode(torch.from_numpy(row[:, :1, ::2, ::2])).numpy() for row in cut_tiles(picture)[0]]
+
+    x, bottom, top = codes_in(galleries.draw_extremes(evaluator.images, pool, [0, 2], [blank, blank], ""))
+    np.testing.assert_allclose(x[:, 0], np.percentile(pool.codes[:, 0], galleries.PERCENTILES), atol=0.1)
+    assert (set(bottom[:, 2]), set(top[:, 2])) == ({0}, {1})
+    cells = np.array(codes_in(galleries.draw_map(evaluator.images, pool, "")))
+    assert (np.diff(np.median(cells[..., 0], axis=0)) > 0).all()
+    assert (np.diff(np.median(cells[..., 1], axis=1)) < 0).all()  # the highest is at the top
+
+
+def test_traversals_start_from_a_typical_image_not_a_faint_or_half_black_one():
+    whole = torch.rand(1, 1, 16, 16, generator=torch.Generator().manual_seed(0))
+    halves = [whole * (torch.arange(16) < 8), whole * (torch.arange(16) >= 8)]
+    data = disent.data.TorchDataset(torch.cat([*halves * 10, torch.full_like(whole, 0.25), whole]))
+    number = typical_example(data)
+    assert data.examples(number + 1)[number] == 21
+    assert typical_example(Sprites(32)) == 0
+
+
+def test_a_latents_name_reaches_pictures_and_tables(run, capsys):
+    assert main(["traverse", str(run), "--name", "z1=width", "--latents", "all"]) == 0
+    assert cut_tiles(Image.open(run / "traversals/latents-all/grid.png"))[1][1][0].startswith("width")
+    assert list(disent.encode(run))[1:4] == ["z0", "width", "z2"]
+    for name, cause in [("z0=width", "both be named width"), ("z9=height", "latent to be named")]:
+        assert main(["traverse", str(run), "--name", name]) == 1
+        assert cause in capsys.readouterr().err
+    assert main(["traverse", str(run), "--name", "z1=z1"]) == 0
+    assert Run(run).latent_names() == {}
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4, 5, 31])
+def test_every_channel_shows_in_a_picture(channels):
+    alone = to_rgb(np.eye(channels)[..., None, None])[..., 0, 0]
+    assert len(np.unique(alone, axis=0)) == channels
+    np.testing.assert_allclose(alone.sum(axis=0), 1)
+    if channels == 3:
+        np.testing.assert_allclose(alone, np.eye(3), atol=1e-12)

@@ -17,7 +17,7 @@ from disent.evaluation.encoders import frozen
 from disent.evaluation.explained import Explained
 from disent.evaluation.images import Images
 from disent.evaluation.pool import Pool
-from disent.metrics import TRAINING_METRICS, Report, Sample, make_sample, resolve_metrics, run_metrics
+from disent.metrics import TRAINING_METRICS, Report, Sample, attribute, make_sample, resolve_metrics, run_metrics
 from disent.metrics.base import Progress
 from disent.metrics.inputs.splitting import as_groups, split_groups
 from disent.metrics.interventions import vote_scores
@@ -150,10 +150,14 @@ class Evaluator:
     def audit(self, pool: Pool, report: Report, progress: Progress | None = None) -> Audit:
         return audit_sample(self.sample(pool.scored), self.metrics, report=report, perfect=True, progress=progress)
 
-    def information(self, pool: Pool) -> dict[str, Any] | None:
-        """The heat map: (`latents`, `factors`) `shares`, each a mutual information over the factor's entropy.
+    def attribution(self, pool: Pool) -> dict[str, Any] | None:
+        """Which factors each latent follows: its label in pictures, and its row of the heat map."""
+        return attribute(self.sample(pool)).to_dict() if self.metrics else None
 
-        It names the latents, so it leaves out held-out rows, in which a factor may not even vary.
+    def information(self, pool: Pool) -> dict[str, Any] | None:
+        """What MIG is made from: (`latents`, `factors`) `shares`, each a mutual information over the factor's entropy.
+
+        It leaves out held-out rows, in which a factor may not even vary.
         """
         if not self.metrics:
             return None

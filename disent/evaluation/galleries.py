@@ -25,7 +25,7 @@ def along(latent: Latent, codes: np.ndarray) -> list[tuple[str, np.ndarray]]:
     if latent.kind == "categorical":
         members = {value: np.flatnonzero(codes == value) for value in latent.traverse(codes, len(PERCENTILES))}
         return [
-            (f"= {value:g}, in {len(rows) / len(codes):.0%}", rows[: len(PERCENTILES)])
+            (f"class {value:g}, {len(rows) / len(codes):.0%} of all", rows[: len(PERCENTILES)])
             for value, rows in members.items()
         ]
     order = np.argsort(codes, kind="stable")

@@ -14,7 +14,7 @@ from PIL import Image
 from disent.auditing.findings import listed
 from disent.data import Dataset
 from disent.evaluation import encoders
-from disent.evaluation.evaluator import Evaluator, main_factor
+from disent.evaluation.evaluator import Evaluator
 from disent.evaluation.galleries import draw_extremes, draw_map
 from disent.evaluation.interpolation import COLUMNS, Endpoints, varied
 from disent.evaluation.pool import Pool
@@ -93,8 +93,8 @@ def draw_pictures(
     def walks(frames: int) -> list[np.ndarray]:
         return [decode(varied(codes[-1], c, pool.latents[c].traverse(seen[c], frames))) for c in columns]
 
-    information = evaluator.information(pool)
-    follows = [_follows(pool, column, information) for column in columns]
+    attribution = evaluator.attribution(pool)
+    follows = [_follows(pool, column, attribution) for column in columns]
     labels = [_label(pool, column, factor) for column, factor in zip(columns, follows, strict=True)]
     folded = caption._replace(footnote=_inactive(pool, columns) if selection.latents is None else "")
     with encoders.frozen(model):
@@ -121,11 +121,10 @@ def draw_pictures(
             pictures["extremes.png"] = draw_extremes(evaluator.images, pool, columns, labels, title)
             if len(pool.latents) > 1:
                 pictures["map.png"] = draw_map(evaluator.images, pool, title)
-        if information:
-            heading = "Mutual information / the factor's entropy" + ", on seen rows" * evaluator.held_out
-            pictures["heat_map.png"] = heat_map(
-                information["shares"], information["latents"], information["factors"], heading
-            )
+        if attribution:
+            heading = "Share of each latent's variance" + ", on seen rows" * evaluator.held_out
+            shares = np.array(attribution["shares"], float) * pool.active[:, None]  # the decoder ignores the others
+            pictures["heat_map.png"] = heat_map(shares, attribution["latents"], attribution["factors"], heading)
         if selection.to is not None:
             others, their_codes = encode(examples_and(selection.to, dataset, np.random.default_rng(0), device))
             ends = Endpoints(np.stack([images[-1], others[-1]]), np.stack([codes[-1], their_codes[-1]]), decode)
@@ -144,8 +143,8 @@ def draw_data(dataset: Dataset) -> bytes:
     return to_bytes(grid(np.split(images.clamp(0, 1).numpy(), 4), [], Caption("Training images")))
 
 
-def _follows(pool: Pool, column: int, information: dict[str, Any] | None) -> str:
-    factor = main_factor(information["shares"][column], information["factors"]) if information else None
+def _follows(pool: Pool, column: int, attribution: dict[str, Any] | None) -> str:
+    factor = attribution and attribution["labels"][column]
     return "inactive" if not pool.active[column] else f"~ {factor}" if factor else ""
 
 

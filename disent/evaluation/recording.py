@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from disent.auditing import Audit
 from disent.evaluation.evaluator import Evaluator
 from disent.evaluation.pictures import Pictures, draw_pictures
@@ -51,8 +53,8 @@ def record_validation(run: Run, model: Autoencoder, evaluator: Evaluator, title:
     latents = [{"name": one.name, "kind": one.kind} | _period(one) for one in pool.latents]
     run.write_codes(pool.codes[:_KEPT_CODES], pool.kl)
     run.update_results(**entry, **{key: getattr(report, key) for key in _DETAILS}, latents=latents, audit=None)
-    if information := evaluator.information(pool):
-        entry["information"] = information | {"shares": information["shares"].round(4)}
+    for key, matrix in [("information", evaluator.information(pool)), ("attribution", evaluator.attribution(pool))]:
+        entry |= {key: matrix | {"shares": np.round(matrix["shares"], 4)}} if matrix else {}
     validation = Validation.model_validate(plain(entry))
     run.write_history([*(earlier for earlier in run.read_history() if earlier.step < model.step), validation])
     return Recorded(validation, pool, report, pictures)

@@ -39,11 +39,17 @@ class Diagnostics(_Part):
 
 
 class Information(_Part):
-    """The heat map."""
+    """Mutual information between latents and factors, over each factor's entropy."""
 
     latents: list[str]
     factors: list[str]
     shares: list[list[Number]]  # (latents, factors)
+
+
+class Attribution(Information):
+    """Shares of each latent's variance instead, and what it follows, as in "orientation, by shape"."""
+
+    labels: list[str | None]
 
 
 class Validation(_Part):
@@ -51,6 +57,7 @@ class Validation(_Part):
     scores: dict[str, Number] = {}
     diagnostics: Diagnostics = Diagnostics.model_construct()
     information: Information | None = None
+    attribution: Attribution | None = None
 
 
 class About(_Part):

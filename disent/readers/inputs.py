@@ -143,7 +143,7 @@ def _match_rows(
         notes.append(f"{len(code_rows):,} rows were joined on {keys[0].name!r}, from {sizes}.")
         codes.frame, factors.frame = codes.frame.iloc[code_rows], factors.frame.iloc[factor_rows]
         return
-    if check_order(first, second, "join them with --id-column or --by-index, or pass --by-position to pair them so"):
+    if check_order(first, second, "join them with --id-column or --by-index, or keep their order with --by-position"):
         return
     for table, ids, other in [(codes, first, factors), (factors, second, codes)]:
         if (index := saved_index(ids)) is not None and is_reordered(ids):

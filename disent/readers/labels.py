@@ -83,7 +83,8 @@ def check_labels(table: pd.DataFrame, source: Path, columns: Any, kinds: Any) ->
     except DisentError as error:
         raise DisentError(f"{source}: {error}. See data.factor_columns and data.kinds") from error
     for note in sample.notes:
-        say(note.replace("Declare the kinds", "Set data.kinds"))
+        advice = "If numbers only name classes, set 'data.kinds={NAME:categorical}'"
+        say(note.replace("Declare the kinds to change that", advice))
     text = {}
     for name, values in zip(sample.factor_names, sample.values.T, strict=True):
         if table[name].dtype.kind == "O":

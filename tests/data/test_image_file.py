@@ -157,6 +157,7 @@ def test_part_of_a_grid_cannot(load):
         (RGB.astype(object), {}, "never unpickled"),
         (np.concatenate([0 * RGB, GREY], axis=1), {}, "blank.*data.background=1"),
         ({"train": RGB, "test": RGB}, {}, "more than one array of images.*train"),
+        ({"flat": RGB.reshape(24, -1)}, {}, r"no array of images.*it holds flat \(24, 1536\)"),
         (RGB, {"images_key": "image"}, "did you mean 'images'"),
         ({"images": RGB, "factors": GRID[:20]}, {}, "24 images.*20 rows"),
         ({"images": RGB, "factors": GRID.astype(object)}, {}, "unpickling"),
@@ -190,8 +191,10 @@ def test_a_damaged_file_is_named(tmp_path, damage):
 def test_the_path_is_required_and_is_a_file(tmp_path):
     with pytest.raises(DisentError, match=r"needs data\.path"):
         ImageFile(None)
-    with pytest.raises(DisentError, match="data=folder"):
-        ImageFile(tmp_path)
+    Image.fromarray(GREY[0, 0]).save(tmp_path / "a.png")
+    for path in (tmp_path, tmp_path / "a.png"):
+        with pytest.raises(DisentError, match="data=folder"):
+            ImageFile(path)
 
 
 def test_images_and_labels_come_from_torch_files_and_parquet(tmp_path, everything):

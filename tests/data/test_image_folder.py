@@ -142,7 +142,8 @@ def test_links_are_followed_once(folder, tmp_path):
 
 
 def test_a_folder_without_images_is_refused(tmp_path):
-    with pytest.raises(DisentError, match="holds no images"):
+    np.save(tmp_path / "all.npy", PICTURE)
+    with pytest.raises(DisentError, match=r"holds no images.*all\.npy.*data=file"):
         ImageFolder(tmp_path)
     with pytest.raises(DisentError, match="there is no folder"):
         ImageFolder(tmp_path / "absent")

@@ -14,7 +14,7 @@ from disent.data.files.pixels import Conversion, ImageSource
 from disent.errors import DisentError
 from disent.readers.archives import Archive, npy_header
 from disent.readers.arrays import LazyArray
-from disent.readers.formats import reading
+from disent.readers.formats import IMAGE_SUFFIXES, TABLES, file_format, reading
 
 _LARGEST_BLOCK = 2**28  # bytes, where images are not stored one after another; two blocks are in memory at once
 _IMAGE_NAMES = ("images", "imgs", "image", "x", "data")
@@ -52,8 +52,9 @@ class ArrayImages(ImageSource):
 
 class ArrayFile(Archive):
     def __init__(self, path: Path) -> None:
-        if path.is_dir():
-            raise DisentError(f"{path} is a folder; name a file, or for a folder of images use data=folder")
+        if path.is_dir() or (path.name.lower().endswith(IMAGE_SUFFIXES) and file_format(path) in TABLES):
+            found = "a folder" if path.is_dir() else "one picture"
+            raise DisentError(f"{path} is {found}; name a file of many images, or a folder of them with data=folder")
         super().__init__(path)
 
     def image_name(self, given: str | None) -> str:
@@ -62,11 +63,11 @@ class ArrayFile(Archive):
         found = [name for name, shape in self.shapes.items() if len(shape) >= 3]
         named = [name for name in self.shapes if name.lower() in _IMAGE_NAMES]
         found = self.distinct([name for name in found if name in named] or found or named[:1])
-        if len(found) != 1:
-            raise DisentError(
-                f"{self.path} has {'more than one' if found else 'no'} array of images; set data.images_key to "
-                f"one of: {', '.join(f'{name} {shape}' for name, shape in self.shapes.items()) or '(it is empty)'}"
-            )
+        held = ", ".join(f"{name} {shape}" for name, shape in self.shapes.items()) or "nothing"
+        if not found:
+            raise DisentError(f"{self.path} has no array of images, such as (n, height, width); it holds {held}")
+        if len(found) > 1:
+            raise DisentError(f"{self.path} has more than one array of images; set data.images_key to one of: {held}")
         return found[0]
 
     def images(self, name: str, axes: str | None = None) -> ArrayImages:

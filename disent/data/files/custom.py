@@ -120,7 +120,7 @@ class ImageFile(OwnImages):
         _check_needed(table, factor_names=self._names)
         labels = self.path.with_name(self.path.name.replace("images", "labels").replace("idx3", "idx1"))
         if table is None and file.format == "idx" and labels != self.path and labels.exists():
-            say(f"To score against its labels, set data.factors_path={pasteable(labels)}")
+            say(f"To score against its labels, set data.factors_path={pasteable(labels)} data.kinds=categorical")
         return _Contents(self._converter(images, [self.path], array=name), table, np.arange(len(images)), file)
 
 

@@ -77,8 +77,9 @@ def image_names(files: Sequence[str], stacks: Mapping[str, int]) -> list[str]:
 def find_images(folder: Path) -> list[str]:
     """Sorted paths relative to the folder, at any depth, without hidden files such as macOS's ._NAME.png."""
     if not folder.is_dir():
-        hint = "; for an npz or HDF5 file use data=file" if folder.exists() else ""
-        raise DisentError(f"there is no folder {folder}{hint}")
+        raise DisentError(
+            f"{folder} is a file, so use data=file" if folder.exists() else f"there is no folder {folder}"
+        )
 
     def refuse(error: OSError) -> None:
         raise DisentError(f"cannot list {error.filename}: {error.strerror}")
@@ -95,7 +96,8 @@ def find_images(folder: Path) -> list[str]:
         names += [(parent.relative_to(folder) / name).as_posix() for name in files if not name.startswith(".")]
     images = sorted(name for name in names if name.lower().endswith(IMAGE_SUFFIXES))
     if not images:
-        raise DisentError(f"{folder} holds no images ({', '.join(IMAGE_SUFFIXES)})")
+        hint = f"; if a file such as {min(names)} holds many, name it with data=file" if names else ""
+        raise DisentError(f"{folder} holds no images ({', '.join(IMAGE_SUFFIXES)}){hint}")
     if runs:
         say(f"Folders of disent's own results are left out: {len(runs):,}, such as {runs[0]}")
     if others := Counter(Path(name).suffix for name in names if not name.lower().endswith(IMAGE_SUFFIXES + _TEXT)):

@@ -76,6 +76,9 @@ class PublicDataset(GridDataset):
     def images(self, items: np.ndarray, rng: np.random.Generator, device: torch.device) -> Tensor:
         return self._cached.images(self._rows[self.space.index(items)], device)
 
+    def release(self) -> None:
+        self._cached.release()
+
     def fingerprint(self) -> str:
         return self._cached.fingerprint()
 

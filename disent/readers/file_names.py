@@ -11,11 +11,9 @@ from pandas import DataFrame
 from disent.errors import DisentError
 from disent.readers.formats import IMAGE_SUFFIXES
 from disent.readers.identifiers import UNNAMED, counts_rows, is_text, is_whole
-from disent.readers.names import select
+from disent.readers.names import as_list, select, some
 from disent.utils.terminal import say
 from disent.utils.text import count
-
-_ROWS_SHOWN = 5
 
 
 def match_table(
@@ -43,7 +41,7 @@ def with_sub_folders(table: DataFrame | None, files: Sequence[str], names: Any) 
     {'folder': ['cat', 'dog']}
     """
     paths = [normalize("NFC", file).split("/")[:-1] for file in files]
-    listed = [] if names is True else list(map(str, names if isinstance(names, list | tuple) else [names]))
+    listed = [] if names is True else as_list(names)
     depth = len(listed) or max(1, *map(len, paths))
     for file, path in zip(files, paths, strict=True):
         if len(path) < depth:
@@ -125,17 +123,15 @@ class FileIndex:
         rows: dict[int, int] = {}
         missing = []
         for row, cell in enumerate(cells, 1):
-            found = self.find(cell)
-            if not found:
+            if not (found := self.find(cell)):
                 missing.append(f"{cell!r} (data row {row})")
             elif len(found) > 1:
-                options = " or ".join(self.names[image] for image in found[:_ROWS_SHOWN])
+                options = " or ".join(self.names[image] for image in found[:5])
                 raise DisentError(f"{source}: {cell!r} (data row {row}) could be {options}; give the whole path")
             elif rows.setdefault(found[0], row) != row:
                 raise DisentError(f"{source}: data rows {rows[found[0]]} and {row} both name {self.names[found[0]]}")
         if missing:
-            more = f" and {len(missing) - _ROWS_SHOWN:,} more" if len(missing) > _ROWS_SHOWN else ""
-            raise DisentError(f"{source}: {self.folder} has no image for {', '.join(missing[:_ROWS_SHOWN])}{more}")
+            raise DisentError(f"{source}: {self.folder} has no image for {some(missing, 5)}")
         return list(rows)
 
 

@@ -68,9 +68,9 @@ def saved_index(ids: pd.DataFrame) -> pd.Series | None:
     return next((ids[name] for name in names if is_whole(ids[name]) and ids[name].is_unique), None)
 
 
-def is_reordered(ids: pd.DataFrame) -> bool:
-    """Whether the saved index shows that the rows were sorted or shuffled after they were numbered."""
-    return (index := saved_index(ids)) is not None and not index.is_monotonic_increasing
+def shuffled_index(ids: pd.DataFrame) -> pd.Series | None:
+    """The saved index, if it shows that the rows were sorted or shuffled after they were numbered."""
+    return None if (index := saved_index(ids)) is None or index.is_monotonic_increasing else index
 
 
 def check_order(first: pd.DataFrame, second: pd.DataFrame, advice: str) -> bool:

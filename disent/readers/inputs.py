@@ -1,7 +1,7 @@
 """From the options of `disent score` to the arguments of `disent.score`: the files, their rows and their columns."""
 
 import argparse
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from disent.errors import DisentError
+from disent.errors import DisentError, check_format
 from disent.metrics.inputs.arrays import column_names
 from disent.readers.archives import Archive
 from disent.readers.arrays import LazyArray
@@ -22,14 +22,14 @@ from disent.readers.identifiers import (
     id_arrays,
     id_columns,
     index_columns,
-    is_reordered,
     is_text,
     join,
     name_columns,
     names_ids,
     saved_index,
+    shuffled_index,
 )
-from disent.readers.names import same_names, select
+from disent.readers.names import same_names, select, some
 from disent.readers.tables import read_columns
 
 FORMAT = 1  # of the archives that `disent evaluate --export` writes
@@ -85,7 +85,7 @@ def read_arguments(args: argparse.Namespace) -> tuple[dict[str, Any], list[str]]
 
     if codes is factors and not args.factor_columns:
         names = [name for name in factors.frame if name not in factors.ids]
-        raise DisentError(f"say which columns of {factors.path} are factors with --factor-columns: {_some(names)}")
+        raise DisentError(f"say which columns of {factors.path} are factors with --factor-columns: {some(names)}")
     factor_columns = _columns(factors, args.factor_columns, factor_ids, notes)
     taken = factor_columns if codes is factors else []
     wanted = args.code_columns or _embedding(codes, [*code_ids, *factor_columns], notes)
@@ -97,10 +97,10 @@ def read_arguments(args: argparse.Namespace) -> tuple[dict[str, Any], list[str]]
         shared = [name for name in code_columns if name in factor_columns and isinstance(name, str)]
         copies = [name for name in shared if np.array_equal(codes.frame[name], factors.frame[name])]
         if 0 < len(copies) < len(code_columns) and file_format(codes.path) in TABLES:
-            notes.append(f"{codes.path.name}: these are the factors themselves, and are left out: {_some(copies)}.")
+            notes.append(f"{codes.path.name}: these are the factors themselves, and are left out: {some(copies)}.")
             code_columns = [name for name in code_columns if name not in copies]
         if taken:  # a factor that was not listed would pass for a perfect code
-            notes.append(f"The codes are the other columns: {_some(code_columns)}. Choose them with --code-columns.")
+            notes.append(f"The codes are the other columns: {some(code_columns)}. Choose them with --code-columns.")
     elif both := [name for name in code_columns if name in taken]:
         raise DisentError(f"column {both[0]!r} is chosen as both a code and a factor")
 
@@ -146,7 +146,7 @@ def _match_rows(
     if check_order(first, second, "join them with --id-column or --by-index, or keep their order with --by-position"):
         return
     for table, ids, other in [(codes, first, factors), (factors, second, codes)]:
-        if (index := saved_index(ids)) is not None and is_reordered(ids):
+        if (index := shuffled_index(ids)) is not None:
             problem = f"the row numbers in {table.path} are out of order, as if it had been sorted or shuffled"
             if counts_rows(index.sort_values()) or len(other.frame) > len(index):
                 raise DisentError(
@@ -163,7 +163,7 @@ def _file_names(first: pd.DataFrame, second: pd.DataFrame, notes: list[str]) -> 
     index = FileIndex(Path(), names := files.astype(str).tolist())
     columns = {name: ids for name, ids in second.items() if not (str(name).startswith(UNNAMED) and counts_rows(ids))}
     if len(best := index.best(columns)) != 1:
-        notes.append(f"Check that the factors, which name no images, have the codes' order: {_some(names[:3])}, ...")
+        notes.append(f"Check that the factors, which name no images, have the codes' order: {some(names, 3)}.")
         return []
     return [files, second[best[0]].map(lambda cell: names[found[0]] if len(found := index.find(cell)) == 1 else cell)]
 
@@ -214,7 +214,7 @@ def _embedding(codes: Table, taken: Sequence[Any], notes: list[str]) -> list[str
         notes.append(f"To score a column of lists instead, pass --code-columns {names[0]}.")
         return []
     if len(names) > 1:
-        raise DisentError(f"say which column of {codes.path} holds the codes with --code-columns: {_some(names)}")
+        raise DisentError(f"say which column of {codes.path} holds the codes with --code-columns: {some(names)}")
     notes += [f"The codes are the lists in column {name!r} of {codes.path.name}." for name in names]
     return names
 
@@ -222,15 +222,10 @@ def _embedding(codes: Table, taken: Sequence[Any], notes: list[str]) -> list[str
 def _numeric(table: Table, names: Sequence[Any], notes: list[str]) -> list[Any]:
     types = table.frame.dtypes
     if text := [name for name in names if types[name].kind == "O" and is_text(table.frame[name])]:
-        notes.append(f"{table.path.name}: only numbers can be codes, so these are left out: {_some(text)}.")
+        notes.append(f"{table.path.name}: only numbers can be codes, so these are left out: {some(text)}.")
     if len(text) == len(names):
         raise DisentError(f"{table.path} has no column of single numbers left to be a code")
     return [name for name in names if name not in text]
-
-
-def _some(names: Iterable[Any], most: int = 30) -> str:
-    shown = list(map(str, names))
-    return ", ".join(shown if len(shown) <= most else [*shown[: most - 10], "...", *shown[-9:]])
 
 
 def read_input(role: str, path: Path, key: str | None, beside: Sequence[str], alone: bool, **options: Any) -> Table:
@@ -245,8 +240,8 @@ def read_input(role: str, path: Path, key: str | None, beside: Sequence[str], al
             table.lists = list_columns(path)
         return table
     arrays = Archive(path)
-    if isinstance(version := _scalar(arrays["format"]) if "format" in arrays else None, int) and version > FORMAT:
-        raise DisentError(f"{path} has format {version}, and this disent reads up to {FORMAT}; upgrade disent")
+    if isinstance(version := _scalar(arrays["format"]) if "format" in arrays else None, int):
+        check_format(path, version, FORMAT)
     every = arrays.distinct(arrays)
     found = _lookup(key or role, arrays) or (every if len(every) == 1 and alone and not key else [])
     if len(found) != 1:

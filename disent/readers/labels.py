@@ -16,8 +16,8 @@ from disent.metrics.inputs.splitting import as_groups
 from disent.readers.archives import Archive
 from disent.readers.arrays import LazyArray
 from disent.readers.formats import ARCHIVES, file_format
-from disent.readers.identifiers import check_order, id_arrays, id_columns, is_reordered, name_columns
-from disent.readers.names import same_names, select
+from disent.readers.identifiers import check_order, id_arrays, id_columns, name_columns, shuffled_index
+from disent.readers.names import as_list, same_names, select
 from disent.readers.tables import read_table
 from disent.utils.terminal import say
 
@@ -50,7 +50,7 @@ def array_factors(
     if table is not None:
         ids = table[id_columns(table)].reset_index(drop=table.index.name is None)
         advice = f"sort the table as the images in {file.path} are"
-        if not check_order(id_arrays(file, rows), ids, advice) and is_reordered(ids):
+        if not check_order(id_arrays(file, rows), ids, advice) and shuffled_index(ids) is not None:
             say(f"warning: the index in {source} is out of order, but its rows go to the images in turn; {advice}")
         for note in table.attrs.get("notes", []):
             say(note)
@@ -108,10 +108,6 @@ def take_groups(
         raise DisentError(f"{found[0]!r}: {error}. See data.group_column") from error
     rest = table if keep else table.drop(columns=found[0])
     return groups, rest if len(rest.columns) else None
-
-
-def as_list(value: Any) -> list[str]:
-    return list(map(str, value if isinstance(value, list | tuple) else [value]))
 
 
 def _refuse_respellings(name: str, labels: Iterable[Any]) -> None:

@@ -1,8 +1,9 @@
-"""Matching the names that a user types to those in a file."""
+"""Matching the names that a user types to those in a file, and listing them in messages."""
 
 import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from typing import Any
 
 from disent.errors import DisentError, unknown
 
@@ -35,6 +36,19 @@ def select(what: str, wanted: Iterable[str], names: Sequence[str]) -> list[str]:
             raise unknown(what, item, names)
         chosen += found
     return list(dict.fromkeys(chosen))
+
+
+def as_list(value: Any) -> list[str]:
+    """A setting that takes one name or several."""
+    return list(map(str, value if isinstance(value, list | tuple) else [value]))
+
+
+def some(items: Sequence[Any], most: int = 30, between: str = ", ") -> str:
+    """
+    >>> some(range(2000), 3)
+    '0, 1, 2, and 1,997 more'
+    """
+    return between.join([*map(str, items[:most]), *[f"and {len(items) - most:,} more"] * (len(items) > most)])
 
 
 def _fold(name: str) -> str:

@@ -3,7 +3,9 @@
 import os
 import shlex
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +45,14 @@ def bars() -> Progress:
         refresh_per_second=2,
         speed_estimate_period=600,  # long enough to take in the validations
     )
+
+
+@contextmanager
+def progress(label: str, total: float | None, unit: str) -> Iterator[Callable[[float], None]]:
+    """Yield a function that advances a bar. A log file gets the label alone."""
+    say(label)
+    with bars() as bar:
+        yield partial(bar.advance, bar.add_task("", total=total, note=unit))
 
 
 def brief(results: Mapping[str, Any]) -> str:

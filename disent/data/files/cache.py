@@ -75,33 +75,21 @@ class Writer:
     """Appends images as bits for as long as all are binary. Writing through a map would grow the resident memory."""
 
     def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self.restart()
-
-    def restart(self) -> None:
-        self._file.seek(0)
-        self._file.truncate()
-        self.rows, self.packed = 0, True
+        self._file, self.rows, self.packed = file, 0, True
         self.shape: tuple[int, ...] = ()
 
+    def restart(self) -> None:
+        self.rows = self._file.truncate(self._file.seek(0))
+
     def add(self, images: np.ndarray) -> None:
-        """(n, channels, height, width) uint8."""
+        """(n, channels, height, width) uint8. If grey follows binary images, `rows` falls to 0: add them all again."""
         self.shape, rows = images.shape[1:], np.ascontiguousarray(images).reshape(len(images), -1)
         if self.packed and (rows + np.uint8(1)).max() > 1:  # 255 wraps to 0
-            self._unpack(rows.shape[1])
+            self.packed = False
+            if self.rows:
+                return self.restart()
         self._file.write((np.packbits(rows, axis=1) if self.packed else rows).data)
         self.rows += len(rows)
-
-    def _unpack(self, pixels: int) -> None:
-        """Widen the rows so far to bytes, in place: from the end, so that none is overwritten before it is read."""
-        width, step = math.ceil(pixels / 8), max(1, 2**24 // pixels)
-        for start in reversed(range(0, self.rows, step)):
-            self._file.seek(start * width)
-            bits = np.frombuffer(self._file.read(min(step, self.rows - start) * width), np.uint8).reshape(-1, width)
-            self._file.seek(start * pixels)
-            self._file.write((np.unpackbits(bits, axis=1, count=pixels) * np.uint8(255)).data)
-        self._file.seek(self.rows * pixels)
-        self.packed = False
 
 
 def release(array: Any) -> None:

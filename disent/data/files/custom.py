@@ -141,11 +141,6 @@ class ImageFolder(OwnImages):
         self._file_column, self._folder_factors = file_column, folder_factors
         super().__init__(path, **options)
 
-    @property
-    def files(self) -> list[Path]:
-        """For evaluation/view.py, until it calls `open_images`."""
-        return []
-
     def _contents(self, table: "DataFrame | None", source: Path) -> _Contents:
         from disent.readers.file_names import match_table, with_sub_folders
 

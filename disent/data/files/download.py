@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from disent.data.files.cache import cache_folder, exclusive
-from disent.data.files.progress import progress
 from disent.errors import DisentError
 from disent.utils.files import atomic
+from disent.utils.terminal import progress
 
 _TIMEOUT = 30  # seconds of silence from the server
 

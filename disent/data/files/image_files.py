@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,11 +13,11 @@ from disent.data.files.decoding import open_image
 from disent.data.files.pixels import ImageSource
 from disent.errors import DisentError
 from disent.readers.formats import IMAGE_SUFFIXES
+from disent.readers.names import some
 from disent.utils.terminal import say
 from disent.utils.text import count
 
 _TEXT = (".csv", ".tsv", ".txt", ".md", ".json", ".yaml")
-_DAMAGED_SHOWN = 5
 
 
 class FileImages(ImageSource):
@@ -59,8 +58,7 @@ class FileImages(ImageSource):
                 stacks[name] = images
                 example = example or (describe_axes(name, *arrays[0][:2]) if len(arrays) == 1 else "")
         if problems:
-            more = f"; and {len(problems) - _DAMAGED_SHOWN:,} more" if len(problems) > _DAMAGED_SHOWN else ""
-            raise DisentError("; ".join(problems[:_DAMAGED_SHOWN]) + more)
+            raise DisentError(some(problems, 5, "; "))
         total = f"Found {sum(stacks.values()):,} images in {count(len(stacks), 'stack')}"
         self.stacks, self.notes = stacks, [example] * bool(example) + [total] * (len(stacks) > bool(example))
         return len(self._names) + sum(stacks.values()) - len(stacks), channels
@@ -116,10 +114,3 @@ def _holds_results(path: Path, top: Path) -> bool:
         return False
     is_report = (path / "runs.csv").is_file() and (path / "summary.csv").is_file()
     return is_run(path) or is_report or (path.name == "traversals" and is_run(path.parent))
-
-
-def read_image(source: Any, shape: tuple[int, int, int], conversion: Any, among: Sequence[Path] = ()) -> np.ndarray:
-    """For evaluation/view.py, until it calls `open_images`."""
-    from disent.data.streams import _Preparation, _stream
-
-    return next(_stream(source, _Preparation(conversion), shape).batches(1))[0].numpy()

@@ -14,8 +14,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from disent.data.files.cache import CachedImages, Writer, cached
-from disent.data.files.progress import progress
 from disent.errors import DisentError, check_integer, check_number, unknown
+from disent.utils.terminal import progress
 
 FITS = ("stretch", "crop", "pad")
 _PIECE = 2**21  # values converted at a time; few enough to stay in the processor's cache
@@ -156,7 +156,7 @@ class Conversion:
         return F.pad(images, (width // 2, width - width // 2, height // 2, height - height // 2), value=self.background)
 
     def _fill(self, source: ImageSource, writer: Writer) -> dict[str, Any]:
-        """Convert in one pass if the first images show the range of all, and otherwise in two."""
+        """Convert in one pass if the first images show the range of all and whether they are binary, else again."""
         extremes: Ranges = {}
         channels, ends_in_zeros = self.channels(source), False
         while writer.rows < len(source):

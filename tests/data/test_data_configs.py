@@ -39,7 +39,7 @@ def test_drawn_data_records_its_renderer_from_a_config_and_from_python(name):
 
 def train(*overrides):
     common = ["steps=2", "batch_size=4", "data.size=[16,32]", "metrics=[mig]", "scoring.audit=false", "run_dir=run"]
-    assert main(["train", "trainer.accelerator=cpu", *common, *overrides]) == 0
+    assert main(["train", "trainer.accelerator=cpu", "val_every=2", *common, *overrides]) == 0
     assert Path("run/traversals/grid.png").is_file()
     return json.loads(Path("run/results.json").read_text())
 
@@ -59,4 +59,4 @@ def test_a_file_without_factors_trains_and_says_what_is_skipped(tmp_path, monkey
     monkeypatch.chdir(tmp_path)
     np.savez("mine.npz", IMAGES)
     assert train("data=file", "data.path=mine.npz")["scores"] == {}
-    assert "Skipping mig" in capsys.readouterr().err
+    assert "no known factors" in capsys.readouterr().err

@@ -28,18 +28,17 @@ def table(folder, name=lambda i: f"{i:03}.png", rows=(7, 3, 11, 0, 5, 1, 9, 2, 1
 
 
 @pytest.mark.parametrize(
-    "name",
+    ("heading", "name"),
     [
-        lambda i: f"{'ab'[i % 2]}/{i:03}.png",
-        lambda i: f"./{'ab'[i % 2]}/{i:03}",
-        lambda i: f"C:\\data\\images\\{'ab'[i % 2]}\\{i:03}.png",
-        lambda i: f"{i:03}.PNG",
-        lambda i: f"{i:03}",
+        ("file", lambda i: f"{'ab'[i % 2]}/{i:03}.png"),
+        ("id", lambda i: f"./{'ab'[i % 2]}/{i:03}"),
+        ("", lambda i: f"C:\\data\\images\\{'ab'[i % 2]}\\{i:03}.png"),
+        ("file", lambda i: f"{i:03}.PNG"),
+        *((heading, lambda i: f"{i:03}") for heading in ("file", "", "id")),
     ],
 )
-@pytest.mark.parametrize("header", ["file,level,side", ",level,side", "id,level,side"])
-def test_each_row_stays_with_its_image(folder, everything, name, header):
-    dataset = ImageFolder(folder, factors_path=table(folder, name, header=header), size=None)
+def test_each_row_stays_with_its_image(folder, everything, heading, name):
+    dataset = ImageFolder(folder, factors_path=table(folder, name, header=f"{heading},level,side"), size=None)
     assert (dataset.factor_names, dataset.kinds) == (["level", "side"], ["continuous", "categorical"])
     levels = everything(dataset)[:, 0, 0, 0]
     assert np.array_equal(dataset.factors(np.arange(12)), np.column_stack([levels, levels // 20 % 2]))

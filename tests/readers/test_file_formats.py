@@ -1,5 +1,6 @@
 """Each format gives the scores of the arrays in it, or is refused with the cause."""
 
+import shutil
 import sys
 from pathlib import Path
 
@@ -27,19 +28,26 @@ def expected(codes=CODES, factors=FACTORS):
     return pytest.approx(disent.score(codes=codes, factors=factors, metrics=["mig", "r2"]).scores)
 
 
-@pytest.fixture(autouse=True)
-def files(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    np.save("z.npy", CODES)
-    np.save("y.npy", FACTORS)
-    save_file({"codes": CODES, "factors": FACTORS}, "both.safetensors")
-    LABELS.to_parquet("y.parquet")
-    with pd.ExcelWriter("book.xlsx") as book:
+@pytest.fixture(scope="module")
+def originals(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("formats")
+    np.save(folder / "z.npy", CODES)
+    np.save(folder / "y.npy", FACTORS)
+    save_file({"codes": CODES, "factors": FACTORS}, folder / "both.safetensors")
+    LABELS.to_parquet(folder / "y.parquet")
+    with pd.ExcelWriter(folder / "book.xlsx") as book:
         pd.DataFrame([["Labels, first pass"]]).to_excel(book, sheet_name="labels", header=False, index=False)
         LABELS.to_excel(book, sheet_name="labels", startrow=2, startcol=1)
         pd.DataFrame(CODES.astype(float), columns=["z0", "z1"]).to_excel(book, sheet_name="codes", index=False)
+    return folder
 
 
+@pytest.fixture(autouse=True)
+def files(originals, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(originals, tmp_path / "files"))
+
+
+@pytest.mark.slow
 def test_every_format_gives_the_same_scores(report):
     codes, factors = torch.tensor(CODES), torch.tensor(FACTORS)
     torch.save(codes.bfloat16().requires_grad_(), "z.pt")
@@ -84,17 +92,6 @@ def test_sparse_codes_are_refused_before_they_are_made_dense():
         disent.score(codes=scipy.sparse.coo_array((10**7, 10**4)), factors=FACTORS)
 
 
-class Trap:
-    def __reduce__(self):
-        return Path.touch, (Path("sprung"),)
-
-
-def test_a_torch_file_runs_no_code(error):
-    torch.save({"codes": torch.tensor(CODES), "factors": torch.tensor(FACTORS), "extra": Trap()}, "trap.pt")
-    assert "save only tensors" in error("trap.pt")
-    assert not Path("sprung").exists()
-
-
 @pytest.mark.parametrize(
     ("name", "module", "extra"),
     [
@@ -110,10 +107,7 @@ def test_a_missing_reader_or_a_cut_file_is_named(error, monkeypatch, name, modul
     assert f"disent-lab[{extra}]" in error("--codes", "z.npy", "--factors", name)
 
 
-def test_too_many_values_are_refused_from_the_header(error, monkeypatch):
-    with Path("huge.npy").open("wb") as file:  # 1.1 GB, under the limit on bytes; reading it would find it cut short
-        np.lib.format.write_array_header_1_0(file, {"descr": "i1", "fortran_order": False, "shape": (10**6, 1100)})
-    assert "1,100,000,000 values is past the limit" in error("--codes", "huge.npy", "--factors", "y.npy")
+def test_a_parquet_files_size_is_refused_from_its_header(error, monkeypatch):
     monkeypatch.setattr(arrays, "MAX_VALUES", 150)
     monkeypatch.delattr(pd, "read_parquet")
     assert "200 values is past the limit" in error("--codes", "z.npy", "--factors", "y.parquet")

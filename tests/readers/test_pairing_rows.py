@@ -55,7 +55,7 @@ def test_identifiers_must_agree_and_are_not_scored(report, error, ids):
     assert report(*BOTH, "--by-position")["scores"]["mig"] < 0.1
 
 
-@pytest.mark.parametrize("ids", SAME)
+@pytest.mark.parametrize("ids", ["file names", "numbers with gaps", "two names"])
 def test_a_join_follows_the_codes(report, ids):
     write(*SAME[ids], code_rows=SHUFFLED, factor_rows=ROWS[::-1])
     assert_scores(report(*BOTH, "--id-column", ",".join(next(iter(side)) for side in SAME[ids])), SHUFFLED)

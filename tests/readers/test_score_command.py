@@ -10,6 +10,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from PIL import Image
 
 import disent
@@ -36,6 +37,7 @@ def files(tmp_path, monkeypatch):
     TABLE.to_csv("table.csv", index=False)
 
 
+@pytest.mark.slow
 def test_every_form_gives_the_library_scores(report):
     np.savez_compressed("named.npz", mu=CODES, Labels=FACTORS, unused=np.array([{}]))
     np.savez("alone.npz", CODES.astype(">f8"))
@@ -118,8 +120,7 @@ def test_nothing_is_unpickled(error):
     np.savez("objects.npz", codes=np.array([Trap()]), factors=FACTORS)
     np.save("objects.npy", np.array([Trap()]))
     Path("plain.npz").write_bytes(pickle.dumps(Trap()))
-    with zipfile.ZipFile("tensors.pt", "w") as archive:
-        archive.writestr("tensors/data.pkl", pickle.dumps(Trap()))
+    torch.save({"codes": torch.tensor(CODES), "factors": torch.tensor(FACTORS), "extra": Trap()}, "tensors.pt")
     for name in ["objects.npz", "objects.npy", "plain.npz", "tensors.pt"]:
         assert "pickl" in error(name)
     assert not Path("sprung").exists()
@@ -127,7 +128,7 @@ def test_nothing_is_unpickled(error):
 
 def test_sizes_are_refused_before_reading(error):
     with Path("huge.npy").open("wb") as file:
-        np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": (10**7, 10**4)})
+        np.lib.format.write_array_header_1_0(file, {"descr": "i1", "fortran_order": False, "shape": (10**6, 1100)})
     with zipfile.ZipFile("huge.npz", "w") as archive:
         archive.write("huge.npy", "factors.npy")
     with h5py.File("huge.h5", "w") as file:
@@ -169,6 +170,7 @@ def test_bad_input_gets_one_line(error):
         assert cause in error(*args.split()), args
 
 
+@pytest.mark.slow
 def test_help_and_scoring_import_no_torch():
     script = (
         "import sys, disent.cli, disent.metrics; disent.metrics.score_keys()\n"

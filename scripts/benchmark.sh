@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs one benchmark from scripts/benchmarks, such as `scripts/benchmark.sh training`. Keep the machine otherwise idle.
 set -euo pipefail
-names="training|steps|recipes|fast|pose|gpu|sweep|metrics|solvers|audit|compare|board|data"
+names="training|steps|recipes|fast|pose|aligning|gpu|sweep|metrics|solvers|audit|compare|board|data"
 if [[ "|$names|" != *"|${1:-}|"* ]]; then
     echo "usage: $0 $names [--help]" >&2
     exit 2

@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("input")
     group.add_argument("--codes", type=Path, metavar="FILE", help="a file of codes")
     group.add_argument("--factors", type=Path, metavar="FILE", help="a file of factors")
-    group.add_argument("--codes-key", metavar="NAME", help="an array (default: codes), or a sheet (default: the first)")
+    group.add_argument("--codes-key", metavar="NAME", help="an array (default: codes), or a workbook's sheet")
     group.add_argument("--factors-key", metavar="NAME", help="likewise (default: factors)")
     group.add_argument("--factor-columns", **listed, help="names, patterns such as 'y*', or positions such as 0-4")
     group.add_argument("--code-columns", **listed, help="likewise (default: the other columns of numbers)")

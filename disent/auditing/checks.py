@@ -1,7 +1,7 @@
 """One check for each assumption that metrics make. A check returns its evidence and the effect, or None."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +15,7 @@ from disent.metrics.coverage import PURE, Coverage, measure_coverage
 from disent.metrics.held_out import held_out_part
 from disent.metrics.mcc import mcc
 from disent.metrics.purity_coverage import votes
-from disent.metrics.solvers.columns import standardize
+from disent.metrics.solvers.columns import ranks, standardize
 
 DEPENDENT_R2 = 0.03
 MISSING_R2 = 0.2
@@ -68,6 +68,11 @@ class Examined:
         codes, d = standardize(self.found.sample.codes), len(self.sample.kinds)
         return 1 - np.minimum(self.covered.decoder.linear(codes, range(d)), 1)
 
+    @cached_property
+    def steady(self) -> dict[str, Estimate]:
+        """The estimates, but for a score that overfits: it moves wildly with any change of rows."""
+        return {key: each for key, each in self.estimates.items() if key != "r2" or not overfitting(self)}
+
     def title(self, key: str) -> str:
         return about(key, self.report.about).title
 
@@ -106,26 +111,24 @@ def repeated_rows(case: Examined) -> Evidence:
 
 def outliers(case: Examined) -> Evidence:
     """Only those that move a score, and then only the scores that they move."""
-    scores, unstable = case.report.scores, ["r2"] if overfitting(case) else []
-    others = {key: each.without_outliers for key, each in case.estimates.items() if key not in unstable}
+    scores, others = case.report.scores, {key: each.without_outliers for key, each in case.steady.items()}
     if not (moved := [key for key, value in others.items() if abs(value - scores[key]) > CLEAR_GAIN]):
         return None
     changes = listed([f"{case.title(key)} is {others[key]:z.2f} rather than {scores[key]:z.2f}" for key in moved])
     advice = f"with the other rows alone, {changes}; the chance levels here were measured on those"
-    return f"{caveats.describe_outliers(case.whole)}", Effect(advice, voids=moved)
+    return str(caveats.describe_outliers(case.whole)), Effect(advice, voids=moved)
 
 
 def few_samples(case: Examined) -> Evidence:
-    sample, resamples = case.sample, case.sample.cached(Resamples)
-    chance = np.mean([mcc(resamples.shuffle(i)).scores["mcc_pearson"] for i in range(8 if len(sample) < 5000 else 1)])
-    if chance < CHANCE_MCC:
+    sample = case.sample if case.sample.repeats is None else case.sample.independent_rows()
+    shuffles = map(sample.cached(Resamples).shuffle, range(8 if len(sample) < 5000 else 1))
+    if (chance := np.mean([mcc(each).scores["mcc_pearson"] for each in shuffles])) < CHANCE_MCC:
         return None
-    rows = f"{len(sample):,} rows"
-    if sample.clusters is not None:
-        rows += f" in {sample.clusters.max() + 1:,} {'sets of repeats' if sample.groups is None else 'groups'}"
+    rows = f"{len(sample):,} {'rows' if sample.repeats is None else 'distinct rows'}"
+    groups = "" if sample.groups is None else f" in {len(np.unique(sample.groups)):,} groups"
     evidence = (
-        f"Luck counts with only {rows} for {len(sample.code_names):,} latents: shuffled latents reach an MCC of "
-        f"{chance:.2f}, where enough rows would give 0"
+        f"{rows}{groups} are few for {len(sample.code_names):,} latents: shuffled latents reach an MCC of "
+        f"{chance:.2f} by luck, where enough rows would give 0"
     )
     return evidence, findings.FEW_ROWS
 
@@ -144,11 +147,12 @@ def missing_factors(case: Examined) -> Evidence:
                 f"do (R² {covered.predictable[j]:.2f})"
             )
     count = "A factor is" if len(missing) == 1 else f"{len(missing)} factors are"
-    return (f"{count} missing: {'; '.join(parts[:3])}", findings.MISSING) if parts else None
+    effect = findings.MISSING if case.sample.kl is None else findings.MISSING_FROM_VAE
+    return (f"{count} missing: {'; '.join(parts[:3])}", effect) if parts else None
 
 
 def at_chance(case: Examined) -> Evidence:
-    if not (lucky := {key: each.luck for key, each in case.estimates.items() if each.at_chance}):
+    if not (lucky := {key: each.luck for key, each in case.steady.items() if each.at_chance}):
         return None
     scores = case.report.scores
     levels = [f"{case.title(key)} ({scores[key]:z.2f}, and by luck {luck:z.2f})" for key, luck in lucky.items()]
@@ -178,8 +182,10 @@ def mixed_codes(case: Examined) -> Evidence:
         worst = (case.mixtures * (found.credit.sum(axis=1) - found.credit.max(axis=1))).argmax()
         shares = found.shares[worst]
         parts = listed([f"{shares[j]:.0%} {names[j]}" for j in np.argsort(-shares)[:3] if shares[j] >= 0.01])
-        count = f"{case.mixtures.sum():,} of the {case.informative.sum():,} latents that follow any"
-        return f"Factors are mixed in {count}: {codes[worst]} is {parts}", findings.MIXED
+        who = f"Latent {codes[worst]} mixes factors: it"
+        if (count := case.mixtures.sum()) > 1:
+            who = f"{count:,} latents mix factors: {codes[worst]}, for example,"
+        return f"{who} is {parts}", findings.MIXED
     for j in case.covered.needed:  # read from a trace in the code of another
         code = (found.credit[:, j] * found.explained * case.informative).argmax()
         trace = case.informative[code] and 0 < found.credit[code, j] < (1 - PURE) * found.explained[code]
@@ -203,8 +209,7 @@ def overcomplete(case: Examined) -> Evidence:
         return None
     owners = np.bincount(case.found.credit[case.informative].argmax(axis=1))
     evidence = (
-        f"There are more latents than factors: {count:,} follow the {len(names)} factors, and {owners.max():,} of "
-        f"them mainly {names[owners.argmax()]}"
+        f"There are more latents than factors, and {owners.max():,} of them mainly follow {names[owners.argmax()]}"
     )
     return evidence, findings.WIDE_AND_MIXED if case.mostly_mixed else findings.WIDE_AND_PURE
 
@@ -218,10 +223,13 @@ def nonlinear_codes(case: Examined) -> Evidence:
         return None
     j = clear.argmax()
     evidence = (
-        f"The latents follow {sample.factor_names[j]} along a curve: a flexible fit reads it with an R² of "
-        f"{readable[j]:.2f}, and a straight line with {case.linear[j]:.2f}"
+        f"The latents hold {sample.factor_names[j]} in a nonlinear way: a flexible fit reads it with an R² of "
+        f"{readable[j]:.2f}, and a linear one with {case.linear[j]:.2f}"
     )
-    return evidence, findings.NONLINEAR
+    # MIG's bins have equal widths, so it loses by a curve only if that crowds the rows into a few of them.
+    evened = run_metrics(case.sample.with_codes(ranks(case.sample.codes)), "mig").scores["mig"]
+    crowded = ["mig"] * bool(evened > case.report.scores.get("mig", 1) + CLEAR_GAIN)
+    return evidence, replace(findings.NONLINEAR, low=[*findings.NONLINEAR.low, *crowded])
 
 
 def unordered_factors(case: Examined) -> Evidence:

@@ -16,6 +16,7 @@ from disent.metrics.unfairness import unfairness
 
 CHEAP = ("mig", "mcc", "r2", "ridge", "modularity", "irs")  # they take milliseconds, so they can be repeated more
 CHEAP_VALUES = 500_000  # rows × codes past which nothing is cheap
+GLANCED_ROWS = 1500
 SHUFFLES, PARTITIONS = 8, 3  # for a cheap metric; any other gets one of each
 # These go on changing with the rows by more than blocks reveal; docs/measurements.md has the figures.
 DRIFTING = ("dci_disentanglement", "dci_completeness", "sap", "irs", "info_m", "info_c", "info_e")
@@ -50,15 +51,29 @@ class Resamples:
 
 def estimate(sample: Sample, metric: Metric, scores: dict[str, float]) -> dict[str, Estimate]:
     """The chance level and 95% interval of each of one metric's scores."""
-    found = _estimate(sample, metric, np.array([scores[key] for key in metric.keys]))
     if not sample.outliers.any():
-        return found
-    # Where an outlier lands decides a shuffle's score, which then says nothing about the other rows.
-    values = _scores(rest := sample.cached(_without_outliers), metric)
-    return {
-        key: replace(each, interval=found[key].interval, without_outliers=value)
-        for (key, each), value in zip(_estimate(rest, metric, values).items(), values.tolist(), strict=True)
-    }
+        return _estimate(sample, metric, np.array([scores[key] for key in metric.keys]))
+    # Where an outlier lands decides a resample's score. So the other rows are resampled, and the interval is stretched.
+    values, found = _scores(rest := sample.cached(_without_outliers), metric), {}
+    for (key, each), value in zip(_estimate(rest, metric, values).items(), values.tolist(), strict=True):
+        ends = np.array([*each.interval, scores[key]])
+        found[key] = replace(each, interval=(float(ends.min()), float(ends.max())), without_outliers=value)
+    return found
+
+
+def glance(sample: Sample) -> Sample:
+    """A random part that a slow metric can afford, with the sides of the split in proportion; or all of a small one."""
+    if len(sample) <= 2 * GLANCED_ROWS:
+        return sample
+    rng, share = np.random.default_rng([sample.seed, 3]), GLANCED_ROWS / len(sample)
+    sides = (rng.permutation(side)[: math.ceil(share * len(side))] for side in (sample.train, sample.test))
+    return sample.with_rows(*sides)
+
+
+def rough_estimate(few: Sample, metric: Metric) -> dict[str, Estimate]:
+    """Only the chance level, from one shuffle of a `glance`."""
+    levels = _scores(few.cached(Resamples).shuffle(0), metric).tolist()
+    return {key: Estimate(level) for key, level in zip(metric.keys, levels, strict=True)}
 
 
 def _estimate(sample: Sample, metric: Metric, values: np.ndarray) -> dict[str, Estimate]:

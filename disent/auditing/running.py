@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from disent.auditing.checks import diagnose
-from disent.auditing.resampling import Estimate, estimate
+from disent.auditing.resampling import Estimate, estimate, glance, rough_estimate
 from disent.auditing.result import Audit
 from disent.errors import DisentError
 from disent.metrics import Metric, Report, Sample, make_sample, resolve_metrics, run_metrics, score_keys
@@ -65,9 +65,14 @@ def audit_sample(
     perfect: bool = False,
     progress: Progress | None = None,
     strict: bool = False,
+    quick: bool = False,
 ) -> Audit:
-    """The second step of `audit`, for a caller that has a sample from `make_sample`, and perhaps its `report`."""
+    """The second step of `audit`, for a caller that has a sample from `make_sample`, and perhaps its `report`.
+
+    With `quick`, a slow metric gets no interval, and its chance and perfect levels come from 1,500 of the rows.
+    """
     chosen = resolve_metrics(metrics)
+    few = glance(sample) if quick else sample
 
     def stage(label: str, start: float, end: float) -> Progress:
         return lambda name, done: progress(f"{label}{name}", start + done * (end - start)) if progress else None
@@ -76,13 +81,13 @@ def audit_sample(
         report = run_metrics(sample, chosen, progress=stage("", 0, 0.3), strict=strict)
     _check_report(report, sample, chosen)
     estimates: dict[str, Estimate] = {}
+    best: dict[str, float] = {}
     for done, metric in enumerate(chosen):
-        stage("resampling ", 0.3, 0.85)(metric.name, done / len(chosen))
-        estimates |= estimate(sample, metric, report.scores)
-    best = {}
-    if perfect:
-        ideal = replace(sample.with_codes(standardize(sample.values)), code_names=sample.factor_names, kl=None)
-        best = run_metrics(ideal, chosen, progress=stage("perfect ", 0.85, 0.95)).scores
+        stage("resampling ", 0.3, 0.95)(metric.name, done / len(chosen))
+        rows = sample if metric.quick else few
+        estimates |= estimate(sample, metric, report.scores) if rows is sample else rough_estimate(rows, metric)
+        if perfect:
+            best |= run_metrics(rows.cached(_ideal), [metric]).scores
 
     stage("", 0.95, 1)("assumptions", 0)
     findings, notes = diagnose(sample, report, estimates)
@@ -97,6 +102,10 @@ def audit_sample(
         perfect=best,
         findings=findings,
     )
+
+
+def _ideal(sample: Sample) -> Sample:
+    return replace(sample.with_codes(standardize(sample.values)), code_names=sample.factor_names, kl=None)
 
 
 def _check_report(report: Report, sample: Sample, chosen: list[Metric]) -> None:

@@ -147,8 +147,9 @@ class Evaluator:
             report.notes.append(f"Scores that fit a line, such as mcc and r2, read {', '.join(odd)} as plain numbers.")
         return report
 
-    def audit(self, pool: Pool, report: Report, progress: Progress | None = None) -> Audit:
-        return audit_sample(self.sample(pool.scored), self.metrics, report=report, perfect=True, progress=progress)
+    def audit(self, pool: Pool, report: Report, progress: Progress | None = None, quick: bool = False) -> Audit:
+        sample = self.sample(pool.scored)
+        return audit_sample(sample, self.metrics, report=report, perfect=True, progress=progress, quick=quick)
 
     def attribution(self, pool: Pool) -> dict[str, Any] | None:
         """Which factors each latent follows: its label in pictures, and its row of the heat map."""

@@ -62,7 +62,7 @@ def record_validation(run: Run, model: Autoencoder, evaluator: Evaluator, title:
 
 def record_audit(run: Run, evaluator: Evaluator, pool: Pool, report: Report) -> Audit:
     with make_console(stderr=True).status("Checking how far the scores can be trusted"):
-        checked = evaluator.audit(pool, report)
+        checked = evaluator.audit(pool, report, quick=True)
     written: dict[str, Any] = checked.to_dict()
     run.update_results(audit={key: written[key] for key in ("chance", "intervals", "perfect", "findings")})
     return checked

@@ -22,7 +22,7 @@ def row_notes(sample: Sample) -> list[str]:
             "groups to keep related rows on one side of the split."
         )
     if evidence := describe_outliers(sample):
-        notes.append(f"{evidence}. That can move scores such as mig and r2, and the audit says whether it does.")
+        notes.append(f"{evidence}. That can move scores such as mig and r2; the audit has a finding if it does.")
     classes = np.where(sample.discrete, sample.labels.max(axis=0) + 1, 1)
     if len(sample) < max(FEW_ROWS, FEW_ROWS_A_CLASS * classes.max()):
         purpose = (
@@ -84,16 +84,12 @@ def unordered_factors(sample: Sample) -> np.ndarray:
 
 def describe_unordered(sample: Sample) -> str | None:
     """A sentence on the factors that a straight line cannot fit."""
-    unordered, parts = unordered_factors(sample), []
-    for kind, why in [
-        ("categorical", "whose classes have no order"),
-        ("periodic", "where the last value meets the first"),
-    ]:
-        if (chosen := unordered & (np.array(sample.kinds) == kind)).any():
-            parts.append(f"{sample.names(chosen)}, {why}")
-    return (
-        f"Some scores fit a straight line to each factor, which does not suit {', or '.join(parts)}" if parts else None
-    )
+    why = {"categorical": "its classes have no order", "periodic": "it wraps around"}
+    chosen = np.flatnonzero(unordered_factors(sample))
+    parts = [f"{sample.factor_names[j]} ({why[sample.kinds[j]]})" for j in chosen[:4]]
+    more = f" or {len(chosen) - 4} more" * (len(chosen) > 4)
+    which = " or ".join(parts) + more
+    return f"Some scores fit a straight line to each factor, which does not suit {which}" if which else None
 
 
 def unordered_note(sample: Sample) -> list[str]:

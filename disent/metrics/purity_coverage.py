@@ -41,8 +41,8 @@ def purity_coverage(sample: Sample) -> Result:
     if needed.sum() == 1:
         reason = ONE_FACTOR if needed.all() else f"it compares factors, and {sample.names(needed)} determines the rest"
         reasons = dict.fromkeys(["purity", "purity_coverage"], reason)
-    if sample.repeats is not None or sample.outliers.any():
-        notes.append(f"purity_coverage leaves out repeats and outliers, and rests on {len(found.sample):,} rows.")
+    if left_out := ["repeats"] * (sample.repeats is not None) + ["outliers"] * bool(sample.outliers.any()):
+        notes.append(f"purity_coverage leaves out {' and '.join(left_out)}, and rests on {len(found.sample):,} rows.")
     # Within a class, a code may tell how clearly the row belongs there, and that goes with related factors too.
     coarse = np.array(sample.discrete) & (sample.labels.max(axis=0) < 12) & (covered.predictable > 0.1)
     noisy = found.explained[found.credit.argmax(axis=0)] < PURE

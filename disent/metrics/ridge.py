@@ -19,7 +19,8 @@ def ridge(sample: Sample) -> Result:
     require_varied(sample, sample.values, in_test=not sample.held_out)
     train, test = sample.capped_split()
     rows = np.concatenate([train, test])
-    codes, factors = (standardize(array[rows], slice(len(train))) for array in (sample.codes, sample.values))
+    # Scaled by the training rows alone, a unit that is hardly active in them would be huge in a test row.
+    codes, factors = standardize(sample.codes[rows]), standardize(sample.values[rows], slice(len(train)))
     targets = list(factors[: len(train)].T[:, :, None])
     predicted, penalties = ridge_predictions(codes[: len(train)], targets, codes[len(train) :])
     values = r_squared(factors[len(train) :], np.hstack(predicted), sample.held_out)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from disent.factors import Kind
-from disent.metrics.solvers.columns import BINS, entropy, equal_width_bins, moments
+from disent.metrics.solvers.columns import BINS, deviations, entropy, equal_width_bins
 from disent.metrics.solvers.outliers import outlying
 
 MAX_TRAIN, MAX_TEST = 10_000, 5_000  # the published sizes
@@ -123,7 +123,7 @@ class Sample:
     @cached_property
     def spread(self) -> np.ndarray:
         """(m,) each code's standard deviation: exactly 0 for a constant one."""
-        return np.array([moments(column)[1] for column in self.codes.T])
+        return deviations(self.codes)
 
     @cached_property
     def in_use(self) -> np.ndarray:

@@ -76,6 +76,7 @@ class RecordedFinding(_Part):
     kind: str
     metrics: list[str]  # the score keys that it bears on
     message: str
+    summary: str = ""  # the same of the headline scores alone; empty if it bears on none
 
 
 class RecordedAudit(_Part):

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 import disent
 from disent import DisentError
-from disent.metrics import metric
+from disent.auditing import audit_sample
+from disent.metrics import make_sample, metric
 from disent.stress import case
 
 
@@ -69,7 +70,8 @@ def test_a_finding_names_the_evidence_the_scores_and_the_direction():
         **case("correlated", "scaled", 6000, d=2, rho=0.8).draw(0), metrics=["mig", "r2"]
     ).findings
     assert finding.metrics == ["r2", "mig"]
-    assert "Linear R² too high, and MIG too low. Purity × coverage allows" in finding.message
+    assert "Linear R² too high. This can make MIG too low. Read purity × coverage" in finding.message
+    assert "MIG too low" in finding.summary and "Linear" not in finding.summary
     assert float(finding.message.split("R² of ")[1][:4]) == pytest.approx(0.8**2, abs=0.03)
 
 
@@ -115,7 +117,7 @@ def message(checked, kind):
 def test_independent_factors_that_are_mostly_zero_are_not_called_dependent():
     rng = np.random.default_rng(0)
     factors = rng.random((1500, 4)) * (rng.random((1500, 4)) > 0.8)
-    assert "dependent_factors" not in kinds(codes=factors, factors=factors)
+    assert kinds(codes=factors, factors=factors) == {"repeated_rows"}  # those that are zero throughout
 
 
 def test_a_factor_that_is_only_predicted_through_another_is_not_said_to_be_unexplained():
@@ -145,7 +147,31 @@ def test_wide_codes_are_said_to_overfit_and_outliers_are_not_blamed():
     checked = disent.audit(codes=codes, factors=hidden[:, :2] + 0.6 * rng.normal(size=(300, 2)), metrics="r2, ridge")
     assert checked.scores["r2"] < 0 and checked.scores["r2_ridge"] == pytest.approx(1 / 1.36, abs=0.1)
     assert (checked.findings[0].kind, checked.findings[0].metrics) == ("overfitting", ["r2"])
-    assert "outliers" not in [finding.kind for finding in checked.findings]
+    assert not {"outliers", "at_chance"} & {finding.kind for finding in checked.findings}
+
+
+def test_a_curve_bears_on_mig_only_if_it_crowds_the_bins():
+    factors = np.random.default_rng(0).integers(0, 10, (1000, 2))
+    folded, crowded = (
+        disent.audit(codes=z, factors=factors, metrics="mig") for z in ((factors + 3) % 10, 3.0**factors)
+    )
+    assert folded.scores["mig"] == pytest.approx(1, abs=0.02) and crowded.scores["mig"] < 0.6
+    assert [(each.kind, each.metrics, each.summary) for each in folded.findings] == [("nonlinear_codes", [], "")]
+    assert "MIG too low" in crowded.findings[0].summary
+
+
+def test_a_quick_audit_scores_a_slow_metric_twice_on_few_rows():
+    rows = []
+
+    def slow(sample):
+        rows.append(len(sample))
+        return abs(np.corrcoef(sample.codes[:, 0], sample.values[:, 0])[0, 1])
+
+    sample = make_sample(**case("independent", "dropped", 6000, d=3).draw(0))
+    checked, full = audit_sample(sample, [slow, "mig"], perfect=True, quick=True), audit_sample(sample, "mig")
+    assert rows == [6000, 1500, 1500] and np.isnan(checked.intervals["slow"]).all()
+    assert checked.chance["slow"] < 0.08 and checked.perfect["slow"] == pytest.approx(1)
+    assert checked.intervals["mig"] == full.intervals["mig"] and checked.findings == full.findings
 
 
 def test_unordered_factors_are_mentioned_once_and_only_beside_a_score_that_fits_a_line():
@@ -154,7 +180,7 @@ def test_unordered_factors_are_mentioned_once_and_only_beside_a_score_that_fits_
         disent.audit(codes=factors, factors=factors, kinds="categorical", metrics=m) for m in ("r2", "mig")
     )
     assert "straight line" in message(linear, "unordered_factors")
-    assert linear.report.notes == binned.findings == []
+    assert linear.report.notes == binned.findings == [] and not linear.findings[0].summary
 
 
 def test_lower_can_be_better():
@@ -190,7 +216,7 @@ def test_an_undefined_score_is_null_with_its_reason():
     checked = disent.audit(**case("independent", "dropped", keep=1).draw(0), metrics=["mig"])
     written = json.loads(json.dumps(checked.to_dict(), allow_nan=False))
     assert (written["scores"], written["intervals"]) == ({"mig": None}, {"mig": [None, None]})
-    assert written["findings"][0].keys() == {"kind", "metrics", "message"}
+    assert written["findings"][0].keys() == {"kind", "metrics", "message", "summary"}
     assert "mig is undefined" in checked.to_markdown()
 
 

@@ -76,6 +76,17 @@ def test_trained_models_angles_follow_orientation_by_shape():
     assert (beta_vae.alone[4, 2], beta_vae.joint[2, 0][4]) == pytest.approx((0.32, 0.60), abs=0.02)
 
 
+def test_a_unit_that_is_hardly_active_in_training_does_not_wreck_the_ridge_score():
+    rng = np.random.default_rng(0)
+    factor = rng.normal(size=300)
+    codes = np.c_[factor + rng.normal(size=300), np.zeros(300)]
+    codes[[0, 299], 1] = 1e-4, 1
+    both, first = (
+        disent.score(codes=z, factors=factor, train_rows=200, metrics="r2, ridge") for z in (codes, codes[:, 0])
+    )
+    assert both.scores["r2"] < -1 and both.scores["r2_ridge"] == pytest.approx(first.scores["r2"], abs=0.02)
+
+
 @pytest.mark.parametrize("width", [20, 300])
 def test_the_ridge_score_is_that_of_scikit_learn(width):
     from sklearn.linear_model import RidgeCV
@@ -85,7 +96,7 @@ def test_the_ridge_score_is_that_of_scikit_learn(width):
     hidden = rng.normal(size=(200, 10))
     factors = hidden[:, :2] + [0.1, 1] * rng.normal(size=(200, 2))
     codes = hidden @ rng.normal(size=(10, width)) + rng.normal(size=(200, width))
-    scaled = StandardScaler().fit(codes[:100]).transform(codes)
+    scaled = StandardScaler().fit_transform(codes)
     theirs = RidgeCV(100 * np.logspace(-8, 3, 23), alpha_per_target=True).fit(scaled[:100], factors[:100])
     ours = disent.score(codes=codes[:, :, None, None], factors=factors, train_rows=100, metrics="ridge")
     assert ours.scores["r2_ridge"] == pytest.approx(theirs.score(scaled[100:], factors[100:]), abs=1e-6)

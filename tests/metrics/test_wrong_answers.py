@@ -88,7 +88,7 @@ def test_an_unordered_factor():
     codes = np.c_[GRID[:, 0], np.array([1, 3, 0, 2])[GRID[:, 1]]]
     report = score(codes, metrics=["mig", "mcc"], kinds=["ordered", "categorical"])
     assert (report.scores["mig"], report.scores["mcc_pearson"]) == pytest.approx((1, 0.5))
-    assert noted(report, "does not suit f1, whose classes have no order")
+    assert noted(report, "does not suit f1 (its classes have no order)")
 
 
 def test_unevenly_spaced_classes_keep_their_values():

@@ -1,4 +1,6 @@
-"""Statistics of the columns of (rows, columns) arrays. They work a column at a time to keep memory flat."""
+"""Statistics of the columns of (rows, columns) arrays. They work a few columns at a time to keep memory flat."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,23 +12,31 @@ def varies(array: np.ndarray) -> np.ndarray:
     return np.asarray(array.max(axis=0) > array.min(axis=0))
 
 
-def moments(column: np.ndarray) -> tuple[float, float]:
-    """The mean and standard deviation, without overflow or underflow at any magnitude."""
-    low, high = column.min(), column.max()
-    if low == high:
-        return float(low), 0.0
-    unit = (column - low) / (high - low)
-    return float(low + unit.mean() * (high - low)), float(unit.std() * (high - low))
+def _few_at_a_time(array: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    width = max(2**16 // max(len(array), 1), 1)
+    for start in range(0, array.shape[1], width):
+        yield slice(start, start + width), np.asfortranarray(array[:, start : start + width], np.float64)
+
+
+def _moments(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(columns,) means and standard deviations, without overflow or underflow at any magnitude."""
+    low = block.min(axis=0)
+    span = block.max(axis=0) - low
+    unit = (block - low) / np.where(span > 0, span, 1)
+    return low + unit.mean(axis=0) * span, unit.std(axis=0) * span
+
+
+def deviations(array: np.ndarray) -> np.ndarray:
+    """(columns,) standard deviations: exactly 0 for a constant column."""
+    return np.concatenate([_moments(block)[1] for _, block in _few_at_a_time(array)])
 
 
 def standardize(array: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
     """Give each column mean 0 and standard deviation 1 over `rows`. One that is constant there becomes 0."""
     result = np.zeros(array.shape, order="F")
-    for index, column in enumerate(array.T):
-        column = column.astype(np.float64, copy=False)
-        mean, std = moments(column[rows])
-        if std > 0:
-            result[:, index] = (column - mean) / std
+    for columns, block in _few_at_a_time(array):
+        mean, std = _moments(np.asfortranarray(block[rows]))
+        np.divide(block - mean, std, out=result[:, columns], where=std > 0)
     return result
 
 

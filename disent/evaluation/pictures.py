@@ -75,7 +75,7 @@ def draw_pictures(
     selection: Selection | None = None,
     quick: bool = False,
 ) -> Pictures:
-    """`title`, `step` and the headline `scores` make the caption. `quick` draws only the grid and what goes with it."""
+    """`title`, `step` and the headline `scores` make the caption. `quick` draws only the grid and reconstructions."""
     selection, dataset, rng = selection or Selection(), evaluator.dataset, np.random.default_rng(0)
     start = typical_example(dataset) if selection.image is None else selection.image
     columns, seen, device = selection.columns(pool), pool.encoding.z.numpy().T, encoders.parameter_of(model).device
@@ -121,7 +121,7 @@ def draw_pictures(
             pictures["extremes.png"] = draw_extremes(evaluator.images, pool, columns, labels, title)
             if len(pool.latents) > 1:
                 pictures["map.png"] = draw_map(evaluator.images, pool, title)
-        if attribution:
+        if attribution and not quick:
             heading = "Share of each latent's variance" + ", on seen rows" * evaluator.held_out
             shares = np.array(attribution["shares"], float) * pool.active[:, None]  # the decoder ignores the others
             pictures["heat_map.png"] = heat_map(shares, attribution["latents"], attribution["factors"], heading)

@@ -7,6 +7,7 @@ from typing import Any
 from disent.runs.results import Diagnostics
 
 _LITTLE = 0.6  # of the variance
+_LITTLE_FOR_POSE = 0.9  # it draws what suits it almost exactly, and gets 0.8 by drawing two objects as a pair of discs
 
 
 def reconstruction_summary(found: Diagnostics) -> str:
@@ -23,17 +24,17 @@ def reconstruction_summary(found: Diagnostics) -> str:
 
 def reconstruction_warning(found: Diagnostics, config: Mapping[str, Any]) -> str | None:
     """With what to try next, if the model does worse than PCA or explains little."""
+    network, data = (str(config.get(part, {}).get("_target_")).rpartition(".")[2] for part in ("network", "data"))
     if round(found.explained, 2) < round(found.explained_pca, 2):
-        fault = "The model reconstructs worse than PCA"
-    elif round(found.explained, 2) < _LITTLE:
-        fault = "The model leaves much of the images unexplained"
+        fault = "The model reconstructs worse than PCA, so its latents miss some of what varies"
+    elif round(found.explained, 2) < (_LITTLE_FOR_POSE if network == "Pose" else _LITTLE):
+        fault = f"{1 - found.explained:.0%} of the variance is unexplained: unless it is noise, the latents miss it"
     else:
         return None
-    return f"{fault}, so its latents miss some of what varies. {_advice(config)}"
+    return f"{fault}. {_advice(network, data)}"
 
 
-def _advice(config: Mapping[str, Any]) -> str:
-    network, data = (str(config.get(part, {}).get("_target_")).rpartition(".")[2] for part in ("network", "data"))
+def _advice(network: str, data: str) -> str:
     if network == "Palette":
         lower = "" if "Sprites" in data else " Otherwise try more steps or network.latents, or a lower model.beta."
         return f"This recipe suits whole scenes: for a small object that moves about, use experiment=fast.{lower}"

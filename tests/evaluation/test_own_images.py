@@ -102,7 +102,7 @@ def test_explained_is_scikit_learns_r2_on_the_images_that_it_names(share, tmp_pa
     ("explained", "pca", "network", "data", "words"),
     [
         (0.46, 0.75, "Gated", "ImageFile", "worse than PCA.*experiment=images"),
-        (0.40, 0.30, "Pose", "ImageFolder", "unexplained.*one rigid object"),
+        (0.79, 0.42, "Pose", "ImageFolder", "unexplained.*one rigid object"),
         (0.50, 0.55, "Palette", "DSprites", "experiment=fast"),
         (0.72, 0.67, "Palette", "ImageFile", None),
         (0.899, 0.901, "Gated", "DSprites", None),

@@ -21,9 +21,10 @@ from disent.cli.options import add_config_dir
 from disent.cli.outcome import report_run, report_sweep
 from disent.errors import DisentError
 from disent.runs.folder import Run
-from disent.training import composing, single
+from disent.training import composing
 from disent.training.resolving import resolve, save_hydra_files
 from disent.training.resuming import resumed_config, run_to_resume
+from disent.training.start_run import start_run
 from disent.utils.components import find_own_modules
 
 
@@ -61,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
 
     if len(configs) > 1 or configs[0].sweep_dir:
         raise DisentError("several values for a setting, or a sweep_dir=, make a sweep: add -m")
-    return _report(single.train(configs[0], on_start=lambda run: save_hydra_files(composed[0], run.folder)))
+    return _report(start_run(configs[0], on_start=lambda run: save_hydra_files(composed[0], run.folder)))
 
 
 def _resume(args: argparse.Namespace, overrides: Sequence[Override]) -> int:
@@ -74,7 +75,7 @@ def _resume(args: argparse.Namespace, overrides: Sequence[Override]) -> int:
     if args.cfg:
         print(yaml.safe_dump(config.to_dict(), sort_keys=False), end="")
         return 0
-    return _report(single.train(config, resumed))
+    return _report(start_run(config, resumed))
 
 
 def _report(run: Run) -> int:

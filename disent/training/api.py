@@ -19,12 +19,12 @@ from disent.runs.folder import Run
 from disent.runs.settings import flatten
 from disent.runs.trained import TrainedRun
 from disent.runs.verdict import reconstruction_warning
-from disent.training import single
 from disent.training.composing import CONFIGS
 from disent.training.describing import describe, require_same
-from disent.training.job import Objects
 from disent.training.launch.ranks import Ranks, rank
 from disent.training.resuming import resumed_config, run_to_resume
+from disent.training.run_parts import Objects
+from disent.training.start_run import start_run
 from disent.utils.components import UNSAVED, to_spec
 from disent.utils.files import plain
 from disent.utils.terminal import say
@@ -87,7 +87,7 @@ def train(
         config = Config.parse(defaults | given | describe(model, dataset) | {"run_dir": run_dir and os.fspath(run_dir)})
 
     started: list[Run] = []
-    run = single.train(config, resumed, objects, on_start=started.append)
+    run = start_run(config, resumed, objects, on_start=started.append)
     if rank() == 0:
         # A signal in the last validation lets the run finish, but must still end the caller's loop.
         if (results := run.read_results()).status == "interrupted" or (started and results.signal):

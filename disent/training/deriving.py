@@ -11,12 +11,12 @@ from disent.evaluation import Evaluator
 from disent.evaluation.opening import OpenRun
 from disent.models import Autoencoder
 from disent.runs import checkpoints
+from disent.runs.claiming import locked, refuse_overwrite
 from disent.runs.config import Config, origin_of
 from disent.runs.folder import Run
 from disent.runs.logger import RunLogger
-from disent.training.fitting import versions
+from disent.training.fit_loop import versions
 from disent.training.plugins.validation import Validate
-from disent.training.single import locked, refuse_overwrite
 from disent.utils.files import make_folder
 
 

@@ -18,9 +18,9 @@ from matplotlib.figure import Figure
 
 from disent.runs.folder import Run
 from disent.training import composing
-from disent.training.fitting import fit
-from disent.training.job import Job, Objects
+from disent.training.fit_loop import fit
 from disent.training.resolving import resolve
+from disent.training.run_parts import Objects, RunParts
 
 ONE_CORE = ["trainer.accelerator=cpu", "trainer.threads=1"]
 ROWS = {
@@ -79,7 +79,7 @@ def trace(overrides: list[str], limit: float = np.inf) -> pd.DataFrame:
     with composing.session(None):
         config = resolve(composing.compose_one([*overrides, *ONE_CORE, *unscored]))
     tracer = Trace(limit)
-    job = Job(config, objects=Objects(callbacks=[tracer], trainer_options={"enable_progress_bar": False}))
+    job = RunParts(config, objects=Objects(callbacks=[tracer], trainer_options={"enable_progress_bar": False}))
     tracer.dataset = job.dataset
     with tempfile.TemporaryDirectory() as folder:
         fit(job, Run(Path(folder)))

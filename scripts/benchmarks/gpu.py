@@ -25,9 +25,9 @@ def step_times(accelerator: str, overrides: list[str], steps: int) -> str:
 
     from disent.runs.folder import Run
     from disent.training import composing
-    from disent.training.fitting import fit
-    from disent.training.job import Job, Objects
+    from disent.training.fit_loop import fit
     from disent.training.resolving import resolve
+    from disent.training.run_parts import Objects, RunParts
 
     unscored = ["metrics=[]", "scoring.train_rows=8", "scoring.test_rows=8", f"steps={WARM_UP + steps + 1}"]
     with composing.session(None):
@@ -40,11 +40,11 @@ def step_times(accelerator: str, overrides: list[str], steps: int) -> str:
             marks.append(time.perf_counter())
 
     clock = LambdaCallback(on_train_batch_start=lambda trainer, model, *_: mark(model.step))
-    job = Job(config, objects=Objects(callbacks=[clock], trainer_options={"enable_progress_bar": False}))
+    job = RunParts(config, objects=Objects(callbacks=[clock], trainer_options={"enable_progress_bar": False}))
     with tempfile.TemporaryDirectory() as folder:
         fit(job, Run(Path(folder)))
 
-    model = Job(config).model.to(accelerator)
+    model = RunParts(config).model.to(accelerator)
     if config.trainer.compile:
         model.network.encoder.compile()
         model.network.decoder.compile()

@@ -34,9 +34,9 @@ from disent.evaluation.evaluator import Evaluator
 from disent.models import BetaVAE, Locatello
 from disent.runs.folder import Run
 from disent.training import composing
-from disent.training.fitting import fit
-from disent.training.job import Job, Objects
+from disent.training.fit_loop import fit
 from disent.training.resolving import resolve
+from disent.training.run_parts import Objects, RunParts
 from disent.utils.hardware import keep_memory
 
 WARM_UP = 10
@@ -53,13 +53,13 @@ def apart(function: Callable[..., Any], *args: Any) -> Any:
         return pool.submit(function, *args).result()
 
 
-def train(overrides: list[str], prepare: Callable[[Job], Any] = lambda job: None) -> list[float]:
+def train(overrides: list[str], prepare: Callable[[RunParts], Any] = lambda job: None) -> list[float]:
     """The time at the end of each step of a real run, with its logging and progress."""
     with composing.session(None):
         config = resolve(composing.compose_one(["trainer.accelerator=cpu", "scoring.audit=false", *overrides]))
     times = []
     clock = LambdaCallback(on_train_batch_start=lambda *_: times.append(time.perf_counter()))
-    job = Job(config, objects=Objects(callbacks=[clock]))
+    job = RunParts(config, objects=Objects(callbacks=[clock]))
     prepare(job)
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
         fit(job, Run(Path(folder)))
@@ -151,7 +151,7 @@ def overhead(args: argparse.Namespace) -> None:
     def timed(function: Callable[..., Any]) -> Callable[..., Any]:
         return lambda *a, **k: (enter(), function(*a, **k), leave())[1]
 
-    def instrument(job: Job) -> None:
+    def instrument(job: RunParts) -> None:
         model, make = job.model, job.model.configure_optimizers
         model.forward, model.backward = timed(model.forward), timed(model.backward)
         model.on_before_optimizer_step = enter  # called once the closure's forward and backward are done

@@ -6,11 +6,11 @@ from support import refusal, tiny
 from disent.cli import main
 from disent.runs.config import Config
 from disent.training.composing import CONFIGS
-from disent.training.job import Job
+from disent.training.run_parts import RunParts
 
 
 def model_of(config):
-    return Job(Config.parse(config)).model
+    return RunParts(Config.parse(config)).model
 
 
 def composed(capsys, *overrides):

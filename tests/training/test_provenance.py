@@ -19,7 +19,7 @@ from disent.models import BetaVAE, Small
 from disent.runs.folder import Run
 from disent.runs.settings import differences
 from disent.training import describing
-from disent.training.trainer import quiet_lightning
+from disent.training.build_trainer import quiet_lightning
 from disent.utils.files import write_text
 
 DATA = Sprites(size=32)

@@ -9,9 +9,9 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 
 from disent.callbacks import Traversals
 from disent.cli import main
+from disent.runs.claiming import locked
 from disent.runs.folder import Run
 from disent.runs.logger import RunLogger
-from disent.training.single import locked
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from disent.errors import DisentError
+from disent.runs.claiming import safe_name
 from disent.runs.config import Config
 from disent.runs.folder import Run, find_runs
 from disent.runs.settings import differences, settings
-from disent.training.single import safe_name
 
 _LONGEST_NAME = 120
 

@@ -16,6 +16,7 @@ from joblib import cpu_count
 from omegaconf import DictConfig, OmegaConf
 
 from disent.errors import DisentError, check_integer
+from disent.runs.claiming import locked, new_folder
 from disent.runs.config import Config
 from disent.runs.folder import Run
 from disent.training.composing import loader, quote
@@ -24,7 +25,6 @@ from disent.training.launch.planning import name_runs, place_runs, refuse_repeat
 from disent.training.launch.stopping import KeepAlive
 from disent.training.launch.worker import Worker
 from disent.training.resolving import chosen_subdir, save_hydra_files
-from disent.training.single import locked, new_folder
 from disent.utils.files import make_folder
 from disent.utils.importing import import_lightning
 from disent.utils.signals import StopSignal
@@ -109,16 +109,16 @@ def _fit_launcher(config: Config, options: DictConfig, launcher: str) -> None:
 def _check(configs: Sequence[Config], names: Sequence[str], on_cluster: bool) -> int:
     """Build every run once. Returns the most CUDA memory that one needs, or 0. Apple's GPU needs no sharing out."""
     import_lightning()
-    from disent.training.job import Job
     from disent.training.launch.gpus import memory_needed
     from disent.training.launch.ranks import check_trainer
+    from disent.training.run_parts import RunParts
 
     need = 0
     for name, config in zip(names, configs, strict=True):
         here = replace(config.trainer, accelerator="cpu", devices=1, num_nodes=1, precision="32-true")
         try:
             check_trainer(config.trainer)
-            job = Job(replace(config, trainer=here) if on_cluster else config)  # a login node has no GPU
+            job = RunParts(replace(config, trainer=here) if on_cluster else config)  # a login node has no GPU
         except DisentError as error:
             raise DisentError(f"{name}: {error}") from error
         if job.ranks.accelerator == "cuda":

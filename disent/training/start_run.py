@@ -5,71 +5,23 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import datetime
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from filelock import FileLock, Timeout
-
 from disent.errors import DisentError
+from disent.runs.claiming import locked, new_folder, refuse_overwrite
 from disent.runs.config import Config
-from disent.runs.folder import Run, find_runs
+from disent.runs.folder import Run
 from disent.runs.title import data_title
 from disent.utils.files import make_folder
 from disent.utils.importing import import_lightning
 from disent.utils.terminal import pasteable, say
 
 if TYPE_CHECKING:
-    from disent.training.job import Job, Objects
+    from disent.training.run_parts import Objects, RunParts
 
 
-def new_folder(label: str) -> Path:
-    """Claim a folder in runs/. Its name is fit to paste into a shell or an override."""
-    stem = f"{safe_name(label)}-{datetime.now():%Y%m%d-%H%M%S}"
-    folder = make_folder(Path("runs")) / stem
-    for attempt in count(2):
-        try:
-            folder.mkdir()
-            break
-        except FileExistsError:
-            folder = folder.with_name(f"{stem}-{attempt}")
-    return folder
-
-
-def safe_name(text: object) -> str:
-    """
-    >>> safe_name("[['x', 'y', 0.9]]")
-    'x-y-0.9'
-    """
-    kept = "".join(c if c.isascii() and (c.isalnum() or c in "._-") else " " for c in str(text))
-    return "-".join(kept.split()).lstrip(".") or "none"
-
-
-@contextmanager
-def locked(path: Path, what: Path) -> Iterator[None]:
-    """The system frees the lock however its holder ends, so a killed run can be resumed at once."""
-    lock = FileLock(path)
-    try:
-        lock.acquire(timeout=1)  # the Latents tab takes it for a moment, to see whether the run is alive
-    except Timeout:
-        raise DisentError(f"another process is training in {what}") from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def refuse_overwrite(run: Run) -> None:
-    if run.exists():
-        raise DisentError(
-            f"{run.folder} already holds a run: go on with resume={pasteable(run.folder)}, or choose another run_dir"
-        )
-    if inner := next(find_runs(run.folder), None):  # a run's folder is never searched for others
-        raise DisentError(f"{run.folder} holds other runs, such as {inner.folder.name}: give this one its own folder")
-
-
-def train(
+def start_run(
     config: Config,
     resumed: Run | None = None,
     objects: "Objects | None" = None,
@@ -77,19 +29,19 @@ def train(
 ) -> Run:
     """Returns the run, whose results say how it ended. `on_start` is called once its folder is claimed."""
     import_lightning()  # only once the config has been read without a mistake
-    from disent.training.fitting import fit
-    from disent.training.job import Job
+    from disent.training.fit_loop import fit
     from disent.training.launch.ranks import rank
+    from disent.training.run_parts import RunParts
 
-    job = Job(config, resumed, objects)
+    parts = RunParts(config, resumed, objects)
     if resumed or config.run_dir:
         run = resumed or Run(Path(str(config.run_dir)).expanduser())
-    elif job.ranks.count > 1 and job.ranks.launched:
+    elif parts.ranks.count > 1 and parts.ranks.launched:
         raise DisentError("under torchrun or srun, give run_dir= so that all ranks agree on the folder")
     else:
         run = Run(new_folder(config.model["name"]))
     if rank() > 0:
-        fit(job, run)
+        fit(parts, run)
         return run
 
     make_folder(run.folder)
@@ -99,7 +51,7 @@ def train(
         else:
             refuse_overwrite(run)
             config.run_dir = str(run.folder)
-        if job.resuming and job.model.step == config.steps and run.read_results().status == "finished":
+        if parts.resuming and parts.model.step == config.steps and run.read_results().status == "finished":
             say(f"{run.folder} has finished its {config.steps:,} steps. A larger steps= extends it.")
             return run
         run.remove_partial_files()
@@ -107,11 +59,11 @@ def train(
             run.update_results(status="pending", error=None)
         run.write_config(config.to_dict())
         on_start(run)
-        say(_heading(job, run))
-        if job.ranks.launched:
-            fit(job, run)
+        say(_heading(parts, run))
+        if parts.ranks.launched:
+            fit(parts, run)
         else:
-            _train_ranks(job, run)
+            _train_ranks(parts, run)
     return run
 
 
@@ -130,22 +82,22 @@ def _naming_a_move(run: Run) -> Iterator[None]:
         threading.excepthook = hook
 
 
-def _heading(job: "Job", run: Run) -> str:
-    config, ranks = job.config, job.ranks
-    verb = f"Resuming from step {job.model.step:,}:" if job.resuming and job.model.step else "Training"
+def _heading(parts: "RunParts", run: Run) -> str:
+    config, ranks = parts.config, parts.ranks
+    verb = f"Resuming from step {parts.model.step:,}:" if parts.resuming and parts.model.step else "Training"
     where = ranks.accelerator if ranks.count == 1 else f"{ranks.count} × {ranks.accelerator}"
     what = f"{config.model['name']} on {data_title(config.to_dict())}, {config.steps:,} steps on {where}"
     return f"{verb} {what}, in {pasteable(run.folder)}"
 
 
-def _train_ranks(job: "Job", run: Run) -> None:
+def _train_ranks(parts: "RunParts", run: Run) -> None:
     from torch.multiprocessing import ProcessExitedException, ProcessRaisedException
 
     from disent.training.launch.ranks import spawn
 
     try:
         # As bytes, since torch would put the weights in memory that all ranks share.
-        stopped_by = spawn(_train_rank, job.ranks.count, run, pickle.dumps(job.objects))
+        stopped_by = spawn(_train_rank, parts.ranks.count, run, pickle.dumps(parts.objects))
     except (ProcessExitedException, ProcessRaisedException) as error:
         message = run.read_results().error or f"rank {error.error_index} ended: {str(error).strip().splitlines()[-1]}"
         run.update_results(status="failed", error=message)
@@ -156,11 +108,11 @@ def _train_ranks(job: "Job", run: Run) -> None:
 
 def _train_rank(run: Run, objects: bytes) -> None:
     import_lightning()
-    from disent.training.fitting import fit
-    from disent.training.job import Job
+    from disent.training.fit_loop import fit
+    from disent.training.run_parts import RunParts
 
     try:
-        fit(Job(Config.parse(run.config()), run, pickle.loads(objects)), run)
+        fit(RunParts(Config.parse(run.config()), run, pickle.loads(objects)), run)
     except DisentError:
         if not run.read_results().error:
             raise

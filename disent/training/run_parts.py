@@ -20,9 +20,9 @@ from disent.runs import checkpoints
 from disent.runs.config import Config, in_folder
 from disent.runs.folder import Run
 from disent.runs.settings import differences, same_data
+from disent.training.build_trainer import build_each, make_trainer, quiet_lightning
 from disent.training.describing import require_rebuildable
 from disent.training.launch.ranks import Ranks
-from disent.training.trainer import build_each, make_trainer, quiet_lightning
 from disent.utils.components import UNSAVED
 
 
@@ -38,7 +38,7 @@ class Objects:
     trainer_options: dict[str, Any] = field(default_factory=dict)
 
 
-class Job:
+class RunParts:
     """Building one finds every mistake in a config. It pins the thread count and the data's fingerprint there."""
 
     def __init__(self, config: Config, resumed: Run | None = None, objects: Objects | None = None) -> None:

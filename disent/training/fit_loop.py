@@ -1,4 +1,4 @@
-"""A job trained in this process, to its end or to a signal. Rank 0 leaves the outcome in the run's results."""
+"""A run trained in this process, to its end or to a signal. Rank 0 leaves the outcome in the run's results."""
 
 import contextlib
 import platform
@@ -14,13 +14,13 @@ from disent.callbacks import SeedEachStep
 from disent.errors import DisentError
 from disent.runs.folder import Run
 from disent.runs.logger import RunLogger
-from disent.training.job import Job
+from disent.training.build_trainer import has_progress_bar, make_trainer, quiet_lightning
 from disent.training.launch.ranks import rank
 from disent.training.plugins.checkpoint import LastCheckpoint
 from disent.training.plugins.progress import Progress
 from disent.training.plugins.stepping import Interrupted, RunData, StepPlan
 from disent.training.plugins.validation import Validate
-from disent.training.trainer import has_progress_bar, make_trainer, quiet_lightning
+from disent.training.run_parts import RunParts
 from disent.utils.files import plain
 from disent.utils.hardware import keep_memory, torch_threads
 from disent.utils.signals import StopSignal
@@ -29,36 +29,36 @@ from disent.utils.terminal import say
 _LIBRARIES = ("torch", "lightning", "numpy", "scipy", "scikit-learn", "numba")
 
 
-def fit(job: Job, run: Run) -> None:
+def fit(parts: RunParts, run: Run) -> None:
     keep_memory()
-    run = Run(run.folder.absolute()) if job.config.chdir else run
-    if not job.resuming:  # a model that was trained before begins a new run at 0
-        job.model.step = 0
-    logger = RunLogger(run.folder, job.model.step)
+    run = Run(run.folder.absolute()) if parts.config.chdir else run
+    if not parts.resuming:  # a model that was trained before begins a new run at 0
+        parts.model.step = 0
+    logger = RunLogger(run.folder, parts.model.step)
     with (
         contextlib.closing(logger),
-        contextlib.chdir(run.folder) if job.config.chdir else contextlib.nullcontext(),
-        torch_threads(job.ranks.threads),
+        contextlib.chdir(run.folder) if parts.config.chdir else contextlib.nullcontext(),
+        torch_threads(parts.ranks.threads),
         torch.random.fork_rng(devices=[]),
         StopSignal() as stop,
     ):
-        (_run_trainer if rank() else _run_and_record)(job, run, logger, stop)
+        (_run_trainer if rank() else _run_and_record)(parts, run, logger, stop)
 
 
 def versions() -> dict[str, str]:
     return {"disent": __version__, "python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
 
 
-def _run_and_record(job: Job, run: Run, logger: RunLogger, stop: StopSignal) -> None:
-    began, before, evaluator = time.monotonic(), run.read_results().seconds, job.evaluator
-    run.update_results(status="running", error=None, device=job.ranks.accelerator, versions=versions())
+def _run_and_record(parts: RunParts, run: Run, logger: RunLogger, stop: StopSignal) -> None:
+    began, before, evaluator = time.monotonic(), run.read_results().seconds, parts.evaluator
+    run.update_results(status="running", error=None, device=parts.ranks.accelerator, versions=versions())
     if evaluator.skipped:
         say("These images have no known factors, so there are no disentanglement scores.")
     outcome: dict[str, Any] = {"status": "interrupted"}
     try:
-        logger.declare(job.config, [key for metric in evaluator.metrics for key in metric.keys])
-        if _run_trainer(job, run, logger, stop):
-            outcome = {"status": "finished", "stopped_early": job.model.step < job.config.steps}
+        logger.declare(parts.config, [key for metric in evaluator.metrics for key in metric.keys])
+        if _run_trainer(parts, run, logger, stop):
+            outcome = {"status": "finished", "stopped_early": parts.model.step < parts.config.steps}
     except Exception as error:
         message = str(error) if isinstance(error, DisentError) else f"{type(error).__name__}: {error}"
         outcome = {"status": "failed", "error": message}
@@ -69,26 +69,26 @@ def _run_and_record(job: Job, run: Run, logger: RunLogger, stop: StopSignal) -> 
         )
 
 
-def _run_trainer(job: Job, run: Run, logger: RunLogger, stop: StopSignal) -> bool:
+def _run_trainer(parts: RunParts, run: Run, logger: RunLogger, stop: StopSignal) -> bool:
     """Whether training ended by itself, with its last step validated and audited."""
-    config, model, options = job.config, job.model, job.trainer_options(run.folder)
+    config, model, options = parts.config, parts.model, parts.trainer_options(run.folder)
     if config.trainer.compile:  # the networks alone: a scheduled weight would recompile at every step
         model.network.encoder.compile()
         model.network.decoder.compile()
     model.pin_schedules(config.steps)
-    plan, theirs = StepPlan(config, stop), job.callbacks(run.folder)
-    validate = Validate(run, config, job.evaluator, watched=bool(theirs))
+    plan, theirs = StepPlan(config, stop), parts.callbacks(run.folder)
+    validate = Validate(run, config, parts.evaluator, watched=bool(theirs))
     callbacks = [plan, SeedEachStep(config.seed), validate]
     if rank() == 0:
         callbacks += [
             Progress(plan, validate, options.get("enable_progress_bar", True) and not has_progress_bar(theirs))
         ]
-    data = RunData(job.dataset, model, config)
+    data = RunData(parts.dataset, model, config)
     with quiet_lightning():
         callbacks += [*theirs, LastCheckpoint(run, plan)]
-        loggers = [logger, *job.loggers(run.folder)]
+        loggers = [logger, *parts.loggers(run.folder)]
         trainer = make_trainer(
-            job.ranks, options, callbacks, logger=loggers, max_steps=config.steps, default_root_dir=run.folder
+            parts.ranks, options, callbacks, logger=loggers, max_steps=config.steps, default_root_dir=run.folder
         )
         if isinstance(options.get("profiler"), str):  # its report would go to the logging that is switched off
             trainer.profiler.filename = "profile"  # type: ignore[attr-defined]
@@ -101,7 +101,7 @@ def _run_trainer(job: Job, run: Run, logger: RunLogger, stop: StopSignal) -> boo
             if model.step < config.steps:
                 if not model.training:  # otherwise a part that its owner froze stays frozen
                     model.train()
-                trainer.fit(model, datamodule=data, ckpt_path=run.checkpoint if job.resuming else None)
+                trainer.fit(model, datamodule=data, ckpt_path=run.checkpoint if parts.resuming else None)
         except (Interrupted, SIGTERMException):  # Lightning's own comes only before training has begun
             for each in loggers:
                 each.finalize("KILLED")  # MLflow's word for a stop; Lightning has just said "failed"
@@ -111,7 +111,7 @@ def _run_trainer(job: Job, run: Run, logger: RunLogger, stop: StopSignal) -> boo
                 raise
             raise DisentError(" ".join(str(error).split())) from error
         finally:
-            if job.ranks.count > 1 and torch.distributed.is_initialized():
+            if parts.ranks.count > 1 and torch.distributed.is_initialized():
                 torch.distributed.destroy_process_group()
     if finished := rank() == 0 and validate.has_done(model.step):
         validate.audit(model, logger)

@@ -83,7 +83,7 @@ def _run_trainer(parts: RunParts, run: Run, logger: RunLogger, stop: StopSignal)
         callbacks += [
             Progress(plan, validate, options.get("enable_progress_bar", True) and not has_progress_bar(theirs))
         ]
-    data = RunData(parts.dataset, model, config)
+    data = RunData(parts.dataset, model, config, validate.is_quick)
     with quiet_lightning():
         callbacks += [*theirs, LastCheckpoint(run, plan)]
         loggers = [logger, *parts.loggers(run.folder)]

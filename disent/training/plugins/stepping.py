@@ -1,6 +1,7 @@
 """A run counts steps, not epochs: an epoch here is the stretch between two validations."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any
 
 import lightning
@@ -12,6 +13,7 @@ from disent.models import Autoencoder
 from disent.runs.config import Config
 from disent.utils.signals import StopSignal
 
+_QUICK_BATCHES = 8  # for validation/loss, where no callback watches it
 _STEPS_BETWEEN_VOTES = 20  # on whether to stop: ranks on GPUs must wait for their queues to learn the result
 
 
@@ -20,9 +22,12 @@ class Interrupted(Exception):
 
 
 class RunData(DataModule):
-    def __init__(self, dataset: Any, model: Autoencoder, config: Config) -> None:
+    def __init__(self, dataset: Any, model: Autoencoder, config: Config, quick: Callable[[Any, int], bool]) -> None:
         super().__init__(dataset, config.batch_size, config.seed, labels=model.uses_labels)
-        self.model, self.config = model, config
+        self.model, self.config, self.quick = model, config, quick
+
+    def _validation(self) -> Iterator[Any]:
+        return islice(super()._validation(), _QUICK_BATCHES if self.quick(self.trainer, self.model.step) else None)
 
     def train_dataloader(self) -> Any:
         return Loader(self._until_validation)  # it has no length, so Lightning validates when it runs out

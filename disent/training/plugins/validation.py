@@ -64,12 +64,12 @@ class Validate(Scores):
     def evaluate(self, trainer: Trainer, module: Any) -> None:
         diagnostics = {}
         if trainer.is_global_zero:
-            diagnostics = self.record(module, trainer.loggers, self._is_quick(trainer, module.step)).diagnostics()
+            diagnostics = self.record(module, trainer.loggers, self.is_quick(trainer, module.step)).diagnostics()
         # These replace the validation loop's own reconstruction and KL, which come from fewer images.
         module.log_dict(trainer.strategy.broadcast(diagnostics))
         self.share(trainer, module)
 
-    def _is_quick(self, trainer: Trainer, step: int) -> bool:
+    def is_quick(self, trainer: Trainer, step: int) -> bool:
         config = self.config
         watched = self.watched or any(scheduler.reduce_on_plateau for scheduler in trainer.lr_scheduler_configs)
         if watched or config.slow_every is None or step == config.steps or trainer.should_stop:

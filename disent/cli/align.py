@@ -20,6 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-independence", action="store_true", help="leave out the term that assumes independent factors"
     )
+    parser.add_argument(
+        "--kinds", action="store_true", help="also turn latents that lie on several rings into a kind and an angle"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -30,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
 
     keep_memory()
     options = {"independence": not args.no_independence, "device": args.accelerator, "config_dir": args.config_dir}
-    print(align(args.run, out=args.out, **options).alignment)
+    print(align(args.run, out=args.out, kinds=args.kinds, **options).alignment)
     parent, child = Run.holding(args.run), Run(args.out)
     assert parent is not None
     before, after = parent.read_results(), child.read_results()

@@ -21,7 +21,7 @@ _BATCH = 128
 _LIKELIHOODS = {"gaussian": SquaredError, "bernoulli": Bernoulli}
 
 
-def align_model(model: Any, data: Any, independence: bool = True, likelihood: str | None = None) -> VAE | Aligned:
+def align_model(model: Any, data: Any, independence: bool, kinds: bool, likelihood: str | None) -> VAE | Aligned:
     """Its `alignment` says what was found. It looks at images as training draws them, and never at their factors."""
     if not callable(getattr(model, "decode", None)):
         raise DisentError(f"aligning needs a model with encode and decode, and a {type(model).__name__} has no decode")
@@ -30,26 +30,26 @@ def align_model(model: Any, data: Any, independence: bool = True, likelihood: st
     if likelihood not in (None, *_LIKELIHOODS):
         raise unknown("likelihood", likelihood, _LIKELIHOODS)
     if isinstance(model, VAE):
-        return _aligned_copy(copy.deepcopy(model), data, independence)
+        return _aligned_copy(copy.deepcopy(model), data, independence, kinds)
     model = model.model if isinstance(model, Aligned) else model
     with encoders.frozen(model):
         q = _encode_sample(model, partial(encoders.infer, model), data)
         if odd := [one for one in encoders.latent_space(model, q) if one.kind != "continuous"]:
             raise DisentError(f"{type(model).__name__} cannot be aligned: its latent {odd[0].name} is {odd[0].kind}")
         own = model.likelihood if isinstance(model, Autoencoder) else _LIKELIHOODS[likelihood or "gaussian"]((1, 1, 1))
-        alignment = Alignment.solve(lambda z: own.fisher(_decode(model, z).float()), q, independence)
+        alignment = Alignment.solve(lambda z: own.fisher(_decode(model, z).float()), q, independence, kinds)
     aligned = Aligned(model, encoders.infer, _decode, alignment, gaussian=isinstance(q, Posterior))
     aligned.axes.to(encoders.parameter_of(model).device)
     return aligned
 
 
-def _aligned_copy(model: VAE, data: Any, independence: bool) -> VAE:
+def _aligned_copy(model: VAE, data: Any, independence: bool, kinds: bool) -> VAE:
     model.make_alignable()
     model.check_turnable()
     assert model.axes is not None
     with encoders.frozen(model):
         q = _encode_sample(model, model.posterior, data)
-        model.alignment = Alignment.solve(model.fisher_images, q, independence)
+        model.alignment = Alignment.solve(model.fisher_images, q, independence, kinds)
     model.axes.turn(model.alignment.turn.rotation, training=False)
     model.set_curves(model.alignment.curves)
     return model

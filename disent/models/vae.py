@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from disent.errors import DisentError
-from disent.models.aligning import Alignment, Axes, Curve, best_rotation, find_curves
+from disent.models.aligning import Alignment, Axes, Merge, best_rotation, find_curves
 from disent.models.autoencoder import Autoencoder
 from disent.models.latents import Encoding, Gaussian, Latent, Posterior
 
@@ -57,7 +57,7 @@ class VAE(Autoencoder):
         if self.axes is None:
             self.axes = Axes(self.network.latents).to(self.device)
 
-    def set_curves(self, curves: list[Curve]) -> None:
+    def set_curves(self, curves: list[Merge]) -> None:
         assert self.axes is not None
         self.axes.set_curves(curves)
         vars(self).pop("latent_space", None)

@@ -23,6 +23,7 @@ def align(
     *,
     out: str | os.PathLike[str] | None = None,
     independence: bool = True,
+    kinds: bool = False,
     likelihood: str | None = None,
     device: str | None = None,
     config_dir: str | os.PathLike[str] | None = None,
@@ -33,7 +34,8 @@ def align(
     `alignment` to see how much the criterion fell, and which pairs of latents were merged. No labels are used.
 
     A run brings its own `data`, and with `out` is also written there as a new run. `independence=False` leaves out the
-    term that assumes independent factors. `likelihood` is that of your own model's loss: gaussian (the default), or
+    term that assumes independent factors. `kinds=True` also turns latents that lie on several rings into a kind and an
+    angle, which changes the images a little. `likelihood` is that of your own model's loss: gaussian (the default), or
     bernoulli if `decode` returns probabilities.
     """
     opened = open_run(model, config_dir, device)
@@ -41,10 +43,10 @@ def align(
     if out is not None:
         _check_derivable(opened, None if data is None else dataset, Path(out))
     with torch_threads(opened.threads):
-        aligned = align_model(opened.model, dataset, independence, likelihood)
+        aligned = align_model(opened.model, dataset, independence, kinds, likelihood)
         if out is not None:
             assert isinstance(aligned, VAE)
-            how = "aligned" if independence else "aligned without independence"
+            how = "aligned" + " with kinds" * kinds + " without independence" * (not independence)
             derive_run(opened, aligned, opened.evaluator(dataset), Path(out), how, {})
     return aligned
 

@@ -1,7 +1,7 @@
 """What aligning costs, and how often it finds a curve where there is none.
 
 python scripts/benchmarks/aligning.py RUN    the CPU time that model.align=true would have added to a run without it
-python scripts/benchmarks/aligning.py        false curves in Gaussian, uniform and clustered codes
+python scripts/benchmarks/aligning.py        false curves and kinds in Gaussian, uniform and clustered codes
 """
 
 import argparse
@@ -17,6 +17,7 @@ from disent.data import DataModule
 from disent.evaluation.opening import open_run
 from disent.models.aligning import best_rotation, find_curves
 from disent.models.aligning.axes import ROWS
+from disent.models.aligning.kinds import find_kinds
 
 BLOCK, BLOCKS = 10, 60  # SOAP does extra work on every tenth step
 
@@ -52,16 +53,19 @@ def cost(folder: str) -> None:
     print(f"Over {steps:,} steps, aligning adds {(steps * added + solving) / (steps * step):.1%}.")
 
 
-def clusters(count: int) -> torch.Tensor:
-    return 1.5 * torch.randn(count, 2)[torch.randint(count, (ROWS,))] + 0.02 * torch.randn(ROWS, 2)
+def clusters(count: int, shape: tuple[int, int]) -> torch.Tensor:
+    return 1.5 * torch.randn(count, shape[1])[torch.randint(count, shape[:1])] + 0.02 * torch.randn(shape)
 
 
-def false_curves(trials: int = 200) -> None:
-    kinds = {"Gaussian": lambda: torch.randn(ROWS, 2), "uniform": lambda: 3.5 * torch.rand(ROWS, 2)}
-    kinds |= {f"{count} clusters": partial(clusters, count) for count in (3, 4, 5, 6, 8, 10, 20)}
-    log_var = torch.full((ROWS, 2), 2 * math.log(0.05))
-    for name, draw in kinds.items():
-        print(f"{name}: {sum(len(find_curves(lambda z: z, draw(), log_var)) for _ in range(trials))} of {trials}")
+def false_curves() -> None:
+    draws = {"Gaussian": torch.randn, "uniform": lambda shape: 3.5 * torch.rand(shape)}
+    draws |= {f"{count} clusters": partial(clusters, count) for count in (3, 4, 5, 6, 8, 10, 20)}
+    finders = [("curves", find_curves, (ROWS, 2), 200), ("kinds", partial(find_kinds, taken=[]), (ROWS, 4), 5)]
+    for what, find, shape, trials in finders:
+        log_var = torch.full(shape, 2 * math.log(0.05))
+        for name, draw in draws.items():
+            found = sum(len(find(lambda z: z, draw(shape), log_var)) for _ in range(trials))
+            print(f"{what} in {name}: {found} of {trials}")
 
 
 if __name__ == "__main__":

@@ -102,7 +102,7 @@ def test_the_kl_is_that_of_the_turned_posteriors_marginals():
     turned = torch.distributions.MultivariateNormal(old.mean @ rotation, rotation.T @ LOG_VAR.exp().diag() @ rotation)
     marginals, prior = torch.distributions.Normal(turned.mean, turned.stddev), torch.distributions.Normal(0, 1)
     expected, (curve,) = torch.distributions.kl_divergence(marginals, prior), aligned.axes.curves
-    expected[:, curve.first] += expected[:, curve.second]
+    expected[:, curve.places] = expected[:, curve.taken].sum(1, keepdim=True)
     torch.testing.assert_close(aligned.infer(x).kl_terms, expected[:, aligned.axes.kept])
     q = aligned.posterior(x[:1].repeat(4000, 1, 1, 1))
     torch.testing.assert_close(q.z.T.cov(), turned.covariance_matrix[0], atol=4e-4, rtol=0)
@@ -117,9 +117,11 @@ def test_its_weights_carry_the_axes_into_a_model_that_had_none():
     assert torch.equal(fresh.encode(images()), aligned.encode(images()))
 
 
+@pytest.mark.slow
 def test_aligning_twice_says_that_there_was_little_to_gain():
     once = disent.align(models.BetaVAE(network=Exact()), Swatches())
-    twice = disent.align(once, Swatches())
+    twice = disent.align(once, Swatches(), kinds=True)
+    assert "No kinds were found" in str(twice.alignment)
     assert "little to gain" in str(twice.alignment)
     torch.testing.assert_close(twice.decode(twice.encode(images())), images(), atol=0.005, rtol=0)
 

@@ -16,6 +16,7 @@ from disent import DisentError, models
 from disent.callbacks import SeedEachStep
 from disent.data import DataModule, Sprites
 from disent.models.aligning import Axes, best_rotation, find_curves
+from disent.models.aligning.kinds import find_kinds
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 
@@ -129,6 +130,47 @@ def test_a_ring_whose_radius_changes_the_image_is_kept_as_two_latents():
         return nn.functional.normalize(z[:, [0, 2]])
 
     assert len(curves_of(points, noise=0.05, decode=angle_only)[1]) == 1
+
+
+def kinds_of(points, noise=0.3, decode=lambda z: z):
+    """Beside a sharp latent that is a factor of its own."""
+    codes = torch.cat([torch.rand(len(points), 1), points], dim=1)
+    log_var = 2 * torch.tensor([0.01] + [noise] * points.shape[1]).log().expand(codes.shape)
+    return models.Posterior(codes, log_var), find_kinds(decode, codes, log_var, [])
+
+
+def wound(kind, angles):
+    """Kind 0 goes once round one plane. Kind 1 goes twice round that plane, and three times round another."""
+    first = torch.cat([on_circle(angles, 2.2), torch.zeros(len(angles), 2)], dim=1)
+    return torch.where(kind[:, None] == 0, first, torch.cat([on_circle(2 * angles, 1), on_circle(3 * angles, 2)], 1))
+
+
+def test_separate_rings_become_a_kind_and_an_angle():
+    kind, angles = torch.randint(2, (800,)), 2 * math.pi * torch.rand(800)
+    q, found = kinds_of(wound(kind, angles) + 0.05 * torch.randn(800, 4))
+    axes = Axes(5)
+    axes.set_curves(found)
+    axes = Axes.like(axes.state_dict(), 5)
+    assert [latent.kind for latent in axes.latent_space()] == ["continuous", "categorical", "periodic"]
+    merged = axes.merge(q)
+    assert torch.equal(merged.codes[:, 1], kind.float()) or torch.equal(merged.codes[:, 1], 1.0 - kind)
+    for rows in (kind == 0, kind == 1):  # each ring has a zero and a direction of its own
+        errors = torch.stack([merged.codes[rows, 2] + sign * angles[rows] for sign in (-1, 1)])
+        assert torch.polar(torch.ones_like(errors), errors).mean(1).abs().max() > 0.98
+    assert (axes.unmerge(merged.codes) - q.mean).square().mean().sqrt() < 0.1
+    torch.testing.assert_close(merged.kl, q.kl)
+    torch.testing.assert_close(
+        axes.unmerge(merged.codes + torch.tensor([0, 0, 2 * math.pi])), axes.unmerge(merged.codes)
+    )
+
+
+def test_there_are_no_kinds_in_blobs_or_where_the_images_would_not_survive():
+    kind = torch.randint(2, (800,))
+    blobs = [3 * torch.randn(count, 3)[torch.randint(count, (800,))] + 0.1 * torch.randn(800, 3) for count in (2, 3, 8)]
+    for points in [torch.randn(800, 3), 3.5 * torch.rand(800, 3), *blobs]:
+        assert kinds_of(points)[1] == []
+    thick = wound(kind, 2 * math.pi * torch.rand(800)) + 0.1 * torch.randn(800, 4)
+    assert (len(kinds_of(thick, noise=0.3)[1]), kinds_of(thick, noise=0.03)[1]) == (1, [])
 
 
 class Linear(models.Network):

@@ -2,8 +2,8 @@
 
 from disent.models.aligning.alignment import Alignment
 from disent.models.aligning.axes import Axes
-from disent.models.aligning.curves import Curve, find_curves
+from disent.models.aligning.curves import Merge, find_curves
 from disent.models.aligning.rotation import Turn, best_rotation
 from disent.models.aligning.wrapper import Aligned
 
-__all__ = ["Aligned", "Alignment", "Axes", "Curve", "Turn", "best_rotation", "find_curves"]
+__all__ = ["Aligned", "Alignment", "Axes", "Merge", "Turn", "best_rotation", "find_curves"]

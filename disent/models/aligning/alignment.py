@@ -7,7 +7,8 @@ from typing import Self
 import torch
 
 from disent.errors import DisentError
-from disent.models.aligning.curves import Curve, find_curves
+from disent.models.aligning.curves import Merge, find_curves
+from disent.models.aligning.kinds import Kinds, find_kinds
 from disent.models.aligning.rotation import Decode, Turn, best_rotation
 from disent.models.latents import Encoding, Posterior
 
@@ -21,10 +22,11 @@ class Alignment:
     """What aligning found. Printed, it says so in words."""
 
     turn: Turn
-    curves: list[Curve]
+    curves: list[Merge]
+    sought_kinds: bool
 
     @classmethod
-    def solve(cls, decode: Decode, q: Encoding, independence: bool) -> Self:
+    def solve(cls, decode: Decode, q: Encoding, independence: bool, kinds: bool) -> Self:
         """From the codes of a few thousand images, on the CPU."""
         mean = q.codes
         if not 2 <= mean.shape[1] <= MOST_LATENTS:
@@ -39,7 +41,10 @@ class Alignment:
             unit, log_var = mean.std(0).max().item() or 1.0, torch.full_like(mean, 2 * math.log(_ASSUMED_NOISE))
         turn = best_rotation(lambda z: decode(unit * z), mean / unit, log_var, independence)
         variance = unit**2 * log_var.exp() @ turn.rotation.square()
-        return cls(turn, find_curves(lambda z: decode(z @ turn.rotation.T), mean @ turn.rotation, variance.log()))
+        turned = (lambda z: decode(z @ turn.rotation.T)), mean @ turn.rotation, variance.log()
+        curves = find_curves(*turned)
+        taken = [column for curve in curves for column in curve.taken]
+        return cls(turn, [*curves, *(find_kinds(*turned, taken) if kinds else [])], kinds)
 
     @property
     def fall(self) -> float:
@@ -47,12 +52,12 @@ class Alignment:
         return self.turn.kl + self.turn.entropy
 
     def __str__(self) -> str:
-        fall, kl, entropy = (round(nats, 2) + 0.0 for nats in (self.fall, self.turn.kl, self.turn.entropy))
+        kl, entropy = (round(nats, 2) + 0.0 for nats in (self.turn.kl, self.turn.entropy))
         parts = f": {kl:.2f} from the model's own objective, and {entropy:.2f} from more independent codes"
-        lines = [f"The criterion fell by {fall:.2f} nats{parts if self.turn.entropy else ''}."]
+        lines = [f"The criterion fell by {kl + entropy:.2f} nats{parts if self.turn.entropy else ''}."]
         if self.fall < _LITTLE:
             lines.append("There was little to gain: no rotation of these axes is much better than they were.")
-        for curve in self.curves:
-            shape, kind = ("a ring", "periodic latent") if curve.closed else ("an open arc", "latent")
-            lines.append(f"z{curve.first} and z{curve.second} lie on {shape}, and are now one {kind}, {curve.name}.")
+        lines += [curve.describe() for curve in self.curves]
+        if self.sought_kinds and not any(isinstance(curve, Kinds) for curve in self.curves):
+            lines.append("No kinds were found: no latents lie on several separate rings.")
         return "\n".join(lines)

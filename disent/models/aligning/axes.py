@@ -6,8 +6,9 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from disent.models.aligning.curves import Curve, times
-from disent.models.latents import Encoding, Gaussian, Latent, Periodic, Posterior
+from disent.models.aligning.curves import Curve, Merge, times
+from disent.models.aligning.kinds import Kinds
+from disent.models.latents import Encoding, Gaussian, Latent, Posterior
 
 ROWS = 2048  # posteriors that the solvers see
 
@@ -35,12 +36,14 @@ class Axes(nn.Module):
             if key.startswith("curves."):
                 _, number, name = key.split(".")
                 curves.setdefault(number, {})[name] = value
-        axes.set_curves([Curve(**curves[number]) for number in sorted(curves, key=int)])
+        in_order = [curves[number] for number in sorted(curves, key=int)]
+        axes.set_curves([(Kinds if "knots" in own else Curve)(**own) for own in in_order])
         return axes
 
-    def set_curves(self, curves: Sequence[Curve]) -> None:
-        self.curves: Sequence[Curve] = nn.ModuleList(curves).to(self.rotation.device)  # type: ignore[assignment]
-        self.kept = [index for index in range(len(self.rotation)) if all(index != curve.second for curve in curves)]
+    def set_curves(self, curves: Sequence[Merge]) -> None:
+        self.curves: Sequence[Merge] = nn.ModuleList(curves).to(self.rotation.device)  # type: ignore[assignment]
+        dropped = {index for curve in curves for index in curve.taken if index not in curve.places}
+        self.kept = [index for index in range(len(self.rotation)) if index not in dropped]
 
     def turn(self, rotation: Tensor, training: bool) -> None:
         """In training each variance stays with its latent's number, and adapts. Afterwards it must turn too."""
@@ -70,27 +73,27 @@ class Axes(nn.Module):
         return times(z, self.rotation.T)
 
     def merge(self, q: Encoding) -> Encoding:
-        """Each curve in place of the first of its pair, with the KL of both."""
+        """Each curve in place of the latents that it takes, with the KL of them all."""
         if self.heads is None and not self.curves:
             return q
         codes, z, kl = q.codes.clone(), q.z.clone(), q.kl_terms.clone()
         for curve in self.curves:
-            codes[:, curve.first], z[:, curve.first] = curve.encode(q.codes), curve.encode(q.z)
-            kl[:, curve.first] += q.kl_terms[:, curve.second]
+            codes[:, curve.places], z[:, curve.places] = curve.encode(q.codes), curve.encode(q.z)
+            kl[:, curve.places] = curve.share(q.kl_terms[:, curve.taken].sum(1))
         return Encoding(codes[:, self.kept], z[:, self.kept], kl[:, self.kept] if q.has_kl else None)
 
     def unmerge(self, codes: Tensor) -> Tensor:
         z = codes.new_zeros(len(codes), len(self.rotation), dtype=torch.float32)
         z[:, self.kept] = codes.float()
         for curve in self.curves:
-            z[:, curve.pair] = curve.decode(z[:, curve.first])
+            z[:, curve.taken] = curve.decode(z[:, curve.places])
         return z
 
     def latent_space(self, kind: type[Latent] = Gaussian) -> list[Latent]:
-        latents = [kind(f"z{index}") for index in range(len(self.rotation))]
+        latents = {index: kind(f"z{index}") for index in self.kept}
         for curve in self.curves:
-            latents[curve.first] = (Periodic if curve.closed else kind)(curve.name)
-        return [latents[index] for index in self.kept]
+            latents |= zip(curve.places, curve.latents(kind), strict=True)
+        return list(latents.values())
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         """It follows its model to a device, but stays in float32: a rounded rotation is no rotation."""

@@ -7,13 +7,45 @@ import torch
 from torch import Tensor, nn
 
 from disent.models.aligning.rotation import Decode
+from disent.models.latents import Latent, Periodic
 
 _KNOTS = 64  # each is the median of as many codes, so a stray code moves none
 _CHECKED = 256  # images
 _TURN = 2 * math.pi
 
 
-class Curve(nn.Module):
+class Merge(nn.Module):
+    """Fewer latents in place of several. All its state is in buffers."""
+
+    taken: list[int]  # the columns that it replaces
+    places: list[int]  # those of them where its own latents go
+
+    def __init__(self, **state: Tensor) -> None:
+        super().__init__()
+        for name, value in state.items():
+            self.register_buffer(name, value.clone())
+
+    def latents(self, kind: type[Latent]) -> list[Latent]:
+        """One for each place. An ordinary one is a `kind`."""
+        raise NotImplementedError
+
+    def describe(self) -> str:
+        raise NotImplementedError
+
+    def encode(self, codes: Tensor) -> Tensor:
+        """(n, latents) -> (n, places)."""
+        raise NotImplementedError
+
+    def decode(self, values: Tensor) -> Tensor:
+        """(n, places) -> (n, taken)."""
+        raise NotImplementedError
+
+    def share(self, kl: Tensor) -> Tensor:
+        """The (n,) KL of all that it replaces, as (n, places)."""
+        return kl[:, None]
+
+
+class Curve(Merge):
     """The curve of two latents, as a radius for each angle once they are whitened. Angles start in its widest gap.
 
     The code of a ring is that angle. The code of an open arc is the angle standardised by `offset` and `scale`.
@@ -30,19 +62,24 @@ class Curve(nn.Module):
     scale: Tensor
 
     def __init__(self, **state: Tensor) -> None:
-        super().__init__()
-        for name, value in state.items():
-            self.register_buffer(name, value.clone())
-        self.first, self.second = self.pair.tolist()
-        self.name = f"z{self.first}_z{self.second}"
+        super().__init__(**state)
+        self.taken = self.pair.tolist()
+        self.places = self.taken[:1]
+
+    def latents(self, kind: type[Latent]) -> list[Latent]:
+        return [(Periodic if self.closed else kind)("z{}_z{}".format(*self.taken))]
+
+    def describe(self) -> str:
+        shape, kind = ("a ring", "periodic latent") if self.closed else ("an open arc", "latent")
+        first, second = self.taken
+        return f"z{first} and z{second} lie on {shape}, and are now one {kind}, z{first}_z{second}."
 
     def encode(self, codes: Tensor) -> Tensor:
-        """(n, latents) -> (n,)."""
-        return (_polar(times(codes[:, self.pair] - self.centre, self.whiten))[1] - self.offset) / self.scale
+        return (_polar(times(codes[:, self.pair] - self.centre, self.whiten))[1][:, None] - self.offset) / self.scale
 
     def decode(self, values: Tensor) -> Tensor:
-        """(n,) -> (n, 2) points on the curve. An arc stops at its ends."""
-        angle = values * self.scale + self.offset
+        """An arc stops at its ends."""
+        angle = values[:, 0] * self.scale + self.offset
         angle = torch.where(self.closed, angle % _TURN, angle.clamp(self.angles[1], self.angles[-2]))
         after = torch.bucketize(angle, self.angles).clamp(1, len(self.angles) - 1)
         share = (angle - self.angles[after - 1]) / (self.angles[after] - self.angles[after - 1]).clamp(min=1e-9)
@@ -51,32 +88,32 @@ class Curve(nn.Module):
 
 
 def find_curves(decode: Decode, mean: Tensor, log_var: Tensor) -> list[Curve]:
-    """The pairs that go round a hole, and whose images survive being moved onto their curve.
-
-    They survive if that changes the reconstructions less than the pair's own posterior noise does.
-    """
+    """The pairs that go round a hole, and whose images survive being moved onto their curve."""
     if len(mean) < 2 * _KNOTS or mean.shape[1] < 2:
         return []
-    beyond_noise = mean.T.cov() - log_var.exp().mean(0).diag()
-    codes, deviation = mean[-_CHECKED:], (0.5 * log_var[-_CHECKED:]).exp()
-    noise = deviation * torch.randn(codes.shape, generator=torch.Generator().manual_seed(0))
-
-    def change(pair: Tensor, values: Tensor) -> float:
-        batches = zip(codes.split(64), codes.index_copy(1, pair, values).split(64), strict=True)
-        return sum((decode(old) - decode(new)).square().sum().item() for old, new in batches)
-
-    passed = []
+    beyond_noise, found = mean.T.cov() - log_var.exp().mean(0).diag(), []
     for pair in map(torch.tensor, itertools.combinations(range(mean.shape[1]), 2)):
         is_plane = torch.linalg.eigvalsh(beyond_noise[pair][:, pair]).min() > 0  # and no line with a spare latent
         if is_plane and (curve := _curve_around_a_hole(mean[:, pair], pair)):
-            merged, noisy = change(pair, curve.decode(curve.encode(codes))), change(pair, (codes + noise)[:, pair])
-            if merged < noisy:
-                passed.append((merged / noisy, curve))
+            found.append((damage(decode, mean, log_var, curve), curve))
     curves: list[Curve] = []
-    for _, curve in sorted(passed, key=lambda each: each[0]):
-        if not any(torch.isin(curve.pair, other.pair).any() for other in curves):
+    for harm, curve in sorted(found, key=lambda each: each[0]):
+        if harm < 1 and not any({*curve.taken} & {*other.taken} for other in curves):
             curves.append(curve)
     return curves
+
+
+def damage(decode: Decode, mean: Tensor, log_var: Tensor, merge: Merge) -> float:
+    """How much a merge changes the reconstructions, in units of what its latents' own posterior noise does."""
+    codes, taken = mean[-_CHECKED:], torch.tensor(merge.taken)
+    noise = (0.5 * log_var[-_CHECKED:]).exp() * torch.randn(codes.shape, generator=torch.Generator().manual_seed(0))
+
+    def change(values: Tensor) -> float:
+        batches = zip(codes.split(64), codes.index_copy(1, taken, values).split(64), strict=True)
+        return sum((decode(old) - decode(new)).square().sum().item() for old, new in batches)
+
+    noisy = change((codes + noise)[:, taken])
+    return change(merge.decode(merge.encode(codes))) / noisy if noisy > 0 else math.inf
 
 
 def _curve_around_a_hole(points: Tensor, pair: Tensor) -> Curve | None:

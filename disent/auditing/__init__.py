@@ -1,7 +1,7 @@
-"""Say when a score cannot be trusted. The names below are public."""
+"""Say when a score cannot be trusted."""
 
 from disent.auditing.findings import Finding
 from disent.auditing.result import Audit
-from disent.auditing.running import audit, audit_sample
+from disent.auditing.running import audit
 
-__all__ = ["Audit", "Finding", "audit", "audit_sample"]
+__all__ = ["Audit", "Finding", "audit"]

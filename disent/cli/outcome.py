@@ -33,7 +33,7 @@ def report_run(run: Run) -> int:
         out.print(f"A callback or trainer.max_time stopped it at step {results.step:,} of {config['steps']:,}.")
     out.print(reconstruction_summary(results.diagnostics))
     poor = reconstruction_warning(results.diagnostics, config)
-    findings = [finding.message for finding in audit.findings if set(finding.metrics) & set(shown)]
+    findings = [finding.summary for finding in audit.findings if finding.summary]
     print_list(out, "Warnings", [*filter(None, [poor]), *findings[:_MOST_FINDINGS]])
 
     pictures = [run.traversal, *[run.pictures / "extremes.png"] * (not results.scores)]

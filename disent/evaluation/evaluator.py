@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from disent.auditing import Audit, audit_sample
+from disent.auditing import Audit
+from disent.auditing.running import audit_sample
 from disent.data.torch_dataset import as_dataset
 from disent.errors import DisentError, check_integer, unknown
 from disent.evaluation import encoders

@@ -16,6 +16,8 @@ FORMAT = 1
 
 @dataclass
 class Report:
+    """What `disent.score` returns: the `scores` by key, with their `reasons`, `notes` and values `per_factor`."""
+
     code_names: list[str]
     factor_names: list[str]
     scores: dict[str, float] = field(default_factory=dict)

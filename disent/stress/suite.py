@@ -27,6 +27,8 @@ QUICK_SEEDS, SEEDS = 2, 4
 
 @dataclass(frozen=True, repr=False)
 class Results:
+    """What `run` returns: the frames `runs`, `properties`, `grid` and `published`."""
+
     runs: pd.DataFrame  # a row for each case, seed and score
     properties: pd.DataFrame  # a row for each score and property
     grid: pd.DataFrame  # a row for each score, distribution and encoder

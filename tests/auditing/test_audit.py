@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import disent
 from disent import DisentError
-from disent.auditing import audit_sample
+from disent.auditing.running import audit_sample
 from disent.metrics import make_sample, metric
 from disent.stress import case
 

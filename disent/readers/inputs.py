@@ -136,7 +136,8 @@ def _match_rows(
     if args.by_index:
         keys = _row_numbers(first, second)
     elif codes.own and codes.path != factors.path:
-        keys = _file_names(*((key.to_frame() for key in keys) if keys else (first, second)), notes) or keys
+        first, second = (key.to_frame() for key in keys) if keys else (first, second)
+        keys = _file_names(first, second, notes) or keys
     if keys:
         code_rows, factor_rows = join(*keys)
         sizes = f"{len(codes.frame):,} rows of codes and {len(factors.frame):,} of factors"

@@ -85,7 +85,7 @@ def check_labels(table: pd.DataFrame, source: Path, columns: Any, kinds: Any) ->
     for note in sample.notes:
         advice = "If numbers only name classes, set 'data.kinds={NAME:categorical}'"
         say(note.replace("Declare the kinds to change that", advice))
-    text = {}
+    text: dict[str, list[str]] = {}
     for name, values in zip(sample.factor_names, sample.values.T, strict=True):
         if table[name].dtype.kind == "O":
             spelt = [str(label).strip() for label in table[name].iloc[np.unique(values, return_index=True)[1]]]

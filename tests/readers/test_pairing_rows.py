@@ -126,6 +126,7 @@ def test_encoded_files_meet_their_labels_as_in_training(report, error, suffix):
         assert_scores(report(*files))
     write({}, {"file": FILES}, factor_rows=SHUFFLED[SHUFFLED < 100])
     assert_scores(report(*files), ROWS[:100])
+    assert_scores(report(*files, "--id-column", "files,file" if suffix == "npz" else "file"), ROWS[:100])
     write({}, {"file": ["x.jpg", *FILES[1:]]})
     assert "only the factors 'x.jpg'" in error(*files)
     write({}, {})

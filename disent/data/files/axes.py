@@ -34,7 +34,7 @@ def find_axes(what: str, shape: Sequence[int], given: str | None = None, matlab:
         if len(given) != len(shape):
             raise DisentError(f"{problem}, but data.axes={given} names {len(given)} axes")
         return given
-    ranks = {}
+    ranks: dict[str, tuple[bool, bool, int]] = {}
     for axes in _MATLAB_LAYOUTS if matlab else _LAYOUTS:
         if len(axes) == len(shape) and 0 not in shape:
             _, channels, height, width = as_nchw(shape, axes)

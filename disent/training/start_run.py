@@ -14,7 +14,7 @@ from disent.runs.config import Config
 from disent.runs.folder import Run
 from disent.runs.title import data_title
 from disent.utils.files import make_folder
-from disent.utils.importing import import_lightning
+from disent.utils.importing import import_training
 from disent.utils.terminal import pasteable, say
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def start_run(
     on_start: Callable[[Run], None] = lambda run: None,
 ) -> Run:
     """Returns the run, whose results say how it ended. `on_start` is called once its folder is claimed."""
-    import_lightning()  # only once the config has been read without a mistake
+    import_training()  # only once the config has been read without a mistake
     from disent.training.fit_loop import fit
     from disent.training.launch.ranks import rank
     from disent.training.run_parts import RunParts
@@ -107,7 +107,7 @@ def _train_ranks(parts: "RunParts", run: Run) -> None:
 
 
 def _train_rank(run: Run, objects: bytes) -> None:
-    import_lightning()
+    import_training()
     from disent.training.fit_loop import fit
     from disent.training.run_parts import RunParts
 

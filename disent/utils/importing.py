@@ -5,7 +5,7 @@ import sys
 from importlib import import_module
 
 # What every run imports sooner or later. torch's optimisers load its compiler.
-_TRAINING = ("lightning", "torch._dynamo", "numba", "disent.cli.train", "disent.training.fit_loop")
+_TRAINING = ("lightning", "torch._dynamo", "disent.training.fit_loop")
 
 
 def import_lightning() -> None:

@@ -26,7 +26,7 @@ from disent.training.launch.stopping import KeepAlive
 from disent.training.launch.worker import Worker
 from disent.training.resolving import chosen_subdir, save_hydra_files
 from disent.utils.files import make_folder
-from disent.utils.importing import import_lightning
+from disent.utils.importing import import_training
 from disent.utils.signals import StopSignal
 from disent.utils.terminal import pasteable, say
 
@@ -108,7 +108,7 @@ def _fit_launcher(config: Config, options: DictConfig, launcher: str) -> None:
 
 def _check(configs: Sequence[Config], names: Sequence[str], on_cluster: bool) -> int:
     """Build every run once. Returns the most CUDA memory that one needs, or 0. Apple's GPU needs no sharing out."""
-    import_lightning()
+    import_training()
     from disent.training.launch.gpus import memory_needed
     from disent.training.launch.ranks import check_trainer
     from disent.training.run_parts import RunParts

@@ -111,21 +111,36 @@ def gated_relu_backward(
 
 
 @compiled
-def assemble(patches: ndarray, result: ndarray) -> None:
-    source, target = patches.view(np.complex128), result.view(np.complex128)  # to move four numbers at a time
-    for i, row, column, channel in np.ndindex(patches.shape[:4]):
-        for y in range(8):
-            for x in range(2):
-                target[i, channel, uint64(8 * row + y), uint64(2 * column + x)] = source[i, row, column, channel, y, x]
-
-
-@compiled
-def assemble_backward(patches: ndarray, outer: ndarray, d_patches: ndarray) -> None:
-    source, target = outer.view(np.complex128), d_patches.view(np.complex128)
-    for i, row, column, channel in np.ndindex(patches.shape[:4]):
+def cut(images: ndarray, result: ndarray) -> None:
+    source, target = images.view(np.complex128), result.view(np.complex128)  # to move four numbers at a time
+    for i, row, column, channel in np.ndindex(result.shape[:4]):
         for y in range(8):
             for x in range(2):
                 target[i, row, column, channel, y, x] = source[i, channel, uint64(8 * row + y), uint64(2 * column + x)]
+
+
+@compiled
+def assemble(patches: ndarray, bias: ndarray, result: ndarray) -> None:
+    patch = np.empty_like(bias)
+    source, target = patch.view(np.complex128), result.view(np.complex128)
+    for i, row, column in np.ndindex(patches.shape[:3]):
+        for j in range(len(bias)):
+            patch[j] = patches[i, row, column, j] + bias[j]
+        for channel in range(result.shape[1]):
+            for y in range(8):
+                for x in range(2):
+                    value = source[uint64(16 * channel + 2 * y + x)]
+                    target[i, channel, uint64(8 * row + y), uint64(2 * column + x)] = value
+
+
+@compiled
+def assemble_backward(patches: ndarray, bias: ndarray, outer: ndarray, d_patches: ndarray, d_bias: ndarray) -> None:
+    _, rows, columns, _ = patches.shape
+    for i in range(len(patches)):
+        cut(outer[i : i + 1], d_patches[i].reshape(1, rows, columns, -1, 8, 8))
+        for row, column in np.ndindex(rows, columns):
+            for j in range(len(bias)):
+                d_bias[j] += d_patches[i, row, column, j]
 
 
 @numba.njit

@@ -46,11 +46,11 @@ def draw(shape: Tensor, scale: Tensor, angle: Tensor, centre: Tensor, size: int)
     n, device, zoom = len(shape), shape.device, size / 64
     # Only a window around each sprite is computed: a fifth of the image.
     width = math.ceil(2 * REACH * zoom)
-    centre = centre * zoom
+    centre, scale = centre * zoom, scale * zoom
     corner = (centre - REACH * zoom - 0.5).ceil()  # (n, 2)
     pixels = torch.arange(width, device=device)
     dx, dy = ((corner + 0.5 - centre)[..., None] + pixels).unbind(1)  # (n, width) each
-    cos, sin = ((f(angle) / (scale * zoom))[:, None] for f in (torch.cos, torch.sin))
+    cos, sin = ((f(angle) / scale)[:, None] for f in (torch.cos, torch.sin))
     terms = torch.stack([dx * cos, dy * sin, dx * sin, dy * cos])
     paint = _paint_on_cpu if device.type == "cpu" else _paint
     return paint(shape.int() * _CELLS, terms, corner.long(), size).view(n, 1, size, size)
@@ -64,7 +64,7 @@ def _paint(table_start: Tensor, terms: Tensor, corner: Tensor, size: int) -> Ten
     cell = (u.abs() * _CELLS_PER_PIXEL).clamp(max=_CELLS - 1).int() + table_start[:, None, None]
     least, greatest = (table[cell] for table in _intervals(device))
     inside = ((least < v) & (v < greatest)).float().flatten(1)
-    places = (corner[:, 1] * size + corner[:, 0])[:, None] + (pixels[:, None] * size + pixels).flatten()
+    places = corner[:, :1].add(corner[:, 1:], alpha=size) + pixels.add(pixels[:, None], alpha=size).flatten()
     return torch.zeros(len(corner), size * size, device=device).scatter_(1, places, inside)
 
 

@@ -42,12 +42,14 @@ class GlimpseEncoder(nn.Module):
         self.head = _perceptron(channels * width + 32 + 2, 2 * width, 2 * width, 2 * latents)
 
     def forward(self, images: Tensor) -> Tensor:
-        patches = F.silu(self.patches(images)).flatten(2).mT  # (n, patches, 16)
-        weight, offset = self.votes(patches).to(images.dtype).split([1, 2], dim=2)
-        shares = (2 * weight).softmax(1)
-        centre = (shares * torch.add(self.places, offset, alpha=1 / 8)).sum(1)  # (n, 2), from −1 to 1
+        # Products with so few features are quickest with a column for each patch of the batch.
+        patches, votes, summary = cut(images=images).flatten(0, 2).flatten(1).T, self.votes, self.summary
+        units = F.silu(torch.addmm(self.patches.bias[:, None], self.patches.weight.flatten(1), patches))
+        units = torch.cat([votes.bias, summary.bias])[:, None].addmm(torch.cat([votes.weight, summary.weight]), units)
+        weight, offset, features = units.to(images.dtype).view(7, len(images), len(self.places)).split([1, 2, 4])
+        centre = ((2 * weight).softmax(2) * torch.add(self.places.T[:, None], offset, alpha=1 / 8)).sum(2).T  # (n, 2)
         detail = self.detail(glimpse(centre, images=images, filters=self.filters).flatten(2)).flatten(1)
-        return self.head(torch.cat([detail, self.overview(self.summary(patches).flatten(1)), 3 * centre], dim=1))
+        return self.head(torch.cat([detail, self.overview(features.permute(1, 2, 0).flatten(1)), 3 * centre], dim=1))
 
 
 class GatedDecoder(nn.Module):
@@ -70,8 +72,8 @@ class GatedDecoder(nn.Module):
         shift, gain = self.gates(z).chunk(2, dim=1)
         units = silu_of_sums(self.code(z) + shift, self.place(self.places))  # (n, patches, width)
         units = gated_relu(F.linear(units, self.hidden.weight), self.hidden.bias, gain)
-        logits = F.linear(units, 3 * self.paint.weight, 3 * self.paint.bias)  # sharp edges need large logits soon
-        return assemble(logits.view(len(z), *self.grid, logits.shape[2] // _PATCH**2, _PATCH, _PATCH))
+        logits = F.linear(units, 3 * self.paint.weight)  # sharp edges need large logits soon
+        return assemble(logits.unflatten(1, self.grid), 3 * self.paint.bias)
 
 
 @fused()
@@ -85,8 +87,15 @@ def gated_relu(units: Tensor, bias: Tensor, gain: Tensor) -> Tensor:
 
 
 @fused()
-def assemble(patches: Tensor) -> Tensor:
-    """(n, rows, columns, channels, 8, 8) -> (n, channels, height, width)."""
+def cut(*, images: Tensor) -> Tensor:
+    """(n, channels, height, width) -> (n, rows, columns, channels, 8, 8)."""
+    return images.unflatten(3, (-1, _PATCH)).unflatten(2, (-1, _PATCH)).permute(0, 2, 4, 1, 3, 5)
+
+
+@fused()
+def assemble(patches: Tensor, bias: Tensor) -> Tensor:
+    """(n, rows, columns, channels × 8 × 8) -> (n, channels, height, width)."""
+    patches = (patches + bias.to(patches.dtype)).unflatten(3, (-1, _PATCH, _PATCH))
     return patches.permute(0, 3, 1, 4, 2, 5).flatten(4, 5).flatten(2, 3)
 
 

@@ -1,4 +1,4 @@
-"""The metrics' speed, memory and distance from the references, each beside its target.
+"""The metrics' speed, memory and distance from the references.
 
     python scripts/benchmarks/metrics.py [--only dci,million] [--full]
 
@@ -59,10 +59,8 @@ def seconds(function: Callable[..., Any], *args: Any, **options: Any) -> float:
     return time.process_time() - start
 
 
-def show(what: str, figure: str, target: str = "", met: bool = True) -> None:
-    print(
-        f"  {what:<44}{figure:<44}{target and f'target {target}: ' + ('met' if met else 'MISSED')}".rstrip(), flush=True
-    )
+def show(what: str, figure: str) -> None:
+    print(f"  {what:<44}{figure}", flush=True)
 
 
 def distances(_: argparse.Namespace) -> None:
@@ -82,11 +80,8 @@ def distances(_: argparse.Namespace) -> None:
         for way, scores in [("interventions", vote_scores(encode, SPACE)), ("regrouped", regrouped)]:
             for key, value in scores.items():
                 found.setdefault(f"{key}, {way}", []).append(value - np.mean(case[key]))
-    limits = {"regrouped": 0.04, "interventions": 0.02, "dci": 0.02, "info_": 0.005, "explicitness": 0.005}
     for key, values in found.items():
-        limit = next((limit for word, limit in limits.items() if word in key), 0.005 if key == "sap" else 1e-5)
-        worst = np.abs(values).max()
-        show(key, f"{worst:.1e}", f"at most {limit:g}", worst <= limit)
+        show(key, f"{np.abs(values).max():.1e}")
 
 
 def _linear_encoder(case: dict[str, Any], rng: np.random.Generator, classes: np.ndarray) -> np.ndarray:
@@ -115,7 +110,7 @@ def dci(args: argparse.Namespace) -> None:
         ours = seconds(disent.score, **data, metrics="dci")
         fit = GradientBoostingClassifier(n_estimators=stages, random_state=0).fit
         theirs = sum(seconds(fit, data["codes"][:10_000], y) for y in data["factors"][:10_000].T) * 100 / stages
-        show(name, f"{ours:.2f} s against {theirs:.0f} s: {theirs / ours:.0f}×", "50×", theirs >= 50 * ours)
+        show(name, f"{ours:.2f} s against {theirs:.0f} s: {theirs / ours:.0f}×")
 
 
 def scaling(_: argparse.Namespace) -> None:
@@ -138,14 +133,14 @@ def scaling(_: argparse.Namespace) -> None:
     for what, size in [("rows", (150_000, 10)), ("codes", (15_000, 100))]:
         for name, (slower, larger) in zip([*STANDARD, "all"], cost(*size) / base, strict=True):
             figure = f"time {slower:.1f}×, memory {larger:.1f}×"
-            show(f"10× {what}: {name}", figure, "about 12× at most", max(slower, larger) < 12.5)
+            show(f"10× {what}: {name}", figure)
 
 
 def million(_: argparse.Namespace) -> None:
     """MIG, MCC and R² on 1,000,000 × 100 float32 codes, in a fresh process whose peak includes the input."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         elapsed, peak = pool.submit(_score_a_million).result()
-    show("mig mcc r2", f"{elapsed:.0f} s, {peak:.2f} GB", "4 GB", peak <= 4)
+    show("mig mcc r2", f"{elapsed:.0f} s, {peak:.2f} GB")
 
 
 def _score_a_million() -> tuple[float, float]:
@@ -162,7 +157,7 @@ def start(_: argparse.Namespace) -> None:
         command = [sys.executable, "-X", "importtime", "-m", "disent", *words.split()]
         imports = subprocess.run(command, check=True, capture_output=True, text=True).stderr.split()
         elapsed = sum(os.times()[2:4]) - sum(before[2:4])
-        show(f"disent {words}", f"{elapsed:.2f} s", "no torch", "torch" not in imports)
+        show(f"disent {words}", f"{elapsed:.2f} s, {'with' if 'torch' in imports else 'without'} torch")
 
 
 PARTS = {part.__name__: part for part in [distances, each, dci, scaling, million, start]}

@@ -1,4 +1,4 @@
-"""The pose model as a user runs it, on dSprites and on pictures unlike it: scores, kinds, angles, time and memory."""
+"""The pose model as a user runs it, on dSprites and on pictures unlike it: scores, kinds and angles."""
 
 import argparse
 import colorsys
@@ -105,21 +105,15 @@ class Case(NamedTuple):
     data: str | Callable  # a data config, or what draws one image
     seeds: range
     folds: tuple[int, ...] = ()  # each class's symmetry, where its angle has a meaning
-    target: str = ""
     options: tuple[str, ...] = ()
 
 
 SPRITE_FOLDS, FIVE, THREE, ONE = (4, 2, 1), range(101, 106), range(101, 104), range(101, 102)
 TABLE = {
-    "dsprites": Case(
-        "dsprites",
-        FIVE,
-        SPRITE_FOLDS,
-        "MIG ≥ 0.64, DCI-D ≥ 0.69, FactorVAE ≥ 0.90, reconstruction ≤ 28, 3 kinds, 99% right, under 2°, 90 s, 2 GB",
-    ),
-    "color_dsprites": Case("color_dsprites", THREE, SPRITE_FOLDS, "MIG ≥ 0.55"),
-    "noisy_dsprites": Case("noisy_dsprites", THREE, SPRITE_FOLDS, "MIG ≥ 0.55"),
-    "digits": Case(partial(placed, digit), THREE, target="80% right, with at most 16 kinds"),
+    "dsprites": Case("dsprites", FIVE, SPRITE_FOLDS),
+    "color_dsprites": Case("color_dsprites", THREE, SPRITE_FOLDS),
+    "noisy_dsprites": Case("noisy_dsprites", THREE, SPRITE_FOLDS),
+    "digits": Case(partial(placed, digit), THREE),
 }
 OTHERS = {
     "polygons": Case(partial(placed, polygon), ONE, POLYGON_FOLDS),
@@ -145,7 +139,7 @@ def data_options(name: str, root: Path) -> list[str]:
         images, factors = zip(*(((255 * x.clip(0, 1)).round().astype(np.uint8), y) for x, y in rows), strict=True)
         np.savez(path, images=np.stack(images), factors=np.array(factors))
     reading = ["data=file", f"data.path={path}", "data.size=null", f"data.cache_dir={root / 'cache'}"]
-    return [*reading, "data.factor_names=[shape,scale,orientation,x,y]", "metrics=[mig]", "scoring.audit=false"]
+    return [*reading, "data.factor_names=[shape,scale,orientation,x,y]", "metrics=[mig]"]
 
 
 def fresh(case: Case, rng: np.random.Generator) -> tuple[torch.Tensor, np.ndarray]:
@@ -189,7 +183,7 @@ def describe(folder: Path, case: Case) -> tuple[float, str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES), help="dsprites is the timed one")
+    parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--seeds", nargs="+", type=int, help="instead of 101 and up")
     parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE", help="more settings for every run")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the runs here")
@@ -199,14 +193,15 @@ def main() -> None:
         root.mkdir(parents=True, exist_ok=True)
         for name in args.only:
             case, scores = CASES[name], []
-            print(f"{name} (target: {case.target})" if case.target else name, flush=True)
-            options = [*data_options(name, root), *case.options, *(["steps=400"] if name in OTHERS else []), *args.set]
+            print(name, flush=True)
+            options = [*data_options(name, root), *case.options, *(["steps=400"] if name in OTHERS else [])]
+            options += ["val_every=9999999", "scoring.audit=false", *args.set]
             for seed in args.seeds or case.seeds:
                 folder = root / f"{name}_seed-{seed}"
-                cost = train("experiment=pose", *options, f"seed={seed}", f"run_dir={folder}")
+                train("experiment=pose", *options, f"seed={seed}", f"run_dir={folder}")
                 mig, text = describe(folder, case)
                 scores.append(mig)
-                print(f"  seed {seed}: {text}, {cost}", flush=True)
+                print(f"  seed {seed}: {text}", flush=True)
             if len(scores) > 1:
                 print(f"  median MIG {statistics.median(scores):.3f}")
 

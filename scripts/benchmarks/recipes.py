@@ -1,41 +1,81 @@
-"""The quick recipes as a user runs them, one seed after another: MIG, wall time and peak memory, beside the targets."""
+"""Whole commands, one after another: what each reaches, its time, its start and its memory.
+
+    recipes experiment=quickstart 'experiment=fast model.beta=4' --seeds 5 6 7
+    recipes experiment=pose --against ../older      in turn with another clone
+    recipes experiment=fast --seeds 5 6 --sweep     the seeds as one sweep
+
+Each recipe is one argument. A short run comes first, so that no timed one compiles anything.
+"""
 
 import argparse
-import statistics
+import json
+import shlex
 import tempfile
 from pathlib import Path
+from statistics import median
 
-from command import train
+import yaml
+from command import ROOT, Cost, train
 
-from disent.runs.folder import Run
-
-RECIPES = {
-    "quickstart": (range(5), "median MIG ≥ 0.35, none below 0.25, in 300 s and 2 GB"),
-    "quick_factor_vae": (range(3), "median MIG ≥ 0.25, in 600 s"),
-}
+WARM_UP = ["steps=2", "scoring.train_rows=200", "scoring.test_rows=100", "scoring.audit=false"]
+SCORES = {"mig": "MIG", "dci_disentanglement": "DCI-D", "factor_vae_score": "FactorVAE"}
+EXPLAINED = ("explained", "explained_pca")
 
 
-def measure(recipe: str, seed: int, folder: Path) -> float:
-    cost = train(f"experiment={recipe}", f"seed={seed}", f"run_dir={folder}")
-    results = Run(folder).results()
-    gaps = ", ".join(f"{name} {gap:.2f}" for name, gap in results["per_factor"]["mig"].items())
-    print(f"  seed {seed}: MIG {results['scores']['mig']:.3f} ({gaps}), {cost}", flush=True)
-    return results["scores"]["mig"]
+def outcome(folder: Path) -> str:
+    results = json.loads((folder / "results.json").read_text())
+    beta = yaml.safe_load((folder / "config.yaml").read_text())["model"].get("beta")
+    reconstruction, kl = (results["diagnostics"][key] for key in ("reconstruction", "kl"))
+    parts = [f"loss {reconstruction + beta * kl:.1f}"] if kl and isinstance(beta, int | float) else []
+    parts += [f"reconstruction {reconstruction:.1f}"]
+    parts += [f"{name} {results['scores'][key]:.2f}" for key, name in SCORES.items() if results["scores"].get(key)]
+    parts += [f"{key} {results['diagnostics'][key]:.3f}" for key in EXPLAINED if results["diagnostics"].get(key)]
+    return ", ".join(parts)
+
+
+def in_turn(recipe: list[str], args: argparse.Namespace, root: Path) -> None:
+    costs: dict[str, list[Cost]] = {name: [] for name in args.clones}
+    for index, seed in enumerate(args.seeds):
+        for name, clone in args.clones.items():
+            if name == "this" or index < args.against_runs:
+                folder = root / f"{name}_seed-{seed}"
+                costs[name].append(cost := train(*recipe, f"seed={seed}", f"run_dir={folder}", clone=clone))
+                print(f"  {name} clone, seed {seed}: {outcome(folder)}; {cost}", flush=True)
+    medians = {name: Cost(*map(median, zip(*runs, strict=True))) for name, runs in costs.items()}
+    for name, cost in medians.items():
+        print(f"  {name} clone, median: {cost}")
+    if args.against:
+        this, other = medians.values()
+        ratios = this.seconds / other.seconds, this.cpu_seconds / other.cpu_seconds
+        print("  this over the other: {:.2f} of the time, {:.2f} of the CPU".format(*ratios), flush=True)
+
+
+def as_sweep(recipe: list[str], args: argparse.Namespace, root: Path) -> None:
+    seeds = f"seed={','.join(map(str, args.seeds))}"
+    for name, clone in args.clones.items():
+        cost = train("-m", *recipe, seeds, f"sweep_dir={root / name}", clone=clone)
+        print(f"  {name} clone: {cost.seconds:.1f} s for {len(args.seeds)} runs and their report", flush=True)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=RECIPES, default=list(RECIPES))
-    parser.add_argument("--seeds", nargs="+", type=int, help="instead of 0 to 4, or 0 to 2 for FactorVAE")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("recipes", nargs="+", metavar="'KEY=VALUE ...'")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[5, 6, 7])
+    parser.add_argument("--sweep", action="store_true")
+    parser.add_argument("--against", type=Path, metavar="CLONE")
+    parser.add_argument("--against-runs", type=int, default=2, metavar="N", help="it runs the first N seeds")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the runs here")
     args = parser.parse_args()
+    if args.against and not (args.against / "disent").is_dir():
+        parser.error(f"{args.against} is not a clone of disent")
+    args.clones = {"this": ROOT} | ({"other": args.against} if args.against else {})
     with tempfile.TemporaryDirectory() as scratch:
-        for recipe in args.only:
-            seeds, target = RECIPES[recipe]
-            print(f"{recipe} (target: {target})")
-            root = args.keep or Path(scratch)
-            scores = [measure(recipe, seed, root / f"{recipe}_seed-{seed}") for seed in args.seeds or seeds]
-            print(f"  median {statistics.median(scores):.3f}, lowest {min(scores):.3f}")
+        for number, text in enumerate(args.recipes):
+            print(text, flush=True)
+            recipe = shlex.split(text)
+            for name, clone in args.clones.items():
+                train(*recipe, *WARM_UP, "val_every=2", f"run_dir={scratch}/warm-{name}-{number}", clone=clone)
+            (as_sweep if args.sweep else in_turn)(recipe, args, (args.keep or Path(scratch)) / f"recipe-{number}")
 
 
 if __name__ == "__main__":

@@ -1,13 +1,15 @@
 """An accelerator without hardware: its tensors keep their data on the CPU, and are as strict as a GPU's.
 
-It refuses mixed devices, `.numpy()` and, like MPS, float64, and it notes whatever would make the host wait. It says
-nothing about speed or about a real GPU's kernels. Importing it changes torch for good, through private interfaces.
+It refuses mixed devices, `.numpy()` and, like MPS, float64, notes whatever would make the host wait, and counts the
+calls that would launch a kernel. It says nothing about speed or about a real GPU's kernels. Importing it changes torch
+for good, through private interfaces.
 """
 
 import traceback
 from contextlib import contextmanager
 
 import torch
+from torch.utils import _foreach_utils
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.backend_registration import _DummyBackendModule, _setup_privateuseone_for_python_backend
@@ -19,6 +21,9 @@ _READ_BACK = {  # the host needs their value, their output's shape, or their sta
 }
 _INDEXING = {aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_}
 _COPIES = {aten._to_copy, aten.copy_}
+_FREE = {aten._unsafe_view, aten.empty, aten.empty_like, aten.empty_strided, aten.new_empty, aten.new_empty_strided}
+_TF32 = dict.fromkeys([aten.convolution, aten.convolution_overrideable], torch.backends.cudnn.conv)
+_TF32 |= dict.fromkeys([aten.mm, aten.addmm, aten.bmm], torch.backends.cuda.matmul)
 
 
 class _Backend(_DummyBackendModule):
@@ -72,7 +77,7 @@ class DeviceTensor(torch.Tensor):
 class Rules(TorchDispatchMode):
     def __init__(self):
         super().__init__()
-        self.waits, self.float64, self.tf32_convolutions = [], False, 0
+        self.waits, self.float64, self.launches, self.tf32_in_scoring = [], False, 0, 0
 
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
         leaves, structure = pytree.tree_flatten((args, kwargs or {}))
@@ -84,6 +89,7 @@ class Rules(TorchDispatchMode):
             return op(*args, **kwargs or {})
 
         self._check(op.overloadpacket, args, kwargs or {}, tensors, from_device, to_device)
+        self.launches += not (op.is_view or op.overloadpacket in _FREE)
         host_args, host_kwargs = pytree.tree_unflatten([getattr(leaf, "host", leaf) for leaf in leaves], structure)
         result = op(*host_args, **host_kwargs | ({} if asked is None else {"device": "cpu"}))
         given = {id(getattr(tensor, "host", tensor)): tensor for tensor in tensors} if op._schema.is_mutable else {}
@@ -111,13 +117,16 @@ class Rules(TorchDispatchMode):
             self._wait(str(op))
         elif from_device and op is not aten._has_compatible_shallow_copy_type and any(t.ndim for t in on_host):
             raise RuntimeError(f"{op} was given tensors on two devices")
+        if op is aten.grid_sampler_2d_backward or (op is aten.grid_sampler_2d and args[3] != 0):
+            raise RuntimeError(
+                "MPS has grid_sample only forwards and padded with zeros, and CUDA's backward pass varies"
+            )
         if op in (aten._fused_adam_, aten._fused_adamw_):
             for together in zip(*args[:4], strict=True):
                 if len({tuple(s for s, n in zip(t.stride(), t.shape, strict=True) if n > 1) for t in together}) > 1:
                     raise RuntimeError("fused Adam needs a parameter, its gradient and its moments in one layout")
-        if op in (aten.convolution, aten.convolution_overrideable) and not torch.is_grad_enabled():
-            scoring = any("/disent/evaluation/" in frame.filename for frame in traceback.extract_stack())
-            self.tf32_convolutions += scoring and torch.backends.cudnn.allow_tf32
+        if (switch := _TF32.get(op)) and switch.fp32_precision == "tf32" and not torch.is_grad_enabled():
+            self.tf32_in_scoring += any("/disent/evaluation/" in frame.filename for frame in traceback.extract_stack())
 
     def _wait(self, cause):
         ours = [frame for frame in traceback.extract_stack() if "/disent/" in frame.filename]
@@ -143,7 +152,11 @@ def plugged_in():
     products = (aten.linear.default, aten.matmul.default, aten.mm.default, aten.bmm.default)
     for op in (aten.conv2d.default, aten.conv_transpose2d.input, *products):
         operators.impl(op, _lowered(op), "AutocastPrivateUse1")
+    operators.impl(
+        aten.silu_backward.default, aten.silu_backward.default, "PrivateUse1"
+    )  # or torch would take it apart
     torch._C._set_only_lift_cpu_tensors(True)  # so that torch.tensor(..., device=) is seen as the upload that it is
+    _foreach_utils._foreach_supported_types.append(DeviceTensor)  # so that clipping takes them all at once
     torch.Tensor.pin_memory = lambda tensor: tensor
     with torch.autograd.set_multithreading_enabled(False), RULES:
         yield

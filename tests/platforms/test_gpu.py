@@ -1,6 +1,7 @@
 """Skipped without a GPU, unless DISENT_TEST_DEVICE=cpu asks for a rehearsal."""
 
 import os
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,7 +11,8 @@ from support import results, saved_step, train
 import disent
 from disent.cli import main
 from disent.evaluation.evaluator import Evaluator
-from disent.utils.hardware import choose_device
+from disent.optimizers import SOAP
+from disent.utils.hardware import choose_device, full_precision
 
 DEVICE = torch.device(choose_device(os.environ.get("DISENT_TEST_DEVICE", "auto")))
 pytestmark = pytest.mark.skipif(
@@ -23,13 +25,14 @@ cuda_only = pytest.mark.skipif(DEVICE.type != "cuda", reason="it is for CUDA")
     "options",
     [
         ["model=factor_vae"],
-        ["model=pose_vae"],
+        ["model=pose_vae", "trainer.deterministic=true"],
         ["experiment=fast", "trainer.precision=bf16-mixed"],
         pytest.param(["model=factor_vae", "trainer.precision=16-mixed"], marks=cuda_only),
     ],
     ids=" ".join,
 )
-def test_training_and_resuming(options, tmp_path):
+def test_training_and_resuming(options, tmp_path, request):
+    request.addfinalizer(lambda: torch.use_deterministic_algorithms(False))
     train(tmp_path, *options, f"trainer.accelerator={DEVICE.type}")
     assert results(tmp_path)["device"] == DEVICE.type
     assert main(["train", f"resume={tmp_path}", "steps=9"]) == 0
@@ -47,7 +50,7 @@ def test_sprites_are_those_of_the_cpu():
 
 
 @pytest.mark.parametrize("network", ["Small", "Broadcast", "Gated", "Locatello"])
-def test_codes_and_gradients_are_those_of_the_cpu(network, monkeypatch):
+def test_codes_and_gradients_are_those_of_the_cpu(network):
     """TF32 would miss the codes' tolerance, and so would other noise in the pool."""
     torch.manual_seed(0)
     data, found = disent.data.DSprites(style="noisy"), []
@@ -55,8 +58,7 @@ def test_codes_and_gradients_are_those_of_the_cpu(network, monkeypatch):
     evaluator, images = Evaluator(data, [], train_rows=64, test_rows=64), data.render(data.examples(16))
     for device in ("cpu", DEVICE):
         codes = evaluator.encode(model.to(device)).codes
-        with monkeypatch.context() as patch:
-            patch.setattr(torch.backends.cudnn, "allow_tf32", False)
+        with full_precision():
             gradients = torch.autograd.grad(model(images.to(device)), model.parameters(), materialize_grads=True)
         found.append((codes, torch.cat([gradient.flatten().cpu() for gradient in gradients]).numpy()))
     for expected, got, tolerance in zip(*found, (2e-5, 1e-3), strict=True):
@@ -64,9 +66,14 @@ def test_codes_and_gradients_are_those_of_the_cpu(network, monkeypatch):
 
 
 @cuda_only
-def test_a_step_never_waits_for_the_gpu():
+@pytest.mark.parametrize(
+    ("model", "network", "optimizer"),
+    [("FactorVAE", "Small", None), ("BetaVAE", "Gated", partial(SOAP, basis_every=1)), ("PoseVAE", "Pose", None)],
+    ids=["adam", "soap", "pose"],
+)
+def test_a_step_never_waits_for_the_gpu(model, network, optimizer):
     data, rng = disent.data.DSprites(), np.random.default_rng(0)
-    model = disent.models.FactorVAE(network=disent.models.Small(data.shape)).to(DEVICE)
+    model = getattr(disent.models, model)(getattr(disent.models, network)(data.shape), optimizer=optimizer).to(DEVICE)
     optimizer = model.configure_optimizers()
     try:
         for mode in ("default", "error"):  # the first step uploads tables

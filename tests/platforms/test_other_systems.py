@@ -32,6 +32,7 @@ def test_an_old_mac_does_not_train_on_its_gpu(macos, chosen, monkeypatch, capsys
         assert "before macOS 15" in refusal(capsys, "train", *tiny("trainer.accelerator=mps"))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="it forks")
 def test_full_precision_holds_however_less_was_allowed_and_then_gives_it_back():
     """In a fork each, since these switches belong to the process."""

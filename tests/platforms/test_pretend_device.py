@@ -18,7 +18,7 @@ pytestmark = pytest.mark.skipif(
     not hasattr(backend_registration, "_setup_privateuseone_for_python_backend"),
     reason="this torch cannot register a device from Python",
 )
-SHORT = ["steps=4", "batch_size=4", "metrics=[mig]", "scoring.train_rows=24", "scoring.test_rows=8"]
+SHORT = ["steps=4", "val_every=4", "batch_size=4", "metrics=[mig]", "scoring.train_rows=24", "scoring.test_rows=8"]
 SHORT += ["scoring.audit=false", "data=sprites", "data.size=32"]
 
 
@@ -44,11 +44,16 @@ def covering_set():
         latents = f"network.latents={5 if name == 'joint_vae' else 3}"
         network = [] if name in brought else [f"network={next(networks)}", latents]
         cases.append([f"model={name}", *network, f"optimizer={optimizer}", f"trainer.precision={precision}"])
-        cases[-1].append(f"data.style={style}")
+        cases[-1] += [f"data.style={style}", *["optimizer.basis_every=1"] * (optimizer == "soap")]
     aligned = ["model=factor_vae", "model.align=true", "trainer.precision=bf16-mixed", "network.latents=3"]
-    return [*cases, [*aligned, "steps=10", "val_every=10", "batch_size=16"]]  # it first turns at step 3
+    return [
+        ["experiment=fast"],
+        *cases,
+        [*aligned, "steps=10", "val_every=10", "batch_size=16"],
+    ]  # it first turns at step 3
 
 
+@pytest.mark.slow
 def test_every_choice_trains_validates_and_resumes_and_an_ordinary_step_never_waits(tmp_path):
     cases = covering_set()
     script = Path(__file__).with_name("pretend_runs.py")
@@ -66,7 +71,8 @@ def test_every_choice_trains_validates_and_resumes_and_an_ordinary_step_never_wa
         assert (results(run)["status"], saved_step(run)) == ("finished", 10 if "steps=10" in case else 4)
         assert "mig" in results(run)["scores"]
         assert (run / "traversals" / "grid.png").exists()
-        assert outcome["tf32_convolutions"] == 0, case
+        assert outcome["tf32"] == 0, case
         # float16's scaler must learn whether a gradient overflowed, unless the optimiser is a fused one.
         allowed = "trainer.precision=16-mixed" in case and "optimizer=soap" in case
         assert len(outcome["waits"]) <= allowed, (case, outcome["waits"])
+    assert outcomes[0]["launches"] <= 300  # of the fast recipe

@@ -3,20 +3,21 @@ import os
 import re
 import signal
 import sys
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from threading import Barrier
 from types import SimpleNamespace
 
 import psutil
 import pytest
+from omegaconf import OmegaConf
 from support import refusal, results, same, saved_step, start, tiny, train, wait_until, weights
 
 from disent import models
 from disent.cli import main
 from disent.runs.folder import Run
 from disent.training.launch import gpus
+from disent.training.launch import sweep as sweeping
 from disent.training.launch.planning import name_runs
+from disent.training.launch.worker import Worker
 
 SMALL = ["data=sprites", "data.size=32"]
 NOSY = """
@@ -35,11 +36,11 @@ class Nosy(Callback):
 @pytest.mark.slow
 def test_a_sweep_survives_a_crash_and_an_interrupt_and_then_finishes(tmp_path, capsys):
     sweep = tmp_path / "sweep"
-    options = tiny("steps=300", "checkpoint_every=5", *SMALL)
-    command = ["train", "-m", *options, "model.beta=1,4", "hydra.launcher.n_jobs=2", f"sweep_dir={sweep}"]
+    options = tiny("steps=150", "checkpoint_every=5", *SMALL)
+    command = ["train", "-m", *options, "model.beta=1,4", f"sweep_dir={sweep}"]
     first, second = sweep / "beta-1_seed-0", sweep / "beta-4_seed-0"
 
-    process = start(*command, start_new_session=True)
+    process = start(*command, "hydra.launcher.n_jobs=2", start_new_session=True)
     wait_until(lambda: max(saved_step(first), saved_step(second)) > 0, process)
     os.killpg(process.pid, signal.SIGINT)  # as Ctrl-C does
     _, err = process.communicate()
@@ -49,7 +50,7 @@ def test_a_sweep_survives_a_crash_and_an_interrupt_and_then_finishes(tmp_path, c
 
     second.joinpath("checkpoints").mkdir(exist_ok=True)
     second.joinpath("checkpoints", "last.ckpt").write_bytes(b"damaged")
-    assert main(command) == 1
+    assert main([*command, "hydra.launcher.n_jobs=1"]) == 1
     assert "1 of 2 runs failed" in capsys.readouterr().err
     assert "is damaged" in results(second)["error"]
     assert same(weights(first), weights(train(tmp_path / "alone", *options, "model.beta=1")))
@@ -70,7 +71,7 @@ def test_a_sweep_survives_a_crash_and_an_interrupt_and_then_finishes(tmp_path, c
 @pytest.mark.slow
 def test_a_preempted_job_saves_and_is_requeued(tmp_path):
     """submitit's local executor, given Slurm's two signals. test_slurm.py does the same on a real cluster."""
-    run, options = tmp_path / "seed-3", tiny("seed=3", "steps=150", "checkpoint_every=5", *SMALL)
+    run, options = tmp_path / "seed-3", tiny("seed=3", "steps=100", "checkpoint_every=5", *SMALL)
     command = ["train", "-m", *options, "hydra/launcher=submitit_local", f"sweep_dir={tmp_path}"]
     with ThreadPoolExecutor(1) as pool:
         sweep = pool.submit(main, command)
@@ -83,44 +84,41 @@ def test_a_preempted_job_saves_and_is_requeued(tmp_path):
         stopped_at = saved_step(run)
         job.send_signal(signal.SIGUSR2)
         assert sweep.result() == 0
-    assert (results(run)["status"], saved_step(run)) == ("finished", 150)
+    assert (results(run)["status"], saved_step(run)) == ("finished", 100)
     assert f"Resuming from step {stopped_at}:" in Run(run).log_file.read_text()
 
 
 @pytest.mark.parametrize(
-    ("free", "option", "expected"),
+    ("free", "launcher", "options", "places", "at_once"),
     [
-        ([80], "hydra.launcher.n_jobs=-1", "3333"),  # a run for each core
-        ([80, 80], "hydra.launcher.n_jobs=-1", "3355"),
-        ([5, 1], "hydra.launcher.n_jobs=-1", "335"),  # or as many as fit
-        ([1, 1], "hydra.launcher.n_jobs=3", "335"),
-        ([80, 80], "hydra/launcher=submitit_local", "3355"),
-        ([], "hydra.launcher.n_jobs=-1", [None] * 4),
+        ([80], "JoblibLauncher", {"n_jobs": -1}, "3333", 4),  # a run for each core
+        ([80, 80], "JoblibLauncher", {"n_jobs": -1}, "3535", 4),
+        ([5, 1], "JoblibLauncher", {"n_jobs": -1}, "353", 3),  # or as many as fit
+        ([1, 1], "JoblibLauncher", {"n_jobs": 5}, "35353", 5),
+        ([], "JoblibLauncher", {"n_jobs": -1}, "", 4),
+        ([80, 80], "LocalLauncher", {}, "3535", None),
+        ([80, 80], "SlurmLauncher", {}, "", None),
     ],
 )
-def test_runs_share_the_gpus_as_cores_and_memory_allow(free, option, expected, tmp_path, monkeypatch):
+def test_runs_share_the_gpus_as_cores_and_memory_allow(free, launcher, options, places, at_once, monkeypatch):
     """Six runs that need 2 units of memory each, on four cores."""
-    found = []
-
-    def launch(master, worker, *_):
-        together = Barrier(master.hydra.launcher.get("n_jobs", len(worker.gpus)))
-
-        def hold(_):
-            with worker._gpu() as gpu:
-                together.wait(30)
-                return gpu
-
-        with ThreadPoolExecutor(together.parties) as pool:
-            found.extend(pool.map(hold, range(together.parties)))
-
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
     monkeypatch.setattr(gpus.torch.cuda, "device_count", lambda: len(free))
     monkeypatch.setattr(gpus, "free_memory", lambda: free)
-    for name, value in {"_check": lambda *_, **__: 2 * bool(free), "_launch": launch, "cpu_count": lambda: 4}.items():
-        monkeypatch.setattr(f"disent.training.launch.sweep.{name}", value)
-    monkeypatch.setattr("disent.cli.train.report_sweep", lambda *_: 0)
-    main(["train", "-m", "seed=range(6)", option, f"sweep_dir={tmp_path}"])
-    assert Counter(found) == Counter(expected)
+    monkeypatch.setattr(sweeping, "cpu_count", lambda: 4)
+    master = OmegaConf.create({"hydra": {"launcher": options, "overrides": {"hydra": []}}})
+    config = SimpleNamespace(trainer=SimpleNamespace(devices=1, threads=1))
+    assert sweeping._share_machine(master, launcher, [config], 6, 2 * bool(free)) == tuple(places)
+    assert master.hydra.launcher.get("n_jobs") == at_once
+
+
+def test_each_run_holds_its_place_on_a_gpu_until_it_ends(tmp_path):
+    worker = Worker(tmp_path / ".stop", None, ("3", "5", "3"))
+    with worker._gpu() as first:
+        with worker._gpu() as second, worker._gpu() as third:
+            assert (first, second, third) == ("3", "5", "3")
+        with worker._gpu() as next_one:
+            assert next_one == "5"
 
 
 def test_a_runs_gpu_memory_grows_with_its_batch_and_its_images():

@@ -10,9 +10,10 @@ from lightning.pytorch import Trainer
 from torch.utils.data import DataLoader
 
 from disent import DisentError, models
+from disent.data import DSprites
 from disent.models.likelihoods import make_likelihood
 from disent.models.moments import Moments
-from disent.models.networks.palette import mix
+from disent.models.networks.palette import mix, patches
 
 
 def make(shape, **options):
@@ -58,10 +59,26 @@ def test_no_weights_can_draw_a_seam():
 @pytest.mark.slow
 def test_the_fused_mixture_equals_its_formula():
     torch.manual_seed(0)
-    inputs = (9 * torch.randn(3, 2, 5, 6, 4, 3)).requires_grad_(), torch.rand(3, 2, 6).requires_grad_()
+    inputs = (9 * torch.randn(6, 4, 3, 3, 2, 5)).requires_grad_(), torch.rand(3, 2, 6).requires_grad_()
     outer = torch.randn(3, 2, 8, 15)
     ours, plain = ([y, *torch.autograd.grad(y, inputs, outer)] for y in (mix(*inputs), mix.__wrapped__(*inputs)))
     torch.testing.assert_close(ours, plain)
+
+
+@pytest.mark.slow
+def test_the_fused_patches_equal_their_formula():
+    torch.manual_seed(0)
+    inputs = {"images": torch.rand(3, 2, 8, 12), "mean": torch.rand(2, 8, 12), "gain": torch.tensor(0.4)}
+    torch.testing.assert_close(patches(**inputs), patches.__wrapped__(**inputs))
+
+
+@pytest.mark.parametrize("noise", [0, 0.05])
+def test_it_names_another_recipe_for_a_small_object_on_any_fixed_background(noise):
+    network, data, rng = make((1, 64, 64)).network, DSprites(), np.random.default_rng(0)
+    sprites, background = data.images(data.sample(32, rng), rng, torch.device("cpu")), torch.rand(1, 64, 64)
+    assert "experiment=fast" in network.caveat(sprites + background + noise * torch.randn_like(sprites))
+    assert network.caveat(sprites + torch.rand(32, 1, 1, 1) * background) is None  # now the light changes too
+    assert network.caveat(background.expand(32, -1, -1, -1)) is None
 
 
 def test_moments_are_numpys_whatever_the_batches_and_then_stay():

@@ -17,6 +17,7 @@ _CELL = 4  # of those, along a side of a cell
 _KNOTS = 11  # along a side of a brush, at most: it is linear between them
 _BRUSHES = 32
 _LARGEST = 512
+_KERNELS = "disent.models.networks.palette_kernels"
 
 
 class Palette(Network):
@@ -49,6 +50,16 @@ class Palette(Network):
         finally:
             self.decoder.pixels = ALL_PIXELS
 
+    def caveat(self, images: Tensor) -> str | None:
+        """Advice, if a tenth of each image's pixels hold nine tenths of what sets it apart from the median image."""
+        changes = (images.cpu() - images.cpu().median(0).values).square().sum(1).flatten(1)
+        if changes.topk(changes.shape[1] // 10).values.sum() <= 0.9 * changes.sum():
+            return None
+        return (
+            "These images show something small on a fixed background. If it moves about, experiment=fast suits them "
+            "better: this recipe is for whole scenes, and mixes up position and shape."
+        )
+
 
 class EdgeEncoder(nn.Module):
     """A perceptron on the patches of a reduced image and of its edges, which are the same for any colours."""
@@ -63,19 +74,16 @@ class EdgeEncoder(nn.Module):
         for name, side, cells in zip(("down", "across"), sides, grid, strict=True):
             means = F.adaptive_avg_pool1d(torch.eye(side), cells * _CELL)  # (pixels, reduced pixels)
             self.register_buffer(name, means, persistent=False)
-        self.patches = nn.Conv2d(channels + 1, 32, _CELL, stride=_CELL, bias=False)
+        self.patches = nn.Linear((channels + 1) * _CELL**2, 32, bias=False)
         self.place, self.narrow = nn.Parameter(torch.zeros(math.prod(grid), 32)), nn.Linear(32, 4, bias=False)
         self.head = perceptron(4 * len(self.place), 2 * width, 2 * width, 2 * latents)
         self.head[-1].bias.data[latents:] -= 3  # little noise at first
 
     def forward(self, images: Tensor) -> Tensor:
         self.moments.observe(images)
-        images, mean = self.reduce(images), self.reduce(self.moments.mean)
         gain = 0.4 * self.moments.variance.rsqrt()
-        down, across = (images.diff(dim=axis).abs().amax(1, keepdim=True) for axis in (2, 3))
-        edges = (F.pad(down, (0, 0, 0, 1)).maximum(F.pad(across, (0, 1))) * (4 * gain)).clamp(max=1)
-        patches = self.patches(torch.cat([torch.addcmul(-gain * mean, images, gain), edges], dim=1))
-        return self.head(self.narrow(F.silu(patches.flatten(2).mT + self.place)).flatten(1))
+        inputs = patches(images=self.reduce(images), mean=self.reduce(self.moments.mean), gain=gain)
+        return self.head(self.narrow(F.silu(self.patches(inputs) + self.place)).flatten(1))
 
     def reduce(self, images: Tensor) -> Tensor:
         if images.shape[-2:] == (self.down.shape[1], self.across.shape[1]):
@@ -117,10 +125,11 @@ class PaletteDecoder(nn.Module):
         shift, gain = self.gates(z).split([self.place.shape[1], _BRUSHES], dim=1)
         units = silu_of_sums(self.code(z) + shift, self.place)  # (n, corners, width)
         strengths = gated_relu(F.linear(units, self.hidden.weight), self.hidden.bias, gain)
-        cells = strengths.index_select(1, self.corners).view(len(z), *self.grid, 4 * _BRUSHES)
+        cells = strengths.index_select(1, self.corners).view(-1, 4 * _BRUSHES)
         fades = self.fades[:, *self.pixels]
         brushes = (fades.flatten(1, 2) @ self.brushes).unflatten(2, (self.colours, -1)).permute(2, 1, 0, 3)
-        scores = F.linear(cells, brushes.reshape(-1, 4 * _BRUSHES)).unflatten(3, (self.colours, *fades.shape[1:3]))
+        scores = brushes.reshape(-1, 4 * _BRUSHES) @ cells.T
+        scores = scores.view(self.colours, *fades.shape[1:3], len(z), *self.grid)
         with torch.autocast(z.device.type, enabled=False):
             images = mix(scores.float(), self.colours_of(z))
         rows, columns = (len(range(side)[part]) for side, part in zip(self.sides, self.pixels, strict=True))
@@ -133,10 +142,19 @@ class PaletteDecoder(nn.Module):
         return torch.addcmul(mean.logit(), self.palette(z).float().unflatten(1, (-1, self.colours)), gain).sigmoid()
 
 
-@fused()
+@fused(_KERNELS)
+def patches(*, images: Tensor, mean: Tensor, gain: Tensor) -> Tensor:
+    """(n, cells, values): in each cell, the standardised pixels and then the strength of the edge at each."""
+    down, across = (images.diff(dim=axis).abs().amax(1, keepdim=True) for axis in (2, 3))
+    edges = (F.pad(down, (0, 0, 0, 1)).maximum(F.pad(across, (0, 1))) * (4 * gain)).clamp(max=1)
+    planes = torch.cat([(images - mean) * gain, edges], dim=1)
+    return planes.unflatten(3, (-1, _CELL)).unflatten(2, (-1, _CELL)).permute(0, 2, 4, 1, 3, 5).flatten(3).flatten(1, 2)
+
+
+@fused(_KERNELS)
 def mix(scores: Tensor, colours: Tensor) -> Tensor:
-    """(n, rows, columns, colours, y, x) log-shares of (n, channels, colours) -> (n, channels, height, width)."""
-    shares = scores.permute(0, 3, 1, 4, 2, 5).flatten(4, 5).flatten(2, 3).softmax(1)
+    """(colours, y, x, n, rows, columns) log-shares of (n, channels, colours) -> (n, channels, height, width)."""
+    shares = scores.permute(3, 0, 4, 1, 5, 2).flatten(4, 5).flatten(2, 3).softmax(1)
     return (colours @ shares.flatten(2)).unflatten(2, shares.shape[2:])
 
 

@@ -10,7 +10,7 @@ from disent.auditing import findings
 from disent.auditing.findings import Effect, Finding, listed
 from disent.auditing.resampling import DRIFTING, Estimate, Resamples
 from disent.metrics import Attribution, Report, Sample, Undefined, about, caveats, run_metrics
-from disent.metrics.attribution import NAMED
+from disent.metrics.attribution import NAMED, TOO_ALIKE
 from disent.metrics.coverage import PURE, Coverage, measure_coverage
 from disent.metrics.held_out import held_out_part
 from disent.metrics.mcc import mcc
@@ -120,7 +120,7 @@ def outliers(case: Examined) -> Evidence:
 
 
 def few_samples(case: Examined) -> Evidence:
-    sample = case.sample if case.sample.repeats is None else case.sample.independent_rows()
+    sample = case.sample if case.sample.repeats is None else case.sample.cached(Sample.independent_rows)
     shuffles = map(sample.cached(Resamples).shuffle, range(8 if len(sample) < 5000 else 1))
     if (chance := np.mean([mcc(each).scores["mcc_pearson"] for each in shuffles])) < CHANCE_MCC:
         return None
@@ -243,19 +243,22 @@ CHECKS: list[Callable[[Examined], Evidence]] = [
     *(collapsed, overfitting, repeated_rows, outliers, few_samples, missing_factors, at_chance, dependent_factors),
     *(redundant_factors, mixed_codes, overcomplete, nonlinear_codes, unordered_factors),
 ]
+OF_CODES = [missing_factors, mixed_codes, overcomplete, nonlinear_codes]  # they must know what each code follows
 
 
 def diagnose(whole: Sample, report: Report, estimates: Mapping[str, Estimate]) -> tuple[list[Finding], list[str]]:
     """The findings, most important first and each named as its check, and notes on the limits of the audit."""
-    case, notes, checks = Examined(whole, whole, report, estimates), [], CHECKS
+    case, notes, skipped = Examined(whole, whole, report, estimates), [], []
     try:
         case.sample = whole.cached(held_out_part) if whole.held_out else whole
         near_perfect = case.covered.coverage[case.covered.needed].min() >= NEAR_PERFECT
+        if case.found.too_alike:
+            notes.append(f"The audit did not look for mixing or missing factors: {TOO_ALIKE}.")
+            skipped = OF_CODES
     except Undefined as reason:
         notes.append(f"The audit did not look for dependence, mixing or missing factors: {reason}.")
-        near_perfect = False
-        checks = [collapsed, overfitting, repeated_rows, outliers, few_samples, at_chance, unordered_factors]
-    results = {check.__name__: result for check in checks if (result := check(case))}
+        near_perfect, skipped = False, [*OF_CODES, dependent_factors, redundant_factors]
+    results = {check.__name__: result for check in CHECKS if check not in skipped and (result := check(case))}
     if near_perfect and list(results) == ["at_chance"]:  # as with sap on continuous factors, whatever the codes
         evidence = results.pop("at_chance")[0]
         notes.append(f"{evidence}. These latents are close to perfect, so the score does not suit these factors.")

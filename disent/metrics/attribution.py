@@ -1,20 +1,18 @@
 """Which factors each code follows. Pictures' labels, the board, purity and the audit all read this one answer."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from disent.metrics.base import Undefined
 from disent.metrics.sample import Sample
 from disent.metrics.solvers.columns import ranks
+from disent.metrics.solvers.levels import Levels, factor_levels
 from disent.utils.files import plain
 
-if TYPE_CHECKING:
-    from disent.metrics.solvers.levels import Levels
-
-MAX_FACTORS = 100
+TOO_ALIKE = "the factors are so alike that these rows cannot tell which of them the codes follow"
 NAMED = 0.2  # the share of a code's variance that puts a factor in its label
 
 
@@ -23,7 +21,8 @@ class Attribution:
     """Shares of each of m codes' variance, by an analysis of variance that is corrected for chance.
 
     `alone` is each factor's own term. `joint` is each pair's, keyed by (j, k), and where k is the coarser factor that
-    reads "j, by k". `reason` says why there is no answer, if the rows cannot give one.
+    reads "j, by k". `reason` says why there is no answer, if the rows cannot give one. If the factors are `too_alike`
+    to tell which of them the codes follow, such a code is given to the one that explains most by itself.
     """
 
     sample: Sample = field(repr=False)  # the rows that were used
@@ -32,6 +31,7 @@ class Attribution:
     joint: dict[tuple[int, int], np.ndarray] = field(default_factory=dict)  # each (m,)
     coarser: frozenset[tuple[int, int]] = frozenset()  # the pairs that read "j, by k"
     parents: dict[int, list[int]] = field(default_factory=dict)  # each redundant factor -> what it is a function of
+    too_alike: bool = False
     reason: str = ""
 
     @cached_property
@@ -110,7 +110,7 @@ def attribute(sample: Sample) -> Attribution:
 
 
 def _attribute(whole: Sample) -> Attribution:
-    sample = whole.independent_rows()
+    sample = whole.cached(Sample.independent_rows)
     try:
         return _analyse(sample, whole)
     except Undefined as reason:
@@ -119,20 +119,14 @@ def _attribute(whole: Sample) -> Attribution:
 
 
 def _analyse(sample: Sample, whole: Sample) -> Attribution:
-    from disent.metrics.solvers.dependence import find_parents, shared_information
-    from disent.metrics.solvers.levels import Levels
+    from disent.metrics.solvers.dependence import MAX_FACTORS, find_parents, shared_information
     from disent.metrics.solvers.variance import Design
 
     if (d := len(sample.kinds)) > MAX_FACTORS:
         raise Undefined(f"fitting codes to factors needs at most {MAX_FACTORS} factors, not {d}")
     if not len(sample.train) or not len(sample.test):
         raise Undefined("without repeats and outliers, no row is left on one side of the split")
-    discrete = sample.discrete & ~sample.measurements()
-    levels = [Levels(sample, j, discrete[j]) for j in range(d)]
-    related = shared_information(sample, levels)
-    if whole.repeats is not None:  # repeats can make factors look related, and so can leaving them out
-        every = replace(whole, repeats=None).independent_rows()
-        related *= shared_information(every, [Levels(every, j, discrete[j]) for j in range(d)]) > 0
+    levels, related = sample.cached(factor_levels), whole.cached(shared_information)
     parents = find_parents(sample, levels, related)
     needed = [j for j in range(d) if j not in parents and len(levels[j].values) > 1]
     if not needed:
@@ -145,16 +139,23 @@ def _analyse(sample: Sample, whole: Sample) -> Attribution:
         ranked = design.decompose(ranks(sample.codes[:, poor]))
         better = ranked.explained > terms.explained[poor] + 0.1
         terms.alone[poor[better]], terms.joint[poor[better]] = ranked.alone[better], ranked.joint[better]
-    if terms.fitted[terms.explained == 0].sum() > max(terms.explained.sum(), NAMED):
-        raise Undefined("the codes follow the factors, but these rows cannot tell which; the factors may be too alike")
 
     def give(codes: np.ndarray, factor: int, shares: np.ndarray) -> None:
         terms.alone[codes], terms.joint[codes] = 0, 0
         terms.alone[codes, factor] = shares[codes]
 
+    def by_itself(factor: int, codes: np.ndarray) -> np.ndarray:
+        return Design(sample, levels, [factor]).decompose(codes).explained
+
+    untold = (terms.explained == 0) & (terms.fitted > 0)
+    too_alike = bool(terms.fitted[untold].sum() > max(terms.explained.sum(), NAMED))
+    for j in needed if untold.any() else ():
+        own = np.zeros(len(untold))
+        own[untold] = by_itself(j, sample.codes[:, untold])
+        give(own > terms.explained, j, own)
     for j in parents:  # a code for the product of two factors is no mixture, if that product is a factor too
         if levels[j].basis_size <= len(sample) / 2:
-            own = Design(sample, levels, [j]).decompose(ranks(sample.codes)).explained
+            own = by_itself(j, ranks(sample.codes))
             give((own > terms.alone.sum(axis=1) + 0.1) & (own > terms.explained - 0.1), j, own)
     for j in needed:  # within a class, a classifier's logit tells of related attributes, which is their doing
         if levels[j].discrete and related[j].any() and len(levels[j].values) <= 2 + 10 * (not levels[j].categorical):
@@ -168,10 +169,10 @@ def _analyse(sample: Sample, whole: Sample) -> Attribution:
     pairs = [(j, k) if fineness[j] >= fineness[k] else (k, j) for j, k in design.pairs]
     joint = {pair: values for pair, values in zip(pairs, terms.joint.T, strict=True) if values.any()}
     coarser = frozenset((j, k) for j, k in joint if fineness[j] > fineness[k])
-    return Attribution(sample, terms.alone, related, joint, coarser, parents)
+    return Attribution(sample, terms.alone, related, joint, coarser, parents, too_alike)
 
 
-def _are_ranges_of(factor: "Levels", code: np.ndarray) -> bool:
+def _are_ranges_of(factor: Levels, code: np.ndarray) -> bool:
     """Whether thresholds on a code give the classes, with at most 3% of the mistakes that guessing would make."""
     in_order, wanted = factor.level[np.argsort(code)], np.sort(factor.level)
     mistakes = min(np.mean(in_order != wanted), np.mean(in_order[::-1] != wanted))

@@ -76,6 +76,12 @@ def require_varied(sample: Sample, factors: np.ndarray, in_test: bool = True) ->
             raise Undefined(f"the {part} rows hold a single value of {sample.names(constant)}{doubt}")
 
 
+def require_entropy(sample: Sample) -> None:
+    """For scores that divide by each factor's entropy."""
+    if not sample.entropies.all():
+        raise Undefined(f"the rows hold a single value of {sample.names(sample.entropies == 0)}")
+
+
 def unordered_factors(sample: Sample) -> np.ndarray:
     """(d,) mask of the categorical and periodic factors. Two classes lie on a line in either order."""
     binary = np.array(sample.discrete) & (sample.factors.max(axis=0) < 2)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from disent.metrics.base import AT_MOST_ONE, About, Result, Undefined, metric
-from disent.metrics.caveats import NO_CODE, ONE_FACTOR, binned_note, require_class_rows
+from disent.metrics.caveats import NO_CODE, ONE_FACTOR, binned_note, require_class_rows, require_entropy
 from disent.metrics.sample import Sample
 from disent.metrics.solvers.columns import divide, standardize
 from disent.metrics.solvers.logistic import fit_logistic
@@ -25,8 +25,7 @@ ACTIVE_RANGE = 1 / 20
 def infomec(sample: Sample) -> Result:
     if not sample.spread.any():
         raise Undefined(NO_CODE)
-    if not sample.entropies.all():
-        raise Undefined(f"the rows hold a single value of {sample.names(sample.entropies == 0)}")
+    require_entropy(sample)
     require_class_rows(sample, sample.labels.max() + 1)
     codes = standardize(sample.codes)
     nmi = neighbour_information(codes, sample.labels, NEIGHBOURS, sample.seed) / sample.entropies

@@ -1,7 +1,7 @@
 """Mutual information gap: how far each factor's best code leads its second best."""
 
-from disent.metrics.base import About, Result, Undefined, metric
-from disent.metrics.caveats import ONE_CODE, binned_note
+from disent.metrics.base import About, Result, metric
+from disent.metrics.caveats import ONE_CODE, binned_note, require_entropy
 from disent.metrics.sample import Sample
 from disent.metrics.solvers.columns import BINS, top_gap
 
@@ -16,7 +16,6 @@ def mig(sample: Sample) -> Result:
     matrices = {"mutual_information": sample.mutual_information}
     if len(sample.code_names) < 2:
         return Result({}, matrices, reasons={"mig": ONE_CODE})
-    if not sample.entropies.all():
-        raise Undefined(f"the rows hold a single value of {sample.names(sample.entropies == 0)}")
+    require_entropy(sample)
     gaps = top_gap(sample.mutual_information) / sample.entropies
     return Result({"mig": gaps.mean()}, matrices, {"mig": gaps}, {"bins": BINS}, notes=binned_note(sample))

@@ -7,8 +7,8 @@ it is about that factor and by how much of it is explained at all. Its coverage 
 
 import numpy as np
 
-from disent.metrics.attribution import Attribution
-from disent.metrics.base import About, Result, metric
+from disent.metrics.attribution import TOO_ALIKE, Attribution
+from disent.metrics.base import About, Result, Undefined, metric
 from disent.metrics.caveats import ONE_FACTOR, unseen_note
 from disent.metrics.coverage import PURE, measure_coverage
 from disent.metrics.sample import Sample
@@ -33,6 +33,8 @@ def purity_coverage(sample: Sample) -> Result:
 
     covered = sample.cached(measure_coverage)
     found, names = covered.attribution, sample.factor_names
+    if found.too_alike:
+        raise Undefined(TOO_ALIKE)
     needed, purity = np.isin(np.arange(len(names)), covered.needed), factor_purity(found)
     each = {"purity": purity, "coverage": covered.coverage, "purity_coverage": purity * covered.coverage}
     coverage, product = (each[key][needed].mean() for key in ("coverage", "purity_coverage"))

@@ -8,8 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from disent.factors import Kind
-from disent.metrics.solvers.columns import BINS, deviations, entropy, equal_width_bins
-from disent.metrics.solvers.outliers import outlying
+from disent.metrics.solvers.columns import BINS, deviations, entropy, equal_width_bins, outlying
 
 MAX_TRAIN, MAX_TEST = 10_000, 5_000  # the published sizes
 MIN_DISTINCT = 30  # with fewer distinct rows, there is nothing to hold out

@@ -1,4 +1,4 @@
-"""Measure the audit and purity × coverage, for the tables in docs/audit.md, purity-coverage.md and stress.md.
+"""Measure the audit and purity × coverage, for the tables in docs/measurements.md.
 
 Each part prints a table and, with --out, writes it as PART.csv. Thresholds were tuned on seeds below 1,000.
 """
@@ -19,7 +19,9 @@ from scipy.special import ndtr
 from threadpoolctl import threadpool_limits
 
 import disent
-from disent.metrics import METRICS
+from disent.auditing.running import audit_sample
+from disent.evaluation.evaluator import TRAINING_METRICS
+from disent.metrics import METRICS, attribute, make_sample, run_metrics
 from disent.pages import write_csv
 from disent.stress import ENCODERS, case, run
 from disent.utils.files import make_folder
@@ -146,20 +148,24 @@ def _reference() -> Iterator[tuple[str, Arguments]]:
 
 
 def cost(seeds: range) -> pd.DataFrame:
-    """CPU-seconds on the reference arrays: for all scores, and what the audit adds."""
-
-    def timed(function: Callable[..., Any], **arguments: Any) -> tuple[Any, float]:
-        start = time.process_time()
-        return function(**arguments), time.process_time() - start
-
-    disent.score(**_population("classes", 300, seeds[0]))  # imports and compilation are paid once
+    """CPU-seconds on a trained model's 15,000 × 10 codes, with a run's metrics. Each step reuses the fits before it."""
+    arguments = dict(_reference())["trained_aligned"]
+    disent.score(**_population("classes", 300, seeds[0]), metrics=TRAINING_METRICS)  # imports and compilation
     rows = []
-    for name, arguments in _reference():
-        report, scoring = timed(disent.score, **arguments)
-        added = [timed(disent.audit, **arguments, report=report, perfect=perfect)[1] for perfect in (False, True)]
-        alone = timed(disent.score, **arguments, metrics=["purity_coverage"])[1]
-        rows.append((name, scoring, added[0], added[0] / scoring, added[1] / scoring, alone))
-    return pd.DataFrame(rows, columns=["arrays", "scores", "audit", "ratio", "ratio_with_perfect", "purity_coverage"])
+
+    def timed(name: str, function: Callable[..., Any], *given: Any, **options: Any) -> Any:
+        start = time.process_time()
+        result = function(*given, **options)
+        rows.append((name, time.process_time() - start))
+        return result
+
+    sample = make_sample(**arguments)
+    timed("attribute", attribute, sample)
+    report = timed("scores", run_metrics, sample, TRAINING_METRICS)
+    for name, quick in [("a run's audit", True), ("the full audit", False)]:
+        attribute(fresh := make_sample(**arguments))
+        timed(name, audit_sample, fresh, TRAINING_METRICS, report=report, perfect=True, quick=quick)
+    return pd.DataFrame(rows, columns=["work", "seconds"])
 
 
 def _purity_cases(seed: int) -> Iterator[tuple[str, str, Arguments]]:
@@ -204,6 +210,8 @@ def _purity_cases(seed: int) -> Iterator[tuple[str, str, Arguments]]:
                 f"{rho}",
                 draw("correlated", encoder, noise=0.3, rho=rho, **settings),
             )
+    faint = rng.normal(size=(1000, 100)) + 0.09 * values @ rng.normal(size=(5, 100))
+    yield "perfect codes beside 100 that are 96% noise", "", {"codes": np.hstack([values, faint]), "factors": values}
     yield from _awkward_cases(rng)
     joint = case("jointly_redundant", "scaled").draw(seed)["factors"]
     yield "product kept, a parent dropped", "", {"codes": joint[:, 1:], "factors": joint}
@@ -275,7 +283,7 @@ def suite(seeds: range) -> dict[str, pd.DataFrame]:
     return {"properties": results.properties, "grid": results.grid, "published": results.published}
 
 
-SEEDS = {findings: 500, intervals: 30, chance: 20, purity: 10, unfairness: 3, cost: 1, suite: 4}
+SEEDS = {findings: 500, intervals: 30, chance: 10, purity: 5, unfairness: 3, cost: 1, suite: 4}
 
 
 def main() -> None:

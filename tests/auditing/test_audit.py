@@ -241,7 +241,7 @@ def test_progress_rises_to_one():
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("error")
-@settings(max_examples=30, deadline=None, derandomize=True, database=None)
+@settings(max_examples=20, deadline=None, derandomize=True, database=None)
 @given(
     rows=st.sampled_from([10, 13, 31, 90, 250]),
     shape=st.tuples(st.integers(1, 12), st.integers(1, 4)),

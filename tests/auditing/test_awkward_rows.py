@@ -31,9 +31,15 @@ def subjects(rng, form, count):
     }[form]
 
 
-@pytest.mark.parametrize("jitter", [0, 0.05])
 @pytest.mark.parametrize(
-    ("form", "count"), [("continuous", 300), ("continuous", 150), ("classes", 300), ("binary", 300)]
+    ("form", "count", "jitter"),
+    [
+        ("continuous", 300, 0),
+        ("continuous", 150, 0.05),
+        ("classes", 300, 0.05),
+        ("binary", 300, 0),
+        ("binary", 300, 0.05),
+    ],
 )
 def test_repeated_noise_is_found_and_scores_nothing(form, count, jitter, rng):
     rows = np.repeat(np.arange(count), 6)

@@ -60,6 +60,28 @@ def test_labels_name_one_factor_a_mixture_or_a_factor_by_class():
     assert attribute(sample) is attribute(sample)
 
 
+def test_a_code_keeps_a_label_when_the_factors_are_too_alike_to_divide_it():
+    rng = np.random.default_rng(0)
+    width = rng.normal(size=400)
+    factors, codes = (
+        np.c_[width, width + 0.05 * rng.normal(size=400)],
+        np.c_[width, 0 * width] + rng.normal(size=(400, 2)),
+    )
+    found = attribute(make_sample(codes=codes, factors=factors))
+    assert found.too_alike and found.labels[0] in ("f0", "f1") and found.labels[1] is None
+    assert found.explained[0] == pytest.approx(0.5, abs=0.08)
+    assert "dependent_factors" in [
+        each.kind for each in disent.audit(codes=codes, factors=factors, metrics="r2").findings
+    ]
+
+
+def test_shares_are_no_more_than_related_factors_explain_together():
+    rng = np.random.default_rng(0)
+    common, own, noise = rng.normal(size=(3, 4000))
+    found = attribute(make_sample(codes=own + noise, factors=np.c_[3 * common + own, 3 * common - own]))
+    assert found.shares[0] == pytest.approx([0.25, 0.25], abs=0.03)
+
+
 def test_held_out_rows_do_not_name_a_code():
     factors = np.random.default_rng(0).normal(size=(900, 2))
     codes = np.append(factors[:300, 0], factors[300:, 1])

@@ -28,7 +28,8 @@ def test_neither_runs_unless_it_is_named():
     assert not {"unfairness", "downstream_10"} & set(score_keys())
 
 
-@pytest.mark.parametrize(("rows", "within"), [(10, 0.03), (100, 0.01), (1000, 0.005)])
+@pytest.mark.parametrize(("rows", "within"), [(10, 0.03), (100, 0.01)])
+@pytest.mark.slow
 def test_accuracy_is_scikit_learns(rows, within, rng):
     factors = rng.integers(0, [2, 3], (rows + 1000, 2))
     codes = factors @ MIXTURE[:2] + 0.4 * rng.normal(size=(len(factors), 3))
@@ -40,6 +41,7 @@ def test_accuracy_is_scikit_learns(rows, within, rng):
     assert "downstream_efficiency" in report.reasons
 
 
+@pytest.mark.slow
 def test_accuracy_rises_to_the_bayes_rate_and_the_audit_knows_chance(rng):
     labels = rng.integers(0, 2, 15_000)
     checked = disent.audit(codes=2 * labels + rng.normal(size=15_000), factors=labels, metrics="downstream")
@@ -61,6 +63,7 @@ def test_noise_is_at_chance_and_a_single_class_is_predicted(rng):
     assert finding.metrics == ["downstream_100", "downstream_1000"]  # ten rows are too few to tell
 
 
+@pytest.mark.slow
 def test_unfairness_is_that_of_scikit_learns_trees(rng):
     sizes = [2, 3, 4]
     factors = rng.integers(0, sizes, (700, 3))

@@ -25,6 +25,7 @@ STORED = json.loads(FAMILY["STORED"].read_text())
 
 
 @pytest.mark.parametrize("label", STORED)
+@pytest.mark.slow
 def test_scores_are_scikit_learns_on_awkward_inputs(label):
     name, seed = label.split(": ")
     ours = disent.score(**FAMILY["draw"](name, int(seed)), metrics=FAMILY["METRICS"]).scores

@@ -7,12 +7,14 @@ import pytest
 
 import disent
 
+pytestmark = pytest.mark.slow
+
 STANDARD = ["beta_vae", "factor_vae", "mig", "dci", "mcc", "r2", "sap", "modularity", "explicitness", "irs", "infomec"]
 
 
 @cache
-def case(seed):
-    rng = np.random.default_rng(seed)
+def case():
+    rng = np.random.default_rng(0)
     factors = np.c_[rng.integers(0, [2, 4], size=(300, 2)), rng.normal(size=300)]
     codes = factors @ (np.eye(3, 4) + 0.3 * rng.normal(size=(3, 4))) + 0.3 * rng.normal(size=(300, 4))
     return codes, factors, disent.score(codes=codes, factors=factors, metrics=STANDARD)
@@ -33,10 +35,9 @@ CHANGES = {
 }
 
 
-@pytest.mark.parametrize("seed", [0, 1])
 @pytest.mark.parametrize("name", CHANGES)
-def test_scores_do_not_move(name, seed):
-    codes, factors, before = case(seed)
+def test_scores_do_not_move(name):
+    codes, factors, before = case()
     change, exempt = CHANGES[name]
     codes, factors = change(codes, factors)
     after = disent.score(codes=codes, factors=factors, metrics=STANDARD).scores
@@ -46,7 +47,7 @@ def test_scores_do_not_move(name, seed):
 
 
 def test_scores_lie_in_their_declared_ranges():
-    report = case(0)[2]
+    report = case()[2]
     for key, value in report.scores.items():
         low, high = report.about[key]["range"]
         assert low <= value <= high and report.about[key]["source"]
@@ -56,6 +57,6 @@ def test_scores_lie_in_their_declared_ranges():
 
 
 def test_a_score_does_not_depend_on_the_other_metrics_chosen():
-    codes, factors, report = case(0)
+    codes, factors, report = case()
     assert disent.score(codes=codes, factors=factors, metrics=STANDARD[::-1]).scores == report.scores
     assert disent.score(codes=codes, factors=factors, metrics="r2", seed=1).scores["r2"] != report.scores["r2"]

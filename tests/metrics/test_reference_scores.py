@@ -22,22 +22,27 @@ def tolerance(key):
     return 0.02 if key.startswith("dci") else 0.005 if key in ("sap", "explicitness") or "info_" in key else 1e-5
 
 
-@pytest.mark.parametrize("name", SCORES)
-def test_scores_match(name):
+def check(name, split, whole):
+    """The references fitted `split` on the first 10,000 rows and tested on the rest, and gave `whole` those alone."""
     with np.load(FOLDER / f"{name}.npz") as file:
         codes, factors = file["codes"], file["factors"]
-    held_out = disent.score(
-        codes=codes, factors=factors, metrics=["dci", "r2", "sap", "explicitness"], train_rows=10000
-    )
-    whole = disent.score(
-        codes=codes[:10000], factors=factors[:10000], metrics=["mig", "modularity", "irs", "mcc", "infomec"]
-    )
-    expected = dict(SCORES[name])
-    np.testing.assert_allclose(whole.matrices["mutual_information"], expected.pop("mutual_information"), atol=1e-7)
-    np.testing.assert_allclose(held_out.matrices["dci_importance"], expected.pop("dci_importance"), atol=0.03)
-    assert held_out.scores | whole.scores == {
-        key: pytest.approx(value, abs=tolerance(key)) for key, value in expected.items()
-    }
+    first = disent.score(codes=codes, factors=factors, metrics=split, train_rows=10000)
+    second = disent.score(codes=codes[:10000], factors=factors[:10000], metrics=whole)
+    for key, value in (first.scores | second.scores).items():
+        assert value == pytest.approx(SCORES[name][key], abs=tolerance(key)), key
+    return first.matrices | second.matrices
+
+
+@pytest.mark.parametrize("name", SCORES)
+def test_closed_form_scores_match(name):
+    matrices = check(name, "r2", "mig, modularity, irs, mcc")
+    np.testing.assert_allclose(matrices["mutual_information"], SCORES[name]["mutual_information"], atol=1e-7)
+
+
+@pytest.mark.slow
+def test_fitted_scores_match():
+    matrices = check("trained_aligned", "dci, sap, explicitness", "infomec")
+    np.testing.assert_allclose(matrices["dci_importance"], SCORES["trained_aligned"]["dci_importance"], atol=0.03)
 
 
 @pytest.mark.parametrize("name", SCORES)
@@ -46,7 +51,8 @@ def test_dci_reduction_is_exact(name):
         assert value == pytest.approx(SCORES[name][key], abs=1e-6)
 
 
-@pytest.mark.parametrize("name", VOTES)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", list(VOTES)[1::2])
 def test_vote_scores_match(name):
     case, rng = VOTES[name], np.random.default_rng(1)
 

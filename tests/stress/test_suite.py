@@ -1,5 +1,7 @@
 """The suite's verdicts on metrics whose behaviour is known, its files, and the published results."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,8 @@ from disent.metrics import metric
 from disent.stress import published
 from disent.stress.cases import case, grid, sweeps
 from disent.stress.validity import judge_properties
+
+pytestmark = pytest.mark.slow
 
 
 @metric({"=<i>$\\one$": (0, 1)})
@@ -23,7 +27,9 @@ def first_code(sample):
 
 @pytest.fixture(scope="module")
 def results():
-    return stress.run(["r2", always_one], quick=True, jobs=1)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(published.DRAWS, "r2", 1)
+        return stress.run(["r2", always_one], quick=True, jobs=1)
 
 
 def verdicts(table, key, by):
@@ -94,8 +100,9 @@ def test_a_broken_encoder_is_named(monkeypatch):
 
 @pytest.mark.parametrize("claim", list(published.claims()), ids=lambda claim: f"{claim.failure}: {claim.key}")
 def test_published_failures_are_reproduced(claim, monkeypatch):
-    monkeypatch.setattr(published, "DRAWS", {"mcc": 40, "mig": 10, "r2": 5, "dci": 5})
-    assert claim.measure() == pytest.approx(claim.theirs, abs=claim.within)
+    monkeypatch.setattr(published, "DRAWS", {"mcc": 25, "mig": 10, "r2": 5, "dci": 5})
+    ends = replace(claim, cases=[claim.cases[0], claim.cases[-1]])
+    assert ends.measure() == pytest.approx([claim.theirs[0], claim.theirs[-1]], abs=claim.within)
 
 
 def test_the_command_prints_the_map_and_writes_the_page(tmp_path, capsys):

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 BINS = 20
+TAIL = 0.01  # the share of the rows on each side that can be outliers
+WIDTHS = 3  # how far beyond the other rows' range an outlier lies: 16 standard deviations, for a Gaussian
 
 
 def varies(array: np.ndarray) -> np.ndarray:
@@ -54,6 +56,24 @@ def ranks(array: np.ndarray) -> np.ndarray:
         _, inverse, counts = np.unique(column, return_inverse=True, return_counts=True)
         result[:, index] = (np.cumsum(counts) - (counts - 1) / 2)[inverse]
     return result
+
+
+def outlying(column: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """(n,) mask of a column's outliers. (n, d) `labels` excuse the values that mark a rare class."""
+    middle = np.partition(column, len(column) // 2)[len(column) // 2]
+    values = column[column != middle]
+    if 2 * len(values) > len(column):  # otherwise the column is sparse, and its non-zero values set the scale
+        values = column
+    elif len(values) < 20:
+        return np.zeros(len(column), bool)
+    tail = max(int(TAIL * len(values)), 1)
+    low, high = np.partition(values, [tail, -tail - 1])[[tail, -tail - 1]]
+    low, high = min(low, middle), max(high, middle)
+    far = (column < low - WIDTHS * (high - low)) | (column > high + WIDTHS * (high - low))
+    for classes in labels.T if far.any() else ():
+        sizes = np.bincount(classes)
+        far &= ~((sizes > 1) & (2 * np.bincount(classes, far) > sizes))[classes]
+    return np.asarray(far)
 
 
 def equal_width_bins(column: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -9,15 +10,24 @@ from scipy.special import chdtrc
 
 from disent.metrics.sample import Sample
 from disent.metrics.solvers.columns import entropy, standardize
-from disent.metrics.solvers.levels import Levels, cross, design_effect
+from disent.metrics.solvers.levels import Levels, cross, design_effect, factor_levels
 
+MAX_FACTORS = 100  # beyond this, their pairs are too many to test
 LEVEL = 0.005  # the chance that any two of a set of independent factors are called related
 EXACT = 0.03  # a function leaves at most this share of the error of a guess; a correlation of 0.99 leaves 0.14
 SEARCHED_ROWS, INTERPOLATED_ROWS = 2000, 300
 
 
-def shared_information(sample: Sample, levels: Sequence[Levels]) -> np.ndarray:
+def shared_information(whole: Sample) -> np.ndarray:
     """(d, d) the mutual information of each two factors less that of shuffled rows, or 0 if the G-test finds none."""
+    shared = _shared(whole.cached(Sample.independent_rows))
+    if whole.repeats is not None:  # repeats can make factors look related, and so can leaving them out
+        shared *= _shared(replace(whole, repeats=None).independent_rows()) > 0
+    return shared
+
+
+def _shared(sample: Sample) -> np.ndarray:
+    levels = sample.cached(factor_levels)
     shared, rng = np.zeros((len(levels), len(levels))), np.random.default_rng(sample.seed)
     pairs, order = list(combinations(range(len(levels)), 2)), rng.permutation(len(sample))
     for j, k in pairs:

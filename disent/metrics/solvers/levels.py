@@ -21,7 +21,8 @@ class Levels:
         self.units = len(sample) / design_effect(sample.groups, self.clumping)  # the independent rows that it has
         d = len(sample.kinds)
         self.pieces = int(np.clip(min(self.units / ROWS_A_PIECE, 1500) / d, 1, MAX_PIECES))
-        self.by_class = self.categorical or len(self.values) <= max(self.pieces + 1, discrete * self.units / 2 / d)
+        well_filled = discrete and np.median(self.weights) * self.units >= 2 * d
+        self.by_class = self.categorical or len(self.values) <= self.pieces + 1 or well_filled
         self.basis_size = len(self.values) - 1 if self.by_class else self.pieces
 
     def basis(self) -> np.ndarray:
@@ -43,6 +44,10 @@ class Levels:
             return np.asarray(self.level)
         middles = np.cumsum(self.weights) - self.weights / 2
         return np.asarray(np.unique((count * middles).astype(int), return_inverse=True)[1][self.level])
+
+
+def factor_levels(sample: Sample) -> list[Levels]:
+    return [Levels(sample, j, discrete) for j, discrete in enumerate(sample.discrete & ~sample.measurements())]
 
 
 def cross(first: Levels, second: Levels, least: int = 2) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:

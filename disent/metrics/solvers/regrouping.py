@@ -1,17 +1,16 @@
 """Standing in for interventions by regrouping a pool of rows by one factor's value."""
 
 from collections.abc import Iterator
-from itertools import combinations
 
 import numpy as np
 
 from disent.metrics.base import Undefined
 from disent.metrics.caveats import ONE_FACTOR, binned_note, require_varied, scale_note
 from disent.metrics.sample import Sample
-from disent.metrics.solvers.columns import entropy
 
 BATCH = 64  # rows, or pairs of rows, behind one vote
 VOTES = (10_000, 5_000)  # to train on, and to test on
+DEPENDENT = 0.01  # nats; two factors that share less hardly move a vote
 MIN_ROWS = 3 * BATCH
 SETTINGS = {"batch": BATCH, "train_votes": VOTES[0], "test_votes": VOTES[1], "sampling": "regrouped rows"}
 
@@ -61,6 +60,8 @@ def draws(sample: Sample, part: int) -> Iterator[tuple[RowsByClass, int, np.rand
 
 
 def vote_notes(sample: Sample) -> list[str]:
+    from disent.metrics.solvers.dependence import MAX_FACTORS, shared_information
+
     notes = binned_note(sample) + scale_note(sample)
     sizes = [np.bincount(column) for column in sample.labels[sample.test].T]
     small = np.array([size[size < BATCH].sum() > size.sum() / 2 for size in sizes])
@@ -69,23 +70,10 @@ def vote_notes(sample: Sample) -> list[str]:
             f"Most classes of {sample.names(small)} have under {BATCH} test rows, so beta_vae and factor_vae rest on "
             "fewer rows than their protocols ask for."
         )
-    if pair := _dependent_pair(sample):
+    if len(sizes) <= MAX_FACTORS and (shared := sample.cached(shared_information)).max() > DEPENDENT:
+        pair = " and ".join(sample.factor_names[j] for j in np.unravel_index(shared.argmax(), shared.shape))
         notes.append(
             f"Factors {pair} are dependent: beta_vae and factor_vae regroup rows, which conditions on a factor "
             "rather than intervening on it."
         )
     return notes
-
-
-def _dependent_pair(sample: Sample) -> str | None:
-    """The first two factors that share both more information than shuffled rows do, and enough to matter."""
-    rng = np.random.default_rng(sample.seed)
-    labels = sample.labels[rng.permutation(len(sample))[:20_000]]
-    n, sizes = len(labels), labels.max(axis=0) + 1
-    for first, second in combinations(range(len(sizes)), 2):
-        a, b = labels[:, first] * sizes[second], labels[:, second]
-        shared = entropy(np.bincount(a + np.roll(b, 1))) - entropy(np.bincount(a + b))
-        noise = np.sqrt(min((sizes[first] - 1) * (sizes[second] - 1), n)) / n  # by chance, 2n · MI is about χ²
-        if shared > 0.01 + 4 * noise:
-            return f"{sample.factor_names[first]} and {sample.factor_names[second]}"
-    return None

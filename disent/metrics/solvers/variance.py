@@ -107,7 +107,9 @@ class Design:
 
         terms, p_values = np.vstack([alone, joint]), np.vstack([p_alone, p_joint])
         terms *= (p_values < LEVEL) & (p_values.min(axis=0) < FIRST_LEVEL) & (terms > 0)
-        shares = divide(terms, terms.sum(axis=0) + noise).T
+        # Related factors' terms can cancel in these rows, so they get no more in all than the fit explains.
+        explained = np.clip(divide(terms.sum(axis=0), terms.sum(axis=0) + noise), 0, np.maximum(1 - noise, 0))
+        shares = (explained * divide(terms, terms.sum(axis=0))).T
         shares[shares < SMALLEST] = 0
         inflation = design_effect(self.groups, clumped)
         chance = noise * (n - 1 - room) / n * inflation

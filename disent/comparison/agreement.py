@@ -1,58 +1,64 @@
 """How far the seeds of a setting agree on their latents, which needs no labels."""
 
-import math
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
-from disent.comparison.records import Record
-from disent.comparison.study import Group
+from disent.comparison.records import Record, Recurrence
+from disent.comparison.statistics import Estimate, estimate
 from disent.errors import DisentError
-from disent.metrics.udr import udr
+from disent.metrics.sample import numbered
+from disent.metrics.udr import MIN_KL, median_agreement, similarities
 
 MOST_SEEDS = 20  # of a setting, since the work grows with the square
 UDR_SEEDS = 3  # two seeds agree with each other equally
+SAME_LATENT = 0.9  # the rank correlation from which two seeds' latents count as one
 
 
-@dataclass
-class Choice:
-    """The seed that UDR picks from a setting, or why it cannot."""
-
-    group: Group
-    among: list[Record] = field(default_factory=list)
-    record: Record | None = None
-    udr: float = math.nan
-    reason: str = ""
-
-    def place(self, key: str, direction: int) -> str:
-        """Where the labels would have put it, or nothing if it lacks the score."""
-        rivals = [value for rival in self.among if not math.isnan(value := rival.value(key))]
-        if self.record is None or math.isnan(own := self.record.value(key)):
-            return ""
-        return f"{1 + sum(direction * (rival - own) > 0 for rival in rivals)} of {len(rivals)}"
-
-
-def choose_seed(group: Group) -> Choice:
-    if len(group.records) < UDR_SEEDS:
-        return Choice(group, reason=f"needs {UDR_SEEDS} seeds")
-    among, arrays = [], []
-    for record in group.records[:MOST_SEEDS]:
-        try:
-            arrays.append(record.run.codes())
-        except (DisentError, TypeError):
-            continue  # `among` then shows fewer seeds than the setting has
-        among.append(record)
-    if len(among) < UDR_SEEDS:
-        return Choice(group, reason=f"needs {UDR_SEEDS} seeds, and {len(among)} have readable codes")
+def add_agreement(records: Sequence[Record]) -> str:
+    """Give the seeds of one setting their `udr` and their latents' `recurrence`, or say why that cannot be done."""
+    if len(records) < UDR_SEEDS:
+        return f"it needs {UDR_SEEDS} seeds"
+    read = {}
+    for record in records[:MOST_SEEDS]:
+        with suppress(DisentError, TypeError):
+            read[record] = _read(record)
+    if len(read) < UDR_SEEDS:
+        return f"it needs {UDR_SEEDS} seeds, and {len(read)} have readable codes"
+    codes, kls, names, kinds = zip(*read.values(), strict=True)
     try:
-        scores = udr([codes for codes, _ in arrays], [_kl_or_spread(*pair) for pair in arrays])
+        similar = similarities(codes, kls, kinds)
     except DisentError as error:
-        return Choice(group, reason=f"cannot use the codes: {error}")
-    if scores.min() == scores.max():
-        return Choice(group, reason="every seed ties" if scores.any() else "the seeds share no informative latent")
-    return Choice(group, among, among[int(np.argmax(scores))], float(scores.max()))
+        return f"its codes cannot be used: {error}"
+    for seed, (record, udr) in enumerate(zip(read, median_agreement(similar), strict=True)):
+        matches = [alike.max(1, initial=0) >= SAME_LATENT for (own, _), alike in similar.items() if own == seed]
+        active = np.flatnonzero(kls[seed] > MIN_KL)
+        record.values["udr"] = float(udr)
+        record.recurrence = [
+            Recurrence(names[seed][column], int(1 + others), len(read))
+            for column, others in zip(active, np.sum(matches, axis=0), strict=True)
+        ]
+    return ""
 
 
-def _kl_or_spread(codes: np.ndarray, kl: np.ndarray) -> np.ndarray:
-    """UDR skips latents by their KL. One that has none counts if it varies."""
-    return np.where(np.isnan(kl), np.ptp(codes, axis=0) > 0, kl) if np.shape(kl) == np.shape(codes)[1:] else kl
+def udr_estimate(naive: Estimate) -> Estimate:
+    """Seeds' UDRs come from the same pairs, so they vary less than their mean does. The jackknife restores that."""
+    if naive.seeds < UDR_SEEDS:
+        return naive
+    stretch = 2 * (naive.seeds - 1) / (naive.seeds - 2)
+    pseudo_values = [naive.mean + stretch * (value - naive.mean) for value in naive.values.values()]
+    return replace(estimate(pseudo_values, naive.values), std=naive.std)
+
+
+def _read(record: Record) -> tuple[np.ndarray, np.ndarray, list[str], list[str]]:
+    """Codes, KLs, names and kinds. UDR skips latents by their KL, and one that has none counts if it varies."""
+    codes, kl = record.run.codes()
+    if codes.ndim != 2 or not codes.size or kl.shape != codes.shape[1:]:
+        raise DisentError("the codes and their KLs do not match")
+    latents = record.results.latents if record.results else []
+    names, kinds = [one.name for one in latents], [one.kind for one in latents]
+    if len(latents) != len(kl):  # older runs did not describe them
+        names, kinds = numbered("z", len(kl)), ["continuous"] * len(kl)
+    return codes, np.where(np.isnan(kl), np.ptp(codes, axis=0) > 0, kl), names, kinds

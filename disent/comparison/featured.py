@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 from PIL import Image
@@ -17,24 +18,28 @@ from disent.plots.grids import mosaic, to_bytes
 from disent.runs.traversals import read_traversals
 from disent.utils.text import printable
 
-MOST_FEATURED = 12  # settings with curves, traversals and a choice by UDR: one for each colour
+MOST_FEATURED = 12  # settings with curves and traversals: one for each colour
 MOST_SEEDS = 20  # of a setting, in the curves
 PICTURE_BYTES = 300_000
 
 
-def median_run(study: Study, group: Group) -> Record:
-    """By the headline score, or else by reconstruction. With an even number of seeds, the worse of the middle two."""
+def shown_run(study: Study, group: Group) -> Record:
+    """The seed whose latents the user named, or else the median by the headline score or by reconstruction.
+
+    With an even number of seeds, it is the worse of the middle two.
+    """
+    seeds = [record for record in group.records if record.names] or group.records
     key = study.headline if group.estimate(study.headline).seeds else "reconstruction"
-    having = [record for record in group.records if not math.isnan(record.value(key))] or group.records
+    having = [record for record in seeds if not math.isnan(record.value(key))] or seeds
     return sorted(having, key=lambda record: study.direction(key) * record.value(key))[(len(having) - 1) // 2]
 
 
 @dataclass
 class Mosaic:
-    """A run's traversals as one picture, and each row's latent and factor."""
+    """A run's traversals as one picture, and each row's latent, its factor and the seeds that it recurs in."""
 
     tiles: Image.Image
-    rows: list[str]
+    rows: list[tuple[str, str]]
 
     def source(self) -> str:
         """For an <img>."""
@@ -46,13 +51,20 @@ class Mosaic:
         return embed(buffer.getvalue(), "image/jpeg")
 
 
-def traversal(record: Record) -> Mosaic | None:
-    """None if the run's tiles are missing or damaged."""
-    with suppress(DisentError):
-        if rows := read_traversals(record.run):
-            names = [printable(f"{row.latent} {row.factor}".strip()) for row in rows if row.latent]
-            return Mosaic(mosaic([row.tiles for row in rows]), names)
-    return None
+def traversal(record: Record, image: Any = None) -> Mosaic | None:
+    """Drawn anew from an `image`, or else the run's own: None if those are missing or damaged."""
+    rows = []
+    if image is None:
+        with suppress(DisentError):
+            rows = read_traversals(record.run)
+    else:
+        from disent.evaluation.api import traverse  # only this needs torch
+
+        rows = traverse(record.run, image=image).traversals
+    recurs = {record.names.get(one.latent, one.latent): f"{one.seeds}/{one.among}" for one in record.recurrence}
+    names = [(printable(row.latent), printable(row.factor)) for row in rows if row.latent]
+    labels = [(f"{name} {factor}".strip(), recurs.get(name, "")) for name, factor in names]
+    return Mosaic(mosaic([row.tiles for row in rows]), labels) if rows else None
 
 
 def history(record: Record) -> pd.DataFrame:
@@ -67,13 +79,13 @@ def history(record: Record) -> pd.DataFrame:
 class Featured:
     """The best settings, with what is read for their curves and traversals."""
 
-    def __init__(self, study: Study) -> None:
-        self.groups = study.top(MOST_FEATURED)
+    def __init__(self, study: Study, image: Any = None) -> None:
+        self.groups, self.redrawn = study.top(MOST_FEATURED), image is not None
         read = {record: history(record) for group in self.groups for record in group.records[:MOST_SEEDS]}
         self.histories = {g: [read[r] for r in g.records[:MOST_SEEDS]] for g in self.groups}
         self.no_history = [record.name for record, table in read.items() if table.empty]
-        medians = [median_run(study, group) for group in self.groups]
-        self.traversals = [(group, run, traversal(run)) for group, run in zip(self.groups, medians, strict=True)]
+        shown = {group: shown_run(study, group) for group in self.groups}
+        self.traversals = [(group, record, traversal(record, image)) for group, record in shown.items()]
 
     def recorded(self, keys: Sequence[str]) -> list[str]:
         """Those of which some history has a curve: a lone validation is none."""

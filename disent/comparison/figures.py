@@ -140,9 +140,10 @@ def traversals(shown: Sequence[Titled]) -> Figure:
         top -= _HEADING
         figure.text(0.01, top + 0.05, fit(title, COLUMN - inches(note) - 0.15, 8), **placed)
         figure.text(COLUMN - 0.01, top + 0.05, note, ha="right", size=7, color=GREY, **placed)
-        for row, name in enumerate(grid.rows):
-            middle = top - (row + 0.5) * height / len(grid.rows)
-            figure.text(0.01, middle, fit(name, left - 0.05), va="center_baseline", size=7, **placed)
+        for row, (name, recurs) in enumerate(grid.rows):
+            middle, style = top - (row + 0.5) * height / len(grid.rows), {"va": "center_baseline", "size": 7, **placed}
+            figure.text(0.01, middle, fit(name, left - 0.05 - inches(f"  {recurs}" * bool(recurs))), **style)
+            figure.text(left - 0.03, middle, recurs, ha="right", color=GREY, **style)
         top -= height
         whole = figure.get_figheight()
         panel = figure.add_axes((left / COLUMN, top / whole, 1 - left / COLUMN, height / whole))
@@ -157,7 +158,7 @@ def traversals_height(shown: Sequence[Titled]) -> float:
 
 def _grid_sizes(shown: Sequence[Titled]) -> tuple[float, list[float]]:
     """The room for the rows' names, and each grid's height, in inches."""
-    left = min(max((inches(name) + 0.06 for _, _, grid in shown for name in grid.rows), default=0), 0.95)
+    left = min(max((inches("  ".join(row).strip()) + 0.07 for *_, grid in shown for row in grid.rows), default=0), 1.15)
     return left, [(COLUMN - left) * grid.tiles.height / grid.tiles.width for _, _, grid in shown]
 
 

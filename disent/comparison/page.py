@@ -12,7 +12,7 @@ from PIL import Image
 
 from disent.auditing.findings import listed
 from disent.comparison import figures
-from disent.comparison.agreement import choose_seed
+from disent.comparison.agreement import SAME_LATENT
 from disent.comparison.axes import Axis, score_axes
 from disent.comparison.canvas import SCREEN_DPI, draw
 from disent.comparison.featured import MOST_FEATURED, MOST_SEEDS, Featured
@@ -21,6 +21,7 @@ from disent.comparison.statistics import LIKELY_P
 from disent.comparison.study import Study
 from disent.comparison.text import INTERVALS, decimal, interval
 from disent.comparison.verdict import MEANING, Verdict
+from disent.metrics import in_order
 from disent.pages import embed, render
 from disent.utils.files import write_bytes, write_text
 from disent.utils.text import count
@@ -46,8 +47,8 @@ class Plot(NamedTuple):
 
 def write_page(study: Study, verdict: Verdict, featured: Featured, out: Path) -> Path:
     """Write the page, and its figure of all the scores as scores.png."""
-    axes, unscored = score_axes(study), study.tested == ["reconstruction"]
-    plots = _score_plots(study, study.diagnostics if unscored else study.main_scores, axes)
+    axes = score_axes(study)
+    plots = _score_plots(study, study.main_scores, axes)
     overview = [] if set(study.judged) <= set(study.main_scores) else _score_plots(study, study.judged, axes[:1])
     page = render(
         "compare.html",
@@ -62,10 +63,10 @@ def write_page(study: Study, verdict: Verdict, featured: Featured, out: Path) ->
         overview=overview,
         trade_offs=_trade_offs(study, featured),
         curves=_curves(study, featured),
-        choices=[choose_seed(group) for group in featured.groups],
-        main_scores=[key for key in study.main_scores if key in study.judged][:3],
+        same_latent=SAME_LATENT,
+        beside_udr=[*filter(study.defined, ["explained"]), *in_order(study.labelled)[:2]],
         pairs=_pairs(study, verdict),
-        trends=verdict.trends[verdict.trends["score"].isin([*study.scores, *study.diagnostics])][:MOST_ROWS],
+        trends=verdict.shown_trends[:MOST_ROWS],
         likely=LIKELY_P,
         **_audit(study),
         varied=differing([group.settings for group in study.groups]),
@@ -83,7 +84,7 @@ def write_page(study: Study, verdict: Verdict, featured: Featured, out: Path) ->
 def _title(study: Study) -> str:
     varied = [key for key in study.labeller.keys if len({group.settings.get(key) for group in study.groups}) > 1]
     what = "models" if "model.name" in varied else listed([short_name(key) for key in varied], 4) or "runs"
-    data = sorted({show(group.settings["data.name"]) for group in study.groups if "data.name" in group.settings})
+    data = sorted({show(group.settings["data.title"]) for group in study.groups if "data.title" in group.settings})
     return f"Comparing {what}" + (f" on {listed(data, 3)}" if data else "")
 
 
@@ -99,7 +100,9 @@ def _score_plots(study: Study, keys: list[str], axes: list[Axis | None]) -> list
 
 
 def _trade_offs(study: Study, featured: Featured) -> Plot | None:
-    pairs = [("reconstruction", key) for key in study.main_scores if key in study.scores][:2]
+    pairs = [("reconstruction", key) for key in study.main_scores if key in study.judged and key != "reconstruction"][
+        :2
+    ]
     pairs += [("kl", "reconstruction")] if study.defined("kl") else []
     if not pairs or not study.defined("reconstruction"):
         return None
@@ -139,9 +142,9 @@ def _audit(study: Study) -> dict[str, Any]:
     findings = kinds.agg(
         runs=("run", "nunique"),
         settings=("setting", lambda labels: list(dict.fromkeys(labels))),
-        scores=("scores", lambda lists: list(dict.fromkeys(chain(*lists)))),
+        scores=("scores", lambda lists: list(map(study.title, dict.fromkeys(chain(*lists))))),
         example=("message", lambda messages: Counter(messages).most_common(1)[0][0]),
     ).sort_values("runs", ascending=False, kind="stable")
     notes = Counter(note for _, each in results for note in dict.fromkeys(each.notes))
-    notes.update(f"{key} is undefined: {why}." for _, each in results for key, why in each.reasons.items())
+    notes.update(f"{study.title(key)} is undefined: {why}." for _, each in results for key, why in each.reasons.items())
     return {"audited": len(audits), "findings": findings.reset_index().to_dict("records"), "notes": notes.most_common()}

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from disent.comparison.settings import Settings, as_value, read_settings
 from disent.comparison.text import shorten
@@ -17,7 +17,7 @@ from disent.utils.text import printable
 
 T = TypeVar("T")
 
-DIAGNOSTICS: tuple[str, ...] = ("reconstruction", "reconstruction_seen", "explained", "explained_pca")
+DIAGNOSTICS: tuple[str, ...] = ("reconstruction", "reconstruction_seen", "udr", "explained", "explained_pca")
 DIAGNOSTICS += ("kl", "total_correlation", "active")
 UNFINISHED = {
     "pending": "not started",
@@ -29,6 +29,14 @@ UNFINISHED = {
 OUTCOMES = ("active_codes", "pairs", "redundant_factors", "rows", "explained", "pure_coverage")
 
 
+class Recurrence(NamedTuple):
+    """An active latent is found in so many `seeds`, its own included, `among` those of its setting."""
+
+    latent: str
+    seeds: int
+    among: int
+
+
 @dataclass(eq=False)
 class Record:
     run: Run
@@ -36,7 +44,7 @@ class Record:
     status: str = "damaged"
     problem: str = ""  # why it is left out
     label: str = ""  # of its setting
-    seed: int | None = None
+    seed: int | None = None  # of a run that began from another's weights, that run's
     results: Results | None = None
     settings: Settings = field(default_factory=dict)
     values: dict[str, float] = field(default_factory=dict)  # scores and diagnostics; NaN where undefined
@@ -44,9 +52,17 @@ class Record:
     about: dict[str, dict[str, Any]] = field(default_factory=dict)  # by score key, as in a report
     scored: Settings = field(default_factory=dict)  # the sample that was scored: rows, split, kinds
     methods: Settings = field(default_factory=dict)  # each metric's own settings, and disent's version
+    names: dict[str, str] = field(default_factory=dict)  # what the user calls the latents
+    recurrence: list[Recurrence] = field(default_factory=list)
+    warning: str = ""
 
     def value(self, key: str) -> float:
         return self.values.get(key, math.nan)
+
+    def recurring(self) -> list[str]:
+        """Such as "smile 4/5", the most widespread first."""
+        ordered = sorted(self.recurrence, key=lambda one: -one.seeds)
+        return [f"{self.names.get(one.latent, printable(one.latent))} {one.seeds}/{one.among}" for one in ordered]
 
 
 def load_records(folders: Sequence[Path]) -> list[Record]:
@@ -76,7 +92,9 @@ def _load(run: Run, name: str) -> Record:
     record = Record(run, name)
     try:
         config = run.config()
-        record.seed, record.settings = check_integer("seed", config.get("seed"), 0), read_settings(config)
+        inherited = (config.get("origin") or {}).get("seed")
+        record.seed = check_integer("seed", config.get("seed") if inherited is None else inherited, 0)
+        record.settings = read_settings(config)
         _add_results(record, run.read_results())
     except DisentError as error:
         # The page is sent to others, so it names the file and not where the folder is.
@@ -85,6 +103,10 @@ def _load(run: Run, name: str) -> Record:
     except (TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
         record.problem = f"{run.config_file.name} is damaged: {error}"
     record.problem = shorten(printable(" ".join(record.problem.split())), 400)
+    try:
+        record.names = {latent: printable(given) for latent, given in run.latent_names().items()}
+    except DisentError:
+        record.warning = f"The {run.names_file.name} of {name} cannot be read. It takes lines such as z0: smile."
     return record
 
 

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from disent.runs.settings import settings as deciding
-from disent.runs.title import WEIGHTS
+from disent.runs.title import WEIGHTS, data_title
 from disent.utils.text import printable
 
-NAMES = ("model.name", "network.name", "data.name", "optimizer.name")
+NAMES = ("model.name", "network.name", "data.title", "optimizer.name")
 MODEL = ("model.name", *WEIGHTS)
+ORIGIN = "origin.how"  # of a run that began from another's weights: "aligned" or "trained further"
 # Runs that differ only in these are seeds of one setting.
 POOLED = ("seed", "metrics", "scoring.audit")
 # These follow from the names unless overridden, so a label has them only where equal names have different values.
@@ -42,6 +43,8 @@ def read_settings(config: Mapping[str, Any]) -> Settings:
     flat = deciding(_fold_schedules(config, config.get("steps")))
     if flat.get("model.name") == "vae":
         flat.setdefault("model.beta", 1)
+    if "data.name" in flat:
+        flat["data.title"] = data_title(config)
     # The network's discriminator matters only to a model that has copied it into its own options.
     return {
         printable(key): as_value(value)
@@ -67,8 +70,8 @@ def short_name(key: str) -> str:
     >>> [short_name(key) for key in ("model.beta", "network.name", "network.latents", "scoring.seed")]
     ['β', 'network', 'latents', 'scoring.seed']
     """
-    if key in NAMES:
-        return key.removesuffix(".name")
+    if key in (*NAMES, ORIGIN):
+        return key.partition(".")[0]
     return WEIGHTS.get(key) or key.removeprefix("model.").removeprefix("network.")
 
 
@@ -98,7 +101,7 @@ class Labeller:
         if self.keys and self.keys[0] in MODEL:  # or the usual setting would have no label
             for key in self.keys:
                 [(value, times)] = Counter(settings.get(key) for settings in distinct).most_common(1)
-                if key not in MODEL and value is not None and 2 * times > len(distinct):
+                if key not in (*MODEL, ORIGIN) and value is not None and 2 * times > len(distinct):
                     self.usual[key] = value
         ramps = {(key, value) for settings in distinct for key, value in settings.items() if isinstance(value, Ramp)}
         self._shapes = Counter((key, ramp.shape) for key, ramp in ramps)
@@ -129,16 +132,18 @@ def _label_keys(distinct: Sequence[Settings], families: list[list[Settings]]) ->
     def telling(key: str) -> bool:
         if key in MODEL and (several_models or len(distinct) == 1):
             return True
+        if key == ORIGIN:
+            return key in differing(distinct)
         if key in NAMES:
             return conflicting(distinct, key)
-        if key.endswith("._target_") or key.startswith("scored."):
+        if key.endswith(("._target_", ".fingerprint")) or key.startswith(("scored.", "origin.", "data.path")):
             return False
         return any(conflicting(among, key) for among in (families if key.startswith(IMPLIED) else [distinct]))
 
     def apart(keys: list[str]) -> int:
         return len({tuple(map(settings.get, keys)) for settings in distinct})
 
-    keys = [key for key in dict.fromkeys([*MODEL, *NAMES, *present]) if key in present and telling(key)]
+    keys = [key for key in dict.fromkeys([*MODEL, *NAMES, ORIGIN, *present]) if key in present and telling(key)]
     for key in present:
         if apart([*keys, key]) > apart(keys):
             keys.append(key)

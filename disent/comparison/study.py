@@ -5,11 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import median
 
 from disent.auditing.findings import listed
+from disent.comparison.agreement import add_agreement, udr_estimate
 from disent.comparison.names import setting_title, split_labels
 from disent.comparison.records import DIAGNOSTICS, Record
-from disent.comparison.settings import Labeller, Settings, all_keys, conflicting, differing, short_name, show
+from disent.comparison.settings import ORIGIN, Labeller, Settings, all_keys, conflicting, differing, short_name, show
 from disent.comparison.statistics import Estimate, estimate
 from disent.comparison.text import decimal, interval, shorten
 from disent.errors import DisentError, unknown
@@ -17,6 +19,8 @@ from disent.metrics import METRICS, about, in_order
 from disent.metrics.base import Range
 from disent.utils.text import count, printable
 
+COLLAPSED = 0.75  # of the variance that the best setting explains
+_RANKING = ("udr", "reconstruction")  # the diagnostics that can be asked to rank settings
 _LONGEST_TITLE = 40  # characters; models with recipes of their own differ in far more
 _SCORED_ON = {
     "independent": "Scores are on independent factors, whatever training drew.",
@@ -31,6 +35,8 @@ class Group:
     records: list[Record]  # by seed
     title: str = ""  # for figures and table.tex
     omitted: str = ""  # what the title leaves out of a long label
+    no_udr: str = ""  # why its seeds have none
+    collapse: str = ""  # why its UDR cannot be trusted
 
     @cached_property
     def _estimates(self) -> dict[str, Estimate]:
@@ -38,13 +44,18 @@ class Group:
         # A seed decides the first weights, so its luck carries over to any setting with the same network.
         network = frozenset(item for item in self.settings.items() if item[0].startswith("network."))
         seeds = [(network, record.seed) for record in self.records]
-        return {key: estimate(self.values(key), seeds) for key in keys}
+        found = {key: estimate(self.values(key), seeds) for key in keys}
+        return {key: udr_estimate(one) if key == "udr" else one for key, one in found.items()}
 
     def values(self, key: str) -> list[float]:
         return [record.value(key) for record in self.records]
 
     def estimate(self, key: str) -> Estimate:
         return self._estimates.get(key, Estimate(0))
+
+    def contender(self, key: str) -> Estimate:
+        """The estimate that rankings and tests go by."""
+        return Estimate(0) if key == "udr" and self.collapse else self.estimate(key)
 
     def chance(self, key: str) -> float:
         """What the audits gave shuffled codes, on average."""
@@ -74,20 +85,22 @@ class Study:
             for record in same:
                 record.label = label
             if seeds := _one_a_seed(same):
-                self.groups.append(Group(label, same[0].settings, seeds))
+                self.groups.append(Group(label, same[0].settings, seeds, no_udr=add_agreement(seeds)))
         long = any(len(group.label) > _LONGEST_TITLE for group in self.groups)
         parts = split_labels([group.label for group in self.groups]) if long else {}
         for group in self.groups:
             head, group.omitted = parts.get(group.label, (group.label, ""))
             group.title = setting_title(head)
+        _mark_collapse(self.groups)
 
         self.used = [record for group in self.groups for record in group.records]
         self.left_out = [record for record in self.records if record.problem]
         keys = all_keys([record.values for record in self.used])
         self.scores = [key for key in keys if key not in DIAGNOSTICS]
         self.diagnostics = [key for key in DIAGNOSTICS if key in keys]
-        # Without factors there are no scores, and reconstruction is all that can be compared.
-        self.judged = [key for key in self.scores if self.defined(key)] or [*filter(self.defined, DIAGNOSTICS[:1])]
+        self.labelled = [key for key in self.scores if self.defined(key)]  # the scores that need factors
+        # Without them reconstruction cannot judge, since it always favours the weakest regulariser.
+        self.judged = [*self.labelled] or [*filter(self.defined, ["udr"])]
         # The order is fixed, so that results cannot choose the score that the verdict goes by.
         self.main_scores = in_order(self.judged)[:3]
         self.headline = next(iter(self.main_scores), "")
@@ -97,10 +110,13 @@ class Study:
         if metrics is not None and self.groups:
             self.main_scores = self._named(metrics)
             self.scores = [key for key in self.main_scores if key not in DIAGNOSTICS]
-            self.judged = [key for key in self.main_scores if key in self.scores or key == "reconstruction"]
+            self.judged = [key for key in self.main_scores if key in self.scores or key in _RANKING]
             if not self.judged:
-                raise DisentError(f"{listed(self.main_scores)} cannot rank settings: add a score, or reconstruction")
+                raise DisentError(f"{listed(self.main_scores)} cannot rank settings: add a score, or udr")
             self.headline, self.tested = self.judged[0], list(dict.fromkeys([*self.tested, *self.judged]))
+        if self.headline in ("udr", ""):  # beside it, how much of the images the latents account for
+            fit = [*filter(self.defined, ["explained", "reconstruction"])][:1]
+            self.main_scores = list(dict.fromkeys([*self.main_scores, *fit]))
 
     def _named(self, metrics: Sequence[str]) -> list[str]:
         keys = [key for key in [*self.scores, *self.diagnostics] if self.defined(key)]
@@ -111,6 +127,8 @@ class Study:
         chosen = []
         for name in metrics:
             if not (found := [key for key in keys if name in (key, owners.get(key))]):
+                if name == "udr":
+                    raise DisentError(f"no setting has a UDR: {self.groups[0].no_udr}")
                 if name in (*owners, *owners.values(), *self.scores, *DIAGNOSTICS):
                     raise DisentError(f"no finished run has a value of {name}; choose from: {', '.join(keys)}")
                 raise unknown("metric", name, keys)
@@ -122,6 +140,8 @@ class Study:
 
     def limits(self, key: str) -> Range:
         """The lowest and the highest value that is possible."""
+        if key in ("udr", "explained", "explained_pca"):
+            return 0 if key == "udr" else -math.inf, 1
         # An open end is recorded as null.
         low, high = (0, None) if key in DIAGNOSTICS else self._about.get(key, {}).get("range") or about(key).range
         return -math.inf if low is None else low, math.inf if high is None else high
@@ -141,7 +161,7 @@ class Study:
 
     def ranked(self, key: str) -> list[Group]:
         """The settings that have the score, best mean first."""
-        having = [group for group in self.groups if group.estimate(key).seeds]
+        having = [group for group in self.groups if group.contender(key).seeds]
         return sorted(having, key=lambda group: -self.direction(key) * group.estimate(key).mean)
 
     def top(self, most: int) -> list[Group]:
@@ -169,6 +189,8 @@ class Study:
         notes = [f"Unless a label says otherwise: {', '.join(usual)}."] if usual else []
         distributions = {group.settings.get("scoring.distribution") for group in self.groups}
         notes += [note for name, note in _SCORED_ON.items() if distributions == {name}]  # or else labels say it
+        if any(ORIGIN in group.settings for group in self.groups):
+            notes.append("A run that began from another's weights counts under that run's seed.")
         return " ".join(notes)
 
     def title_notes(self) -> list[str]:
@@ -182,7 +204,7 @@ class Study:
         if not data and not scoring:  # either would explain a different sample
             scoring = [key for key in keys if key.startswith("scored.")]
         if data:
-            spelt = _spell(["data.name"] if "data.name" in data else data, settings)
+            spelt = _spell([key for key in ("data.name", "data.title") if key in data][:1] or data, settings)
             yield f"These runs differ in their data ({spelt}). A gap between them need not come from the model."
         if scoring:
             yield f"These runs were scored differently ({_spell(scoring, settings)}), so their scores are not alike."
@@ -197,9 +219,25 @@ class Study:
                 f"Some runs have an older definition of {listed(list(self._renamed))}. Their values are kept apart, as "
                 f"{listed(list(self._renamed.values()))}."
             )
+        yield from [record.warning for record in self.used if record.warning][:4]
         failed = {record.label for record in self.left_out if record.status == "failed"}
         if survivors := [group.label for group in self.groups if group.label in failed]:
             yield f"Runs of {listed(survivors, 4)} failed. Means over the seeds that survived may flatter a setting."
+
+
+def _mark_collapse(groups: Sequence[Group]) -> None:
+    """Seeds agree easily on one latent, or on the few that are left when most of the image is given up."""
+    explained = {group: found.mean for group in groups if (found := group.estimate("explained")).seeds}
+    for group in groups:
+        if group.no_udr:
+            continue
+        best = max(explained, key=explained.__getitem__, default=group)
+        if median(len(record.recurrence) for record in group.records if "udr" in record.values) < 2:
+            group.collapse = "its seeds use fewer than two latents"
+        elif group is not best and group in explained and explained[group] < COLLAPSED * explained[best]:
+            group.collapse = (
+                f"it explains {explained[group]:.0%} of the variance, and {best.label} {explained[best]:.0%}"
+            )
 
 
 def _separate_samples(records: Sequence[Record]) -> None:
@@ -236,7 +274,8 @@ def _one_a_seed(records: Sequence[Record]) -> list[Record]:
     kept: dict[int, Record] = {}
     for record in sorted(records, key=lambda record: -len(record.values)):
         if not record.problem and (first := kept.setdefault(record.seed or 0, record)) is not record:
-            record.status, record.problem = "duplicate", f"same setting and seed as {first.name}"
+            same = "parent's seed" if ORIGIN in record.settings else "seed"
+            record.status, record.problem = "duplicate", f"same setting and {same} as {first.name}"
     return [kept[seed] for seed in sorted(kept)]
 
 

@@ -1,4 +1,4 @@
-"""summary.csv and runs.csv. Their columns are public: see docs/comparing.md."""
+"""summary.csv, runs.csv and latents.csv. Their columns are public: see docs/comparing.md."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ from disent.utils.text import printable
 
 SUMMARY = ("setting", "score", "seeds", "mean", "std", "low", "high", "chance")
 RUNS = ("run", "setting", "seed", "status", "problem", "step", "seconds")
+LATENTS = ("run", "setting", "seed", "latent", "name", "recurs", "seeds")
 
 
 def summary_table(study: Study) -> pd.DataFrame:
@@ -40,6 +41,16 @@ def runs_table(study: Study) -> pd.DataFrame:
     ]
     keys = _apart(keys, RUNS, "config.")
     return pd.DataFrame(rows, columns=[*RUNS, *_apart(scores, (*RUNS, *keys), "score."), *keys], dtype=object)
+
+
+def latents_table(study: Study) -> pd.DataFrame:
+    """A row for each active latent of each run whose setting has enough seeds."""
+    rows = [
+        [printable(r.run.folder), r.label, r.seed, printable(one.latent), r.names.get(one.latent), one.seeds, one.among]
+        for r in study.used
+        for one in r.recurrence
+    ]
+    return pd.DataFrame(rows, columns=LATENTS, dtype=object)
 
 
 def _apart(names: list[str], taken: tuple[str, ...], prefix: str) -> list[str]:

@@ -7,6 +7,8 @@ from rich.cells import cell_len
 from rich.table import Table
 from rich.text import Text
 
+from disent.auditing.findings import listed
+from disent.comparison.featured import shown_run
 from disent.comparison.study import Study
 from disent.comparison.text import INTERVALS, shorten
 from disent.comparison.verdict import MEANING, Verdict
@@ -15,6 +17,7 @@ from disent.utils.text import count
 
 MOST_SETTINGS = 12
 MOST_LEFT_OUT = 10
+MOST_LATENTS = 16
 LONGEST_WORD = 28
 
 
@@ -35,6 +38,12 @@ def print_comparison(study: Study, verdict: Verdict) -> None:
         console.print(line)
     if not verdict.pairs.empty:
         console.print(MEANING, style="dim")
+
+    if study.headline == "udr":
+        console.print("\nEach active latent, and how many of the setting's seeds have it:", style="bold")
+        for group in study.top(MOST_SETTINGS):
+            if (record := shown_run(study, group)).recurrence:
+                console.print(f"  {group.label}, seed {record.seed}: {listed(record.recurring(), MOST_LATENTS)}")
 
     if study.left_out:
         console.print(f"\n{count(len(study.left_out), 'run')} left out:", style="bold")

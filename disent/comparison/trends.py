@@ -36,7 +36,7 @@ def find_trends(study: Study) -> pd.DataFrame:
 def _trend(line: list[tuple[float, Group]], key: str, direction: int) -> dict[str, object]:
     """Over the settings with enough seeds to test. Where those are too few, it is the slope of all, with no p."""
     for fewest in (MIN_SEEDS, 1):
-        points = [(value, found) for value, group in line if (found := group.estimate(key)).seeds >= fewest]
+        points = [(value, found) for value, group in line if (found := group.contender(key)).seeds >= fewest]
         if len({value for value, _ in points}) > 1:
             break
     else:

@@ -21,7 +21,7 @@ MEANING = (
     f"Likely: luck alone would part some pair on that score in at most {ALPHA:.0%} of studies. Clear: on any score, in "
     f"at most {CLEAR_ALPHA:.0%}. Settings that cannot be told apart may still differ."
 )
-
+UDR_LIMITS = "Seeds can also agree on latents that mix factors, so look at the traversals."
 
 # How the best setting on a score stands against another, by their pair's evidence: in a table, and in a sentence.
 _BEHIND = {"clear": "clearly behind", "likely": "likely behind", "": "within the spread", None: "too few seeds"}
@@ -37,11 +37,12 @@ class Verdict:
     def __init__(self, study: Study) -> None:
         self.study = study
         self.tests = statistics.differences(
-            {key: [group.estimate(key) for group in study.groups] for key in study.tested}
+            {key: [group.contender(key) for group in study.groups] for key in study.tested}
         )
         self.pairs = self.tests[self.tests["score"].isin(study.judged)]
         self.found = self.pairs[self.pairs["evidence"] != ""]
         self.trends = find_trends(study)
+        self.shown_trends = self.trends[self.trends["score"].isin([*study.scores, *study.diagnostics])]
         self.rankings = {key: self._ranking(key) for key in study.judged if len(study.ranked(key)) > 1}
 
     def summary(self) -> list[str]:
@@ -49,6 +50,8 @@ class Verdict:
         study = self.study
         if not study.groups:
             return ["No run has finished, so there is nothing to compare."]
+        if study.headline in ("udr", ""):
+            return self._without_labels()
         if len(study.groups) == 1:
             return ["There is one setting to report, so nothing to compare it with."]
         if not self.rankings:
@@ -111,7 +114,7 @@ class Verdict:
     def ranks(self) -> pd.DataFrame:
         """(settings, scores) places by mean, from 1. Equal means share the better place."""
         study = self.study
-        means = {k: {g.label: study.direction(k) * g.estimate(k).mean for g in study.groups} for k in study.judged}
+        means = {k: {g.label: study.direction(k) * g.contender(k).mean for g in study.groups} for k in study.judged}
         return pd.DataFrame(means).rank(ascending=False, method="min")
 
     def more_seeds(self, pairs: pd.DataFrame) -> list[str]:
@@ -124,6 +127,38 @@ class Verdict:
             )
             words.append("" if pair.evidence else f"about {needed - pair.seeds}" if needed else f"over {MOST_NEEDED}")
         return words
+
+    def _without_labels(self) -> list[str]:
+        study, ranked = self.study, self.study.ranked("udr")
+        if not study.headline:
+            return [
+                f"These runs have no scores, as when the data has no factors, and no UDR: {study.groups[0].no_udr}.",
+                "Reconstruction cannot choose among settings, since it always favours the weakest regulariser.",
+            ]
+        if len(ranked) > 1:
+            tied = [group for group, word in self.rankings["udr"].items() if not word.endswith("behind")]
+            behind = [group for group in ranked if group not in tied]
+            lines = [f"Seeds agree most on their latents for {self._fit(tied[:1])}."]
+            lines += [f"Tied with it, within the spread between seeds: {self._fit(tied[1:])}."] if tied[1:] else []
+            lines += [f"Behind it: {self._fit(behind)}."] if behind else []
+        elif ranked:
+            lines = [f"UDR can judge only {self._fit(ranked)}, so there is nothing to compare it with."]
+        else:
+            lines = ["UDR can judge no setting."]
+        aside = [group for group in study.groups if group not in ranked]
+        for group in aside[:MOST_NAMED]:
+            fault = f"has collapsed, so its UDR does not count: {group.collapse}"
+            lines.append(f"{group.label} {fault if group.collapse else f'has no UDR: {group.no_udr}'}.")
+        lines += [f"{count(len(aside) - MOST_NAMED, 'more setting')} cannot be judged."] if aside[MOST_NAMED:] else []
+        return [*lines, UDR_LIMITS]
+
+    def _fit(self, groups: Sequence[Group]) -> str:
+        def spelt(group: Group) -> str:
+            explained = group.estimate("explained")
+            share = f", {explained.mean:z.0%} of the variance explained" if explained.seeds else ""
+            return f"{group.label} (UDR {group.estimate('udr').mean:.2f}{share})"
+
+        return listed([spelt(group) for group in groups], MOST_NAMED)
 
     def _trend(self, trend: Any) -> str:
         """`trend` is a row of `self.trends`."""
@@ -138,7 +173,7 @@ class Verdict:
         cost = self.trends.set_index(["score", "swept", "among"]).reindex(
             [("reconstruction", trend.swept, trend.among)]
         )
-        if trend.score not in ("reconstruction", "explained") and cost["p_score"].item() < LIKELY_P:
+        if trend.score != "reconstruction" and cost["p_score"].item() < LIKELY_P:
             text += f"; reconstruction {'worsens' if cost['slope'].item() > 0 else 'improves'}"
         return f"{among}{text}."
 

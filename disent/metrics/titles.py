@@ -23,6 +23,7 @@ _KNOWN = {key: metric.about(key) for metric in built_in().values() for key in me
     "reconstruction_seen": _diagnostic("Error on seen images (nats)", "and from images that training saw?", False),
     "explained": _diagnostic("Variance explained", "how much of the pixels' variance is reconstructed?"),
     "explained_pca": _diagnostic("Variance explained by PCA", "how much does PCA reconstruct with as many codes?"),
+    "udr": _diagnostic("UDR", "do other seeds find the same latents?"),
     "kl": _diagnostic("KL (nats)", "how much do the latents say about an image?"),
     "total_correlation": _diagnostic("Total correlation (nats)", "how much do the latents overlap?", False),
     "active": _diagnostic("Active latents", "how many latents are in use?"),

@@ -87,7 +87,8 @@ def false_alarms(studies: int) -> None:
     print("False alarms in %, as likely / clear / trend: the more of paired and unpaired\n")
     print(f"| Settings × seeds | {' | '.join(draws)} |\n|{'---|' * (1 + len(draws))}")
     even = {f"{k} × {n}": [n] * k for k, n in [(2, 3), (2, 5), (2, 10), (4, 3), (4, 5), (4, 10), (10, 3), (20, 5)]}
-    for name, counts in (even | {"5 against 20": [5, 20], "3, 5, 5 and 10": [3, 5, 5, 10]}).items():
+    uneven = {"5 against 20": [5, 20], "3, 5, 5 and 10": [3, 5, 5, 10], "20, with 3 to 7": [3, 4, 5, 6, 7] * 4}
+    for name, counts in (even | uneven).items():
         cells, x = [], np.arange(len(counts))
         for draw in draws.values():
             values = draw((studies, 12, len(counts), max(counts)))

@@ -1,11 +1,11 @@
 """Run folders as training writes them, without training."""
 
 import numpy as np
-from PIL import Image
 
 from disent.comparison.records import load_records
 from disent.comparison.study import Study
 from disent.runs.folder import Run
+from disent.runs.traversals import Traversal, write_traversals
 from disent.utils.files import make_folder
 
 FALLING = {"schedule": "linear", "start": 100, "end": 4, "until": 0.7, "steps": 100}
@@ -46,15 +46,15 @@ def write_seeds(folder, scores, **changes):
 
 
 def furnish(run, codes=None):
-    """Add diagnostics, an audit, a history, codes, and a picture whose grey level is the seed."""
+    """Add diagnostics, an audit, a history, codes, and traversals whose grey level is the seed."""
     seed, scores = run.config()["seed"], run.results()["scores"]
     diagnostics = {"reconstruction": 50.0 + seed, "kl": 10.0 - seed, "active": 3, "kl_per_latent": [5.0, 5.0]}
     finding = {"kind": "mixed_codes", "metrics": ["mig"], "message": "z0 depends on x and y."}
     run.update_results(diagnostics=diagnostics, audit={"chance": dict.fromkeys(scores, 0.01), "findings": [finding]})
     run.write_history([{"step": step, "scores": scores, "diagnostics": diagnostics} for step in (50, 100)])
     run.write_codes(np.random.default_rng(seed).normal(size=(200, 2)) if codes is None else codes, np.ones(2))
-    make_folder(run.pictures)
-    Image.new("L", (750, 680), seed).save(run.traversal)
+    tiles = np.full((9, 1, 8, 8), seed / 255)
+    write_traversals(run, [Traversal("z0", "~ scale", tiles), Traversal("z1", "", tiles)])
     return run
 
 

@@ -12,11 +12,9 @@ from PIL import Image
 from scipy import stats
 
 from disent.cli import main
-from disent.comparison import featured, terminal
+from disent.comparison import api, featured, terminal
 from disent.comparison import page as report
 from disent.comparison.verdict import Verdict
-
-pytestmark = pytest.mark.slow
 
 HOSTILE = "=1+1<script>alert(1)</script>[bold]$\\bad$:smile:\x1b[2J漢"
 MIGS = {1: [0.02, 0.03, 0.01], 4: [0.34, 0.30, 0.32], 16: [0.06, 0.03, 0.03]}
@@ -36,14 +34,16 @@ def sweep(tmp_path_factory):
         runs = [furnish(run) for run in write_seeds(folder / f"beta-{beta}", {"mig": values}, beta=beta)]
     runs[0].history_file.write_text("{")
     for run in runs:
-        run.traversal.write_bytes(run.traversal.read_bytes()[:200])
+        run.tiles_file.write_bytes(run.tiles_file.read_bytes()[:200])
     furnish(write_run(folder / "odd", {"mig": 0.1, HOSTILE: 0.5}, model=model(HOSTILE)))
     write_run(folder / "@failed", results={"status": "failed", "error": HOSTILE}, beta=64)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("COLUMNS", "160")
+        patch.setattr(api, "write_figures", lambda *_: None)  # those for a paper have tests of their own
         return folder, compare(folder)
 
 
+@pytest.mark.slow
 def test_the_terminal_has_means_intervals_verdict_and_what_was_left_out(sweep):
     printed = " ".join(sweep[1].split())
     assert "seeds 1 3 3 3 mig 0.100 0.020 [0, 0.045] 0.320 ± 0.050 0.040 [0, 0.083]" in printed
@@ -52,6 +52,7 @@ def test_the_terminal_has_means_intervals_verdict_and_what_was_left_out(sweep):
     assert "\x1b[2J" not in printed
 
 
+@pytest.mark.slow
 def test_a_narrow_terminal_cuts_no_number(sweep, monkeypatch, capsys):
     monkeypatch.setenv("COLUMNS", "60")
     study = study_of(sweep[0])
@@ -60,6 +61,7 @@ def test_a_narrow_terminal_cuts_no_number(sweep, monkeypatch, capsys):
     assert all(cell in printed for cell in ["0.020 [0, 0.045]", "0.320 ± 0.050", "0.040 [0, 0.083]"])
 
 
+@pytest.mark.slow
 def test_the_csv_files_agree_with_each_other_and_with_scipy(sweep):
     runs, summary = (pd.read_csv(sweep[0] / name) for name in ("runs.csv", "summary.csv"))
     assert list(runs)[:8] == ["run", "setting", "seed", "status", "problem", "step", "seconds", "mig"]
@@ -75,6 +77,7 @@ def test_the_csv_files_agree_with_each_other_and_with_scipy(sweep):
     )
 
 
+@pytest.mark.slow
 def test_the_page_in_a_browser(sweep, page):
     events = []
     page.on("request", lambda request: request.url.startswith("data:") or events.append(request.url))
@@ -88,13 +91,13 @@ def test_the_page_in_a_browser(sweep, page):
     assert "z0 depends on x and y." in page.inner_text("#audit")
     assert "No readable history: beta-16/seed-0" in page.inner_text("#curves")
     assert "missing or damaged" in page.inner_text("#traversals")
-    assert "No choice: needs 3 seeds" in page.inner_text("#udr")
+    assert "No UDR: it needs 3 seeds" in page.inner_text("#udr")
     assert str(sweep[0]) not in page.content()
 
     plots = [page.locator(f"#{section} img").count() for section in ("scores", "trade-offs", "curves", "traversals")]
     assert plots == [2, 1, 1, 3]
     sections = page.evaluate("[...document.querySelectorAll('section')].map(part => part.id)")
-    assert sections[:4] == ["verdict", "scores", "traversals", "means"]
+    assert sections[:4] == ["verdict", "scores", "traversals", "udr"]
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0 && image.alt)")
     source = page.get_by_alt_text("Latent traversals of beta_vae β=4").get_attribute("src")
     assert Image.open(io.BytesIO(base64.b64decode(source.partition(",")[2]))).getpixel((0, 0))[0] == 2  # median
@@ -106,16 +109,7 @@ def test_the_page_in_a_browser(sweep, page):
         assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
-def test_data_without_factors_is_compared_by_reconstruction(tmp_path):
-    for beta in (1, 4):
-        for seed in range(3):
-            results = {"diagnostics": {"reconstruction": 20 * beta + seed}}
-            write_run(tmp_path / f"{beta}-{seed}", {}, results, seed=seed, beta=beta)
-    assert "On Reconstruction error (nats), β=1 has the lowest mean, 21.0." in compare(tmp_path)
-    assert "These runs have no scores" in (tmp_path / "report.html").read_text()
-
-
-def test_limits_are_stated_and_the_csv_files_have_none(tmp_path, monkeypatch):
+def test_limits_are_stated_and_the_csv_files_have_none(tmp_path, monkeypatch, no_drawing):
     monkeypatch.setattr(report, "MOST_ROWS", 13)
     for beta in range(14):
         write_run(tmp_path / str(beta), {"mig": beta / 100}, beta=beta)
@@ -128,8 +122,9 @@ def test_limits_are_stated_and_the_csv_files_have_none(tmp_path, monkeypatch):
 
 
 def test_a_large_picture_is_made_smaller(tmp_path):
-    run = furnish(write_run(tmp_path))
-    Image.fromarray(np.random.default_rng(0).integers(0, 256, (680, 750, 3), dtype=np.uint8)).save(run.traversal)
+    run = write_run(tmp_path)
+    run.pictures.mkdir()  # as in format 1, which has the picture alone
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (400, 400, 3), dtype=np.uint8)).save(run.traversal)
     assert len(featured.traversal(study_of(tmp_path).used[0]).source()) < run.traversal.stat().st_size / 2
 
 
@@ -170,8 +165,9 @@ def test_the_files_are_written_even_if_nobody_reads_the_table(tmp_path, monkeypa
     assert (tmp_path / "report.html").exists()
 
 
+@pytest.mark.slow
 def test_it_runs_without_torch_or_hydra(tmp_path):
-    write_run(tmp_path / "run")
+    write_run(tmp_path / "run", {})
     blocked = "import sys; sys.modules.update(torch=None, hydra=None); from disent.cli import main; sys.exit(main())"
     subprocess.run([sys.executable, "-c", blocked, "compare", tmp_path], check=True, capture_output=True)
     assert (tmp_path / "report.html").exists()

@@ -15,6 +15,7 @@ from disent.comparison import figures, latex, paper
 from disent.comparison.axes import score_axes
 from disent.comparison.featured import Featured
 from disent.plots.grids import Caption, Label, grid, to_bytes
+from disent.runs.folder import find_runs
 
 SCORES = {
     1: {"mig": [0.02, 0.03, 0.01], "dci_disentanglement": [0.1, 0.2, 0.3], "dci_completeness": [0.1, 0.11, 0.12]},
@@ -25,11 +26,9 @@ SCORES = {
 
 @pytest.fixture
 def sweep(tmp_path):
-    labels = [Label(["z0  KL 2.00", "~ scale"]), Label(["z7  KL 1.00", ""])]
-    picture = to_bytes(grid([np.full((9, 1, 64, 64), 0.5)] * 2, labels, Caption("A title", "MIG 0.1", "8 inactive")))
     for beta, scores in SCORES.items():
         for run in write_seeds(tmp_path / f"beta-{beta}", scores, beta=beta):
-            furnish(run).traversal.write_bytes(picture)
+            furnish(run)
     return tmp_path
 
 
@@ -84,29 +83,33 @@ def test_bad_metrics_are_named_before_anything_is_written(sweep, capsys, metrics
     assert not (sweep / "runs.csv").exists()
 
 
+@pytest.mark.slow
 def test_figures_are_a_column_wide_and_replace_only_their_own_kind(sweep):
     folder = sweep / "figures"
-    assert main(["compare", str(sweep), "--metrics", "dci_completeness", "--figures", "svg"]) == 0
-    (folder / "kept.svg").write_bytes((folder / "dci_completeness-by-beta.svg").read_bytes())
+    folder.mkdir()
+    for name in ("sap-by-beta.svg", "kept.svg"):  # an earlier comparison's, and the user's copy of it
+        (folder / name).write_text(paper._creator(folder / "sap-by-beta.svg"))
+    (sweep / "beta-4/seed-2/names.yaml").write_text("z1: $mile")
     study = disent.compare(sweep, metrics=["mig"]).study
     paper.write_figures(study, Featured(study), folder, "svg")
     names = {"mig-by-beta", "mig-by-step", "reconstruction-by-step", "rate-distortion", "traversals", "kept"}
     assert {file.stem for file in folder.iterdir()} == names
     texts = {}
-    for file in folder.iterdir():
+    for file in set(folder.iterdir()) - {folder / "kept.svg"}:
         root = ElementTree.parse(file).getroot()
         assert root.get("width") == f"{3.25 * 72:g}pt"
         assert min(map(float, re.findall(r"font(?:-size)?: ([\d.]+)px", file.read_text(encoding="utf-8")))) >= 7
         texts[file.stem] = {node.text for node in root.findall(".//{*}text")}
     assert {"MIG", "β (log scale)", "chance"} <= texts["mig-by-beta"]
-    assert {"β = 4", "seed 2, MIG 0.320", "z0 ~ scale", "z7"} <= texts["traversals"]
+    assert {"β = 4", "seed 2, MIG 0.320", "z0 ~ scale", "$mile", "1/3"} <= texts["traversals"]
 
 
+@pytest.mark.slow
 def test_a_pdf_has_no_type_3_font_and_a_png_has_print_resolution(tmp_path):
     write_run(tmp_path / "run")
     comparison = disent.compare(tmp_path)
     for form in ("pdf", "png"):
-        comparison.save(tmp_path, form)
+        paper.write_figures(comparison.study, Featured(comparison.study), tmp_path / "figures", form)
     pdf = (tmp_path / "figures" / "mig-by-setting.pdf").read_bytes()
     assert b"/FontFile2" in pdf
     assert b"/Type3" not in pdf
@@ -115,7 +118,13 @@ def test_a_pdf_has_no_type_3_font_and_a_png_has_print_resolution(tmp_path):
         comparison.save(tmp_path, "eps")
 
 
-def test_only_the_tiles_are_cut_from_a_grid_and_a_tall_figure_is_split(sweep, monkeypatch):
+def test_an_older_run_gives_the_tiles_of_its_picture_and_a_tall_figure_is_split(sweep, monkeypatch):
+    labels = [Label(["z0  KL 2.00", "~ scale"]), Label(["z7  KL 1.00", ""])]
+    picture = to_bytes(grid([np.full((9, 1, 64, 64), 0.5)] * 2, labels, Caption("A title", "MIG 0.1", "8 inactive")))
+    for run in find_runs(sweep / "beta-1"):
+        run.tiles_file.unlink()
+        run.pictures.mkdir()
+        run.traversal.write_bytes(picture)
     study = study_of(sweep)
     featured = Featured(study)
     tiles = np.asarray(featured.traversals[0][2].tiles.convert("L"))
@@ -125,7 +134,7 @@ def test_only_the_tiles_are_cut_from_a_grid_and_a_tall_figure_is_split(sweep, mo
     assert list(map(len, paper._pages(study, featured))) == [2, 1]
 
 
-def test_an_interval_past_the_possible_is_cut_in_text_and_marked_in_the_figure(tmp_path, capsys):
+def test_an_interval_past_the_possible_is_cut_in_text_and_marked_in_the_figure(tmp_path, capsys, no_drawing):
     write_seeds(tmp_path / "a", {"factor_vae_score": [0.25, 0.45]}, beta=1)  # 0.35 ± 1.27
     write_seeds(tmp_path / "b", {"factor_vae_score": [0.40, 0.41, 0.42]}, beta=4)
     assert main(["compare", str(tmp_path), "--figures", "png"]) == 0

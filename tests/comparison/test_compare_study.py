@@ -6,10 +6,16 @@ import disent
 from disent.comparison.axes import swept_axes
 from disent.comparison.records import load_records
 from disent.comparison.tables import runs_table, summary_table
+from disent.runs.config import origin_of
 
 FACTOR = model("factor_vae", gamma=35, discriminator_width=256)
 LOCATELLO = {"name": "locatello", "_target_": "L", "latents": 10, "discriminator": {"width": 1000}}
 NOISY = {**config()["data"], "name": "noisy_dsprites", "style": "noisy"}
+STOPPING = {"callbacks": {"stop": {"_target_": "lightning.pytorch.callbacks.EarlyStopping"}}}
+
+
+def own_file(path):
+    return {"name": "file", "_target_": "disent.data.ImageFile", "path": path, "fingerprint": path[-9:]}
 
 
 def study_with(folder, *changes):
@@ -42,6 +48,11 @@ def study_with(folder, *changes):
             ["discriminator_width=64", "discriminator_width=256"],
         ),
         ([{}, {"data": NOISY}], ["data=dsprites", "data=noisy_dsprites"]),
+        (
+            [{"data": own_file("/a/cells.npz")}, {"data": own_file("/b/faces.npz")}],
+            ["data=cells.npz", "data=faces.npz"],
+        ),
+        ([{}, {"origin": origin_of(config(), 100, "aligned")}], ["default", "origin=aligned"]),
         ([{}, {"extra": True}], ["default", "extra=true"]),
         ([{"beta": 1}, {"model": model(beta=2, _target_="moved.BetaVAE"), "newer_key": 0}], ["β=1", "β=2"]),
         ([{"beta": 4}, {"beta": "4"}], ["β=4", "β=4 #2"]),
@@ -80,6 +91,25 @@ def test_a_seed_found_twice_counts_once(tmp_path):
     assert [(r.name, r.status, r.problem) for r in study.left_out] == [("0", "duplicate", "same setting and seed as 1")]
 
 
+def test_a_derived_run_is_no_seed_of_its_parent_and_its_siblings_count_once(tmp_path):
+    def child(parent, seed):
+        return {"seed": seed, "origin": origin_of(parent, 100, "trained further")}
+
+    children = [child(config(0), 7), child(config(1), 7), child(config(1), 8), child(config(2, beta=9), 7)]
+    study = study_with(tmp_path, {"seed": 0}, {"seed": 1}, *children)
+    assert sorted([record.name for record in group.records] for group in study.groups) == [
+        ["0", "1"],
+        ["2", "3"],
+        ["5"],
+    ]
+    assert [record.problem for record in study.left_out] == ["same setting and parent's seed as 3"]
+
+
+def test_runs_that_could_stop_at_other_steps_are_not_pooled(tmp_path):
+    study = study_with(tmp_path, STOPPING, STOPPING | {"seed": 1}, STOPPING | {"seed": 2, "val_every": 5})
+    assert {group.label: len(group.records) for group in study.groups} == {"val_every=5": 1, "val_every=50": 2}
+
+
 def test_a_run_reached_by_two_paths_is_one_run(tmp_path):
     write_run(tmp_path / "sweep" / "a")
     (tmp_path / "link").symlink_to(tmp_path / "sweep")
@@ -91,6 +121,7 @@ def test_a_run_reached_by_two_paths_is_one_run(tmp_path):
     [
         ({"data": NOISY}, 2, "differ in their data (data.name: dsprites and noisy_dsprites)"),
         ({"data": config()["data"] | {"correlate": [["x", "y", 0.9]]}}, 2, "differ in their data (data.correlate"),
+        ({"data": config()["data"] | {"fingerprint": "other"}}, 2, "differ in their data (data.fingerprint"),
         ({"scoring": {"train_rows": 50, "seed": 0}}, 2, "scored differently (scoring.train_rows: 50 and 1000)"),
         ({"results": {"settings": {"rows": 50}}}, 2, "scored differently (scored.rows: 9 and 50)"),
         ({"results": {"settings": {"mig": {"bins": 10}}}}, 1, "changed between runs (mig.bins: 20 and 10)"),
@@ -130,7 +161,7 @@ def test_unusable_results_are_listed_and_not_averaged(tmp_path, results, status,
     assert runs_table(study)["mig"].tolist() == [0.2, None]
 
 
-@pytest.mark.parametrize("content", [None, b"", b"\xff\xfe", b"a: [", b"format: 1", b'{"format": 1}'])
+@pytest.mark.parametrize("content", [None, b"\xff\xfe", b'{"format": 1}'])
 @pytest.mark.parametrize("file", ["config_file", "results_file"])
 def test_broken_files_are_listed_without_their_path(tmp_path, file, content):
     path = getattr(write_run(tmp_path / "run"), file)

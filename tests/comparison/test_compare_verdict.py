@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
-from comparison.made_runs import furnish, study_of, write_run, write_seeds
+from comparison.made_runs import study_of, write_run, write_seeds
 from scipy import stats
 
 import disent
-from disent.comparison.agreement import choose_seed
-from disent.comparison.featured import median_run
+from disent.comparison.featured import shown_run
 from disent.comparison.verdict import Verdict
 
 LOW, HIGH = [0.03, 0.04, 0.05, 0.06, 0.07], [0.33, 0.31, 0.32, 0.35, 0.34]
@@ -109,26 +108,4 @@ def test_a_score_at_chance_is_pointed_out(tmp_path):
 def test_the_median_seed_is_never_the_best(tmp_path, values, seed):
     write_seeds(tmp_path, {"mig": values})
     study = study_of(tmp_path)
-    assert median_run(study, study.groups[0]).seed == seed
-
-
-def test_udr_picks_by_codes_and_reports_the_real_place(tmp_path):
-    factors = np.random.default_rng(0).normal(size=(500, 2))
-    runs = write_seeds(tmp_path, {"mig": [0.9, 0.2, 0.1, 0.5]})
-    for run, angle in zip(runs, [-0.4, 0.0, 0.4, 0.0], strict=True):
-        furnish(run, factors @ [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    runs[3].codes_file.write_bytes(b"broken")
-    [group] = study_of(tmp_path).groups
-    choice = choose_seed(group)
-    assert (choice.record.seed, choice.place("mig", 1)) == (1, "2 of 3")
-
-    runs[0].write_codes(factors[:100], np.ones(2))
-    assert "same" in choose_seed(group).reason
-    runs[0].codes_file.unlink()
-    assert choose_seed(group).reason == "needs 3 seeds, and 2 have readable codes"
-
-
-def test_udr_does_not_pick_among_collapsed_seeds(tmp_path):
-    for run in write_seeds(tmp_path, {"mig": LOW}):
-        run.write_codes(np.zeros((100, 2)), np.zeros(2))
-    assert choose_seed(study_of(tmp_path).groups[0]).reason == "the seeds share no informative latent"
+    assert shown_run(study, study.groups[0]).seed == seed

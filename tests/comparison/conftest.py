@@ -1,0 +1,12 @@
+import pytest
+from PIL import Image
+
+from disent.comparison import page, paper
+from disent.plots.grids import to_bytes
+
+
+@pytest.fixture
+def no_drawing(monkeypatch):
+    """Figures take most of a comparison's time."""
+    for module in (page, paper):
+        monkeypatch.setattr(module, "draw", lambda *_: to_bytes(Image.new("L", (8, 8))))

@@ -4,7 +4,7 @@ import contextlib
 import posixpath
 import time
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
@@ -16,7 +16,8 @@ from disent.comparison.names import setting_title, split_labels
 from disent.comparison.settings import Labeller, Settings, read_settings, short_name, show
 from disent.errors import DisentError, check_integer
 from disent.runs.folder import Run, find_runs
-from disent.utils.terminal import brief, pasteable
+from disent.runs.title import brief
+from disent.utils.terminal import pasteable
 from disent.utils.text import printable
 
 MOST_CHOSEN = 12
@@ -82,8 +83,8 @@ class Catalogue:
             run, (title, details) = runs[entry.name], headings[label]
             return row(entry, title) | {
                 "details": " ".join([details, *_scoring(entry, [other for other, _ in picked])]).strip(),
-                "warnings": [] if entry.problem else _warnings(run, entry),
-                "records": f"{entry.status} {version(run.results_file, run.history_file)}",
+                "warnings": [] if entry.problem else list(_warnings(run, entry)),
+                "records": f"{entry.status} {version(run.results_file, run.history_file, run.names_file)}",
                 "model": f"{_STARTED} {model_version(run)}",
             }
 
@@ -127,16 +128,16 @@ def version(*files: Path) -> str:
 
 def model_version(run: Run) -> str:
     """A validation follows its checkpoint, and brings the KL and the factors that the sliders are labelled with."""
-    return version(run.checkpoint, run.history_file)
+    return version(run.checkpoint, run.history_file, run.names_file)
 
 
 @lru_cache(4096)
 def _read(run: Run, name: str, version: str) -> Entry:
     try:
-        config, results = run.config(), run.results()
+        config, results = run.config(), run.read_results()
         seed, summary = check_integer("its seed", config["seed"], 0), brief(results)
         started = run.config_file.stat().st_mtime
-        return Entry(name, "", read_settings(config), seed, str(results["status"]), summary, started)
+        return Entry(name, "", read_settings(config), seed, results.status, summary, started)
     except DisentError as error:
         return Entry(name, str(error).replace(f"{run.folder}/", ""))
     except (TypeError, ValueError, KeyError, AttributeError, RecursionError) as error:
@@ -150,14 +151,18 @@ def _unlocked(run: Run) -> bool:
     return False
 
 
-def _warnings(run: Run, entry: Entry) -> list[str]:
+def _warnings(run: Run, entry: Entry) -> Iterator[str]:
     """What is wrong with a run that can still be shown."""
     if not run.checkpoint.exists():
-        return ["Its checkpoint is missing."] if entry.status == "finished" else []
-    if _is_damaged(run.checkpoint, version(run.checkpoint)):
-        return ["Its checkpoint is damaged, so it cannot be explored, scored again or resumed."]
-    stopped = entry.status in ("killed", "interrupted")
-    return [f"Nothing is training it. To go on: disent train resume={pasteable(run.folder)}"] if stopped else []
+        yield from ["Its checkpoint is missing."] if entry.status == "finished" else []
+    elif _is_damaged(run.checkpoint, version(run.checkpoint)):
+        yield "Its checkpoint is damaged, so it cannot be explored, scored again or resumed."
+    elif entry.status in ("killed", "interrupted"):
+        yield f"Nothing is training it. To go on: disent train resume={pasteable(run.folder)}"
+    try:
+        run.latent_names()
+    except DisentError as error:
+        yield f"Your names for its latents are not shown: {str(error).replace(f'{run.folder}/', '')}"
 
 
 @lru_cache(4 * MOST_CHOSEN)

@@ -10,20 +10,21 @@ from torch import Tensor
 
 from disent.data import Dataset
 from disent.errors import DisentError, check_number
+from disent.evaluation.galleries import SHOWN
+from disent.evaluation.selection import typical_example
 from disent.utils.text import printable
 
-MAPPED = 2000  # the first examples, which give the map and the sliders' ranges
 BLOCK = 40  # examples are drawn in blocks, so that each has the same noise on the map as under the sliders
 _MOST_DRAWN = 1_000_000  # of data that is drawn at random rather than stored
 
 
 class Examples:
     def __init__(self, dataset: Dataset) -> None:
-        self.dataset, self.items = dataset, dataset.examples(MAPPED)
+        self.dataset, self.items = dataset, dataset.examples(SHOWN)  # they give the map and the sliders' ranges
         self.stored = isinstance(dataset, Sized) and self.items.ndim == 1  # then items are row numbers
         self.count = len(dataset) if isinstance(dataset, Sized) and self.stored else _MOST_DRAWN
         self.items = self.items[: self.count]
-        self._files = dataset.file_names
+        self.typical, self._files = typical_example(dataset), dataset.file_names
         self.block = lru_cache(2)(self._block)
 
     def image(self, example: int, places: Mapping[str, float] | None = None) -> tuple[Tensor, np.ndarray, list[int]]:

@@ -14,12 +14,13 @@ from disent.board.examples import Examples
 from disent.board.validations import data_url
 from disent.errors import DisentError, check_integer, check_number
 from disent.evaluation import encoders
-from disent.evaluation.evaluator import main_factor
+from disent.evaluation.galleries import along, leading
+from disent.evaluation.interpolation import interpolate
 from disent.evaluation.pool import Pool
 from disent.models import Autoencoder, Periodic
+from disent.plots.grids import to_rgb
 
 _STOPS = 100  # of the slider from A to B
-_STRIP = 8  # images in a row of extremes
 
 
 class Source(NamedTuple):
@@ -39,12 +40,12 @@ class Explorer:
         self,
         model: Autoencoder,
         pool: Pool,
-        information: Mapping[str, Any] | None,
+        attribution: Mapping[str, Any] | None,
         examples: Examples | None = None,
         note: str = "",
     ) -> None:
-        self.model, self.pool, self.information, self.examples, self.note = model, pool, information, examples, note
-        self.count = examples.count if examples else len(pool.codes)
+        self.model, self.pool, self.attribution, self.examples, self.note = model, pool, attribution, examples, note
+        self.count, self.typical = (examples.count, examples.typical) if examples else (len(pool.codes), 0)
         self.factors = examples.factors() if examples else []
         self._seen = pool.encoding.z.numpy().T  # (latents, rows)
         self._source = lru_cache(16)(self._encode)  # a latent's slider then costs one decoding
@@ -55,6 +56,7 @@ class Explorer:
             "latents": self._latents,
             "grid": self.examples.grid() if self.examples else [],
             "examples": self.count,
+            "typical": self.typical,
             "repeats": self.examples and not self.examples.stored,
             "identity": self.examples and self.examples.identity,
             "note": self.note,
@@ -70,17 +72,15 @@ class Explorer:
     ) -> dict[str, Any]:
         """The code `share` of the way from `a` to `b`, with b's `copied` columns, and then those `moved` by hand.
 
-        An image is an `example`, and optionally `factors`: by name, from 0 for the first class to 1 for the last.
+        An image is an `example`, by default the typical one,
+        and optionally `factors`: by name, from 0 for the first class to 1 for the last.
         """
         first, second = (None if image is None else self._source(json.dumps(image)) for image in (a, b))
         assert first is not None
         code = first.code.copy()
         if second is not None:
             stop = round(check_number("share", share, 0, 1) * _STOPS)
-            ends = zip(
-                self.pool.latents, code, self.model.closest_equivalent(second.code, code), self._seen, strict=True
-            )
-            code[:] = [latent.interpolate(start, end, seen, _STOPS + 1)[stop] for latent, start, end, seen in ends]
+            code = interpolate(self.model, self.pool, code, second.code, _STOPS + 1)[stop].astype(code.dtype)
             code = np.where(np.isin(range(len(code)), copied), second.code, code)
         for column in range(len(code)):  # an old address may name latents that this checkpoint lacks
             if moved and str(column) in moved:
@@ -101,30 +101,26 @@ class Explorer:
     def map(self) -> dict[str, Any]:
         """The examples' `codes` as (latents, examples), their `factors`, and images along each active latent."""
         codes, active = self.pool.codes.T, np.flatnonzero(self.pool.active) if self.examples else []
-        rows = {column: self._extremes(column) for column in active}
-        shown = {int(example) for own in rows.values() for row in own for example in row}
+        strips = {column: self._strips(column) for column in active}
+        shown = {int(example) for own in strips.values() for rows in own for example in rows}
         images = {example: self.example(example) for example in sorted(shown)}  # in order, to draw each block once
-        leading = np.lexsort([-codes.var(axis=1), -np.nan_to_num(self.pool.kl), ~self.pool.active])
         return {
             "codes": [[float(f"{value:.5g}") for value in column] for column in codes.tolist()],
             "factors": self.factors,
-            "leading": np.sort(np.resize(leading, 2)),
+            "leading": leading(self.pool),
             "extremes": [
                 {"column": column, "rows": [[images[example] for example in row] for row in own]}
-                for column, own in rows.items()
+                for column, own in strips.items()
             ],
         }
 
-    def _extremes(self, column: int) -> list[np.ndarray]:
-        """Rows of examples: the lowest and highest; for an angle, those round its circle; or some of each class."""
-        latent, codes = self.pool.latents[column], self.pool.codes[:, column]
-        if latent.kind == "categorical":
-            rows = [np.flatnonzero(codes == value)[:_STRIP] for value in self._latents[column]["values"]]
-            return [row for row in rows if len(row)]
-        order = np.argsort(codes, kind="stable")
-        if latent.kind == "periodic":
-            return [order[np.arange(_STRIP) * len(order) // _STRIP]]
-        return [np.concatenate([order[: _STRIP // 2], order[-_STRIP // 2 :]])]
+    def _strips(self, column: int) -> list[np.ndarray]:
+        """Rows of examples along a latent. Classes come in the order of their buttons."""
+        codes, about = self.pool.codes[:, column], self._latents[column]
+        strips = [rows for _, rows in along(self.pool.latents[column], codes)]
+        if about["kind"] != "categorical":
+            return strips
+        return [rows for value in about["values"] for rows in strips if value in codes[rows]]
 
     @cached_property
     def _latents(self) -> list[dict[str, Any]]:
@@ -134,9 +130,9 @@ class Explorer:
         latent, seen, codes = self.pool.latents[column], self._seen[column], self.pool.codes[:, column]
         about = {"name": latent.name, "kind": latent.kind, "column": column}
         about |= {"kl": self.pool.kl[column], "active": self.pool.active[column]}
-        if self.information:
-            factor = main_factor(self.information["shares"][column], self.information["factors"])
-            about |= {"factor": factor, "main_factor": factor}
+        if self.attribution and (label := self.attribution["labels"][column]):
+            main = self.attribution["factors"][np.argmax(self.attribution["shares"][column])]
+            about |= {"factor": label, "main_factor": main}
         if isinstance(latent, Periodic):
             return about | {"low": 0, "high": latent.period}
         if latent.kind == "categorical":
@@ -155,7 +151,7 @@ class Explorer:
     def _encode(self, image: str) -> Source:
         """`image` comes as JSON, to be the cache's key."""
         asked = json.loads(image)
-        example = self._checked(asked.get("example", 0))
+        example = self._checked(asked.get("example", self.typical))
         if self.examples is None:
             return Source(example, self.pool.codes[example])
         pixels, item, classes = self.examples.image(example, asked.get("factors"))
@@ -179,5 +175,5 @@ def _named_classes(values: np.ndarray, codes: np.ndarray, factor: Mapping[str, A
 
 def _url(image: Tensor) -> str:
     """Of (channels, height, width) floats."""
-    pixels = (255 * image.nan_to_num().clamp(0, 1)).round().byte()
-    return data_url(Image.fromarray((pixels[:3].permute(1, 2, 0) if len(pixels) >= 3 else pixels[0]).numpy()))
+    pixels = image[0].numpy() if len(image) == 1 else to_rgb(image.numpy()).transpose(1, 2, 0)
+    return data_url(Image.fromarray((255 * np.nan_to_num(pixels).clip(0, 1)).round().astype(np.uint8)))

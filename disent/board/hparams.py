@@ -14,7 +14,7 @@ from tensorboard.plugins.hparams import metadata
 from tensorboard.plugins.hparams.hparams_plugin import HParamsPlugin
 from werkzeug import Request, Response
 
-from disent.runs.title import lead_first
+from disent.metrics import in_order
 
 _ROOM = 3  # columns that leave a score in view
 _ASKED_FIRST = ("model", "beta", "seed")
@@ -37,7 +37,7 @@ class NarrowHParamsPlugin(HParamsPlugin):
             return response
         metrics = {info["name"]["tag"].removeprefix("metrics/"): info for info in experiment["metricInfos"]}
         experiment["hparamInfos"] = [columns[name] for name in telling(list(columns), self._settings(request))]
-        experiment["metricInfos"] = [metrics[key] for key in lead_first(metrics)]
+        experiment["metricInfos"] = [metrics[key] for key in in_order(metrics)]
         return Respond(request, experiment, "application/json")
 
     def _settings(self, request: Request) -> list[dict[str, str]]:

@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import sys
 import threading
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
@@ -35,18 +34,16 @@ class LatentsLoader(base_plugin.TBLoader):
             raise base_plugin.FlagsError(f"there is no folder {flags.disent_config_dir}")
 
     def load(self, context: base_plugin.TBContext) -> "LatentsPlugin | None":
-        if folder := context.flags.disent_config_dir:
-            sys.path.append(str(Path(folder).absolute()))
         folders = {"": context.logdir} if context.logdir else _named_folders(context.flags.logdir_spec)
-        return LatentsPlugin(folders, bool(folder), context.data_provider) if folders else None
+        return LatentsPlugin(folders, context.flags.disent_config_dir, context.data_provider) if folders else None
 
 
 class LatentsPlugin(base_plugin.TBPlugin):
     plugin_name = "latents"
 
-    def __init__(self, folders: Mapping[str, str | Path], trusting: bool = False, provider: Any = None) -> None:
+    def __init__(self, folders: Mapping[str, str | Path], config_dir: str | None = None, provider: Any = None) -> None:
         """`folders` are by the name that their runs' names begin with, and `provider` is TensorBoard's."""
-        self.folders, self.trusting, self.provider = folders, trusting, provider
+        self.folders, self.config_dir, self.provider = folders, config_dir, provider
         self._explorers: dict[str, tuple[str, Explorer]] = {}  # by run, with the checkpoint's version; oldest first
         self._loading = threading.Lock()
 
@@ -103,7 +100,7 @@ class LatentsPlugin(base_plugin.TBPlugin):
 
             current, held = model_version(run), self._explorers.get(name)
             if not held or held[0] != current:
-                held = current, open_explorer(run, self.trusting)
+                held = current, open_explorer(run, self.config_dir)
             others = [item for item in self._explorers.items() if item[0] != name]
             self._explorers = dict([*others, (name, held)][-MOST_CHOSEN:])
             return held[1]

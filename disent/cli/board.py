@@ -10,7 +10,6 @@ from pathlib import Path
 from urllib.parse import quote
 
 from disent.errors import DisentError
-from disent.runs.title import LEAD_SCORES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -59,5 +58,8 @@ def run(args: argparse.Namespace) -> None:
 
 def _pinned_scores() -> str:
     """Unsmoothed, since a run has few validations. TensorBoard passes over a score that no run has."""
-    cards = [{"plugin": "scalars", "tag": f"metrics/{key}"} for key in LEAD_SCORES[:3]]
+    from disent.metrics import HEADLINES
+
+    tags = [*(f"metrics/{key}" for key in HEADLINES), "validation/explained"]
+    cards = [{"plugin": "scalars", "tag": tag} for tag in tags]
     return f"smoothing=0&pinnedCards={quote(json.dumps(cards, separators=(',', ':')), safe=':,/')}"

@@ -30,12 +30,6 @@ _DISTRIBUTIONS = ("training", "independent", "held_out")
 _VOTE_SCORES = ("beta_vae_score", "factor_vae_score")
 _UNORDERED = ("categorical", "periodic")
 _RECONSTRUCTED_ROWS = 2000
-_NAMED_SHARE = 0.15  # of a factor's entropy: a latent that holds less of every factor gets no factor's name
-
-
-def main_factor(shares: Sequence[float], factors: Sequence[str]) -> str | None:
-    """The factor that a latent holds most of, from its row of `Evaluator.information`."""
-    return factors[int(np.argmax(shares))] if max(shares) >= _NAMED_SHARE else None
 
 
 class Evaluator:

@@ -5,11 +5,10 @@ from collections.abc import Mapping
 from pathlib import PureWindowsPath
 from typing import Any
 
-from disent.metrics import HEADLINES, about, in_order
+from disent.metrics import HEADLINES, about
 from disent.runs.results import Validation
 
 WEIGHTS = {"model.beta": "β", "model.gamma": "γ", "model.weight": "weight", "model.capacity": "capacity"}
-LEAD_SCORES, lead_first = HEADLINES, in_order
 
 
 def headline(scores: Mapping[str, float]) -> str:

@@ -15,18 +15,21 @@ from playwright.sync_api import sync_playwright
 
 SCREEN = {"width": 1280, "height": 800}
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+FRUGAL = ["--disable-gpu", "--disable-software-rasterizer"]
 
 
 @contextmanager
 def launched():
-    """Chromium, or with DISENT_TEST_BROWSER=firefox a stock Firefox, driven by WebDriver BiDi."""
+    """Chromium, or with DISENT_TEST_BROWSER=firefox a stock Firefox, driven by WebDriver BiDi.
+
+    Firefox 153 needs playwright 1.62: 1.66 sends it a command that it does not know.
+    """
     firefox = os.environ.get("DISENT_TEST_BROWSER") == "firefox"
     names = ["firefox-esr", "firefox"] if firefox else ["chromium", "chromium-browser", "google-chrome"]
     path = next(filter(None, map(shutil.which, names)), None) or pytest.skip(f"{names[0]} is not on the PATH")
     with sync_playwright() as playwright:
-        kind, options = (
-            (playwright.firefox, {"channel": "moz-firefox"}) if firefox else (playwright.chromium, {"args": QUIET})
-        )
+        kind = playwright.firefox if firefox else playwright.chromium
+        options = {"channel": "moz-firefox"} if firefox else {"args": QUIET + FRUGAL}
         yield (browser := kind.launch(executable_path=path, **options))
         browser.close()
 

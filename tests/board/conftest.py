@@ -1,14 +1,11 @@
-import shutil
-from pathlib import Path
-
 import pytest
-from board.known import Known, write_images
+from board.known import Known, write_blobs, write_images
 from models.test_latents import FEW, Mixed
 from support import train
 
 import disent
 from disent.data import ImageFile, Sprites
-from disent.models import Broadcast
+from disent.models import BetaVAE, Broadcast
 
 SMALL = ["data=sprites", "data.size=32", "network=broadcast"]
 
@@ -17,15 +14,16 @@ SMALL = ["data=sprites", "data.size=32", "network=broadcast"]
 def runs(tmp_path_factory):
     """Tests that change a run work on a copy."""
     folder, files = tmp_path_factory.mktemp("board"), tmp_path_factory.mktemp("images")
-    shutil.copytree(Path(__file__).parents[1] / "released" / "format_1", folder / "released")
-    options = {"batch_size": 4, "scoring": FEW, "accelerator": "cpu"}
+    options = {"batch_size": 4, "scoring": FEW, "accelerator": "cpu", "val_every": 100}
     labels = {"factors_path": files / "labels.csv", "kinds": ["categorical", "ordered"]}
     data = ImageFile(write_images(files), size=32, cache_dir=files, **labels)
-    disent.train(Known(network=Broadcast(data.shape, 3)), data, 1, ["mig"], folder / "known", **options)
+    disent.train(Known(network=Broadcast(data.shape, 4)), data, 1, ["mig"], folder / "known", **options)
+    data = ImageFile(write_blobs(files), size=32, cache_dir=files)
+    disent.train(BetaVAE(beta=2, network=Broadcast(data.shape, 3)), data, 1, [], folder / "bare", **options)
     data = Sprites(32)
     disent.train(Mixed(network=Broadcast(data.shape, 4)), data, 3, ["mig"], folder / "mixed", **options)
     shared = [*SMALL, "steps=4", "lr=0.02", "metrics=[r2,mig]"]
     train(folder / "sweep" / "beta-4", *shared, "model.beta=4", "val_every=2", "scoring.audit=true")
     train(folder / "sweep" / "beta-16", *shared, "model.beta=16")
-    train(folder / "sweep" / "beta-1", *shared, "model.beta=1", "val_every=1")
+    train(folder / "sweep" / "beta-1", *shared, "model.beta=1", "val_every=3")
     return folder

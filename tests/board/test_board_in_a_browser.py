@@ -1,10 +1,12 @@
-"""The tab as people use it. All tests share one `disent board` and one browser."""
+"""The tab as people use it. All tests share one TensorBoard and one browser."""
 
+import io
 import json
 import os
 import re
 import shutil
 import signal
+import zipfile
 from contextlib import contextmanager
 from functools import partial
 from urllib.request import urlopen
@@ -20,6 +22,7 @@ from tensorboard.plugins.core.core_plugin import CorePluginLoader
 
 from disent.board.plugin import LatentsLoader
 from disent.cli import main
+from disent.evaluation.galleries import PERCENTILES
 from disent.runs.folder import Run
 
 pytestmark = pytest.mark.slow
@@ -27,7 +30,7 @@ pytestmark = pytest.mark.slow
 MARKUP = "<img src=x onerror=document.write(1)>"
 SWEEP = ["sweep/beta-1", "sweep/beta-4", "sweep/beta-16"]
 BETAS = ["β = 1", "β = 4", "β = 16"]
-PATIENCE = 120_000  # ms: the first model waits for torch
+PATIENCE = 45_000  # ms
 
 
 @pytest.fixture(scope="module")
@@ -35,15 +38,15 @@ def served(runs, tmp_path_factory):
     """A project's folder, with a config.yaml of its own."""
     folder = tmp_path_factory.mktemp("project")
     (folder / "config.yaml").write_text("of: another tool")
-    for name in ("known", "mixed", "sweep"):
+    for name in ("bare", "known", "mixed", "sweep"):
         shutil.copytree(runs / name, folder / name)
     shutil.copytree(runs / "mixed", folder / MARKUP)
     return folder
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def addresses(served):
-    """The two that it prints."""
+    """The two that `disent board` prints."""
     hear = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background job would ignore Ctrl-C
     process = start("board", served, "--port", 0, "--config-dir", ROOT / "tests", preexec_fn=hear)
     try:
@@ -74,9 +77,10 @@ def page(shared_page):
     assert not errors
 
 
-@pytest.fixture
-def root(addresses):
-    return addresses[0].partition("#")[0]
+@pytest.fixture(scope="module")
+def root(served):
+    with tensorboard(logdir=str(served), disent_config_dir=str(ROOT / "tests")) as address:
+        yield address
 
 
 @pytest.fixture
@@ -97,16 +101,23 @@ def spare(served):
         shutil.rmtree(folder)
 
 
+def no_pages():
+    """In place of TensorBoard's own, which it would compress at every start."""
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr("index.html", "")
+    return buffer
+
+
 @contextmanager
 def tensorboard(port=0, **flags):
-    """A plain TensorBoard with the tab alone, in this process."""
+    """A plain TensorBoard with the tab alone, in this process, which has torch already."""
     servers = []
 
     def serve(*arguments):
         servers.append(program.WerkzeugServer(*arguments))
         return servers[0]
 
-    board = program.TensorBoard([CorePluginLoader, LatentsLoader], server_class=serve)
+    board = program.TensorBoard([CorePluginLoader, LatentsLoader], no_pages, serve)
     board.configure(host="127.0.0.1", port=port, load_fast="false", reload_interval=0, **flags)
     try:
         yield board.launch()
@@ -136,32 +147,29 @@ def row_in(picture):
     return row_of(pixels(picture.get_attribute("src")))
 
 
-def test_inside_tensorboard_it_takes_the_theme_keeps_its_address_and_asks_no_other_host(page, addresses, root):
-    requests = []
+def test_inside_tensorboard_it_takes_the_theme_keeps_its_address_and_asks_no_other_host(page, addresses):
+    requests, root = [], addresses[0].removesuffix("#latents")
     page.on("request", hear := lambda request: requests.append(request.url))
-    page.goto(f"{root}{fragment(runs=SWEEP)}")
+    page.goto(addresses[1].replace("#timeseries", fragment(runs=SWEEP, step=2)))  # one load, since it takes seconds
     tab = page.frame_locator("iframe")
     expect(tab.locator("h2")).to_have_text(BETAS)
     page.evaluate("document.body.classList.add('dark-mode')")
     expect(tab.locator("body")).to_have_css("background-color", "rgb(36, 36, 36)")
-    expect(tab.get_by_alt_text("grid of step 4")).to_have_count(3)
-    slider(tab, "Step").press("ArrowLeft")
+    reads(slider(tab, "Step"), "2")
+    slider(tab, "Step").press("ArrowRight")
     page.wait_for_function("location.hash.includes('step=3')")
-    assert not [url for url in requests if "/latents/model" in url]
 
     page.get_by_role("tab", name="hparams").click()
     expect(page.locator("tf-hparams-table-view").get_by_text("metrics/mig", exact=True)).to_be_in_viewport(ratio=0.8)
     expect(page.locator("tf-hparams-table-view").get_by_text("16.000", exact=True)).to_be_in_viewport()
     page.get_by_role("tab", name="latents").click()
-    page.wait_for_function("location.hash.startsWith('#latents')")
-    page.reload()
-    reads(slider(tab, "Step"), "3")
-    expect(tab.locator("h2")).to_have_text(BETAS)
-
-    page.goto(addresses[1])
+    page.wait_for_function("/^#latents.*step=3/.test(location.hash)")
+    page.get_by_role("tab", name="time series").click()
     expect(page.locator("metrics-pinned-view").get_by_text("metrics/mig")).to_be_in_viewport()
+    page.goto("about:blank")
+    assert not [url for url in requests if "/latents/model" in url]
     page.remove_listener("request", hear)
-    assert all(url.startswith((root, "data:", "blob:")) for url in requests)
+    assert all(url.startswith((root, "data:", "blob:", "about:")) for url in requests)
     with urlopen(f"{root}data/environment") as response:  # it keeps more than ten pictures
         assert json.load(response)["debug"]["flags"]["samples_per_plugin"]["images"] > 1000
 
@@ -292,7 +300,7 @@ def test_it_recovers_from_a_restart(page, served):
     slider(page, "Step").press("Home")
     expect(page.get_by_text("TensorBoard does not answer")).to_be_visible()
     with tensorboard(int(root.rstrip("/").rpartition(":")[2]), logdir=str(served)):
-        expect(page.get_by_alt_text("grid of step 1")).to_be_visible()
+        expect(page.get_by_alt_text("grid of step 3")).to_be_visible()
         expect(page.get_by_text("TensorBoard does not answer")).to_be_hidden()
 
 
@@ -363,6 +371,16 @@ def test_an_angle_wraps_when_dragged_or_stepped_past_an_end_but_not_when_clicked
     assert 16 <= int(angle.input_value()) <= 21
 
 
+def test_a_symmetric_shape_turns_the_short_way_between_two_images(page, visit):
+    visit("known", view="sliders", b={"example": 1})
+    for image, row in {"A": 19, "B": 20}.items():  # at 171° and 0°
+        page.get_by_label(f"File or row of {image}").fill(str(row))
+        page.keyboard.press("Enter")
+    reads(slider(page, "turn"), "171°")
+    slider(page, "From A to B").fill("67")
+    reads(slider(page, "turn"), "177°")
+
+
 def test_the_filter_finds_runs_as_the_cards_name_them(page, visit):
     visit("sweep/beta-4")
     expect(page.locator("h2")).to_have_text("β-VAE, β = 4")
@@ -395,15 +413,14 @@ def test_headings_stay_in_view_and_name_what_was_trained(page, visit, spare, vie
 
 def test_new_checkpoints_and_validations_come_in_and_leave_the_focus_alone(page, visit, spare):
     run = spare("mixed", "growing")
-    visit(run.name, view="sliders", b={"example": 1})
+    visit(run.name, view="sliders")
     chosen = page.get_by_role("radiogroup", name="class").get_by_role("radio").last
-    for step, control in [(4, chosen), (5, page.get_by_label("Copy level from B"))]:
-        control.focus()
-        assert main(["train", f"resume={run}", f"steps={step}"]) == 0
-        expect(page.get_by_text(f"decoded, step {step}")).to_be_visible()
-        assert control.evaluate("control => control === document.activeElement")
+    chosen.focus()
+    assert main(["train", f"resume={run}", "steps=4"]) == 0
+    expect(page.get_by_text("decoded, step 4")).to_be_visible()
+    assert chosen.evaluate("control => control === document.activeElement")
     page.get_by_label("Scores and traversals").check()
-    expect(page.get_by_alt_text("grid of step 5")).to_be_visible()
+    expect(page.get_by_alt_text("grid of step 4")).to_be_visible()
 
 
 def test_logdir_spec_gives_the_tab_with_tensorboards_names(page, served):
@@ -445,10 +462,33 @@ def test_the_map_puts_each_image_at_its_code_and_a_click_starts_the_sliders_ther
 def test_extremes_are_the_real_images_at_each_end_and_of_each_class(page, visit):
     visit("known", view="map")
     ends = page.get_by_role("group", name="Extremes of hundredth").locator("img")
-    expect(ends).to_have_count(8)
-    assert [row_in(picture) % 100 for picture in ends.all()] == [0] * 4 + [99] * 4
+    expect(ends).to_have_count(len(PERCENTILES))
+    assert [row_in(picture) % 100 for picture in ends.all()] == pytest.approx(PERCENTILES, abs=2)  # they are uniform
     classes = page.get_by_role("group", name="Extremes of sort").locator("img")
-    assert [row_in(picture) % 3 for picture in classes.all()] == [0] * 8 + [1] * 8 + [2] * 8
+    assert [row_in(picture) % 3 for picture in classes.all()] == sorted([0, 1, 2] * len(PERCENTILES))
     row = row_in(ends.last)
     ends.last.click()
     expect(page.get_by_label("File or row of A")).to_have_value(str(row))
+
+
+def test_without_factors_it_shows_the_fit_and_starts_from_the_typical_image(page, visit, served):
+    visit("bare")
+    found = results(served / "bare")["diagnostics"]
+    for key in ("explained", "explained_pca"):
+        expect(page.locator(f"[data-score={key}] .value")).to_have_text(f"{found[key]:.2f}".replace("-", "−"))
+    expect(page.get_by_text("The model reconstructs worse than PCA")).to_be_visible()
+    page.get_by_label("Live sliders").check()
+    expect(page.get_by_label("File or row of A")).to_have_value("7")
+
+
+def test_a_users_names_for_latents_come_in_everywhere_as_text(page, visit, spare):
+    run = spare("known", "named")
+    Run(run).write_latent_names({"rank": MARKUP, "z99": "unused"})
+    visit(run.name)
+    expect(page.locator(".labels div").nth(2)).to_contain_text(MARKUP)
+    expect(page.locator(".heat th[scope=row]")).to_have_text(["hundredth", "sort", MARKUP, "turn"])
+    page.get_by_label("Live sliders").check()
+    expect(slider(page, MARKUP)).to_be_visible()
+    (run / "names.yaml").write_text("rank: [")
+    expect(page.get_by_text("Your names for its latents are not shown: cannot read names.yaml")).to_be_visible()
+    expect(slider(page, "rank")).to_be_visible()

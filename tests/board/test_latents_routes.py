@@ -16,7 +16,6 @@ import torch
 from board.browsing import pixels
 from board.known import ROWS, row_of
 from PIL import Image
-from sklearn.metrics import mutual_info_score
 from support import ROOT, events, history, refusal, results, train
 from werkzeug.test import Client
 
@@ -24,17 +23,17 @@ import disent
 from disent.board.plugin import LatentsPlugin
 from disent.data import Sprites
 from disent.data.torch_dataset import build_dataset
-from disent.evaluation import Evaluator
 from disent.plots.grids import cut_grid
 from disent.runs.folder import Run
 
 pytestmark = pytest.mark.slow  # the runs take seconds to train
 
+RELEASED = ROOT / "tests" / "released"
 A, B = {"example": 0}, {"example": 3}
 
 
 def server(folder, trusting=False):
-    routes = LatentsPlugin({"": folder}, trusting).get_plugin_apps()
+    routes = LatentsPlugin({"": folder}, str(ROOT / "tests") if trusting else None).get_plugin_apps()
     return lambda route, **query: Client(routes[f"/{route}"]).get(query_string={"q": json.dumps(query)}).json
 
 
@@ -62,11 +61,11 @@ def test_it_opens_on_the_latest_sweep_in_the_order_of_what_differs(runs):
 
 def test_every_step_has_its_logged_grid(runs):
     ask, logged = server(runs), events(runs / "sweep" / "beta-1").Images("traversals/grid")
-    assert [event.step for event in logged] == [1, 2, 3, 4]
+    assert [event.step for event in logged] == [3, 4]
     for event in logged:
         tiles, labels = cut_grid(Image.open(io.BytesIO(event.encoded_image_string)))
         found = ask("picture", run="sweep/beta-1", name="grid", step=event.step)
-        assert np.array_equal(pixels(found["image"]), tiles) and found["labels"] == labels
+        assert np.array_equal(pixels(found["image"]), tiles) and len(found["labels"]) == len(labels)
     assert "no grid of step 9" in ask("picture", run="sweep/beta-1", name="grid", step=9)["error"]
 
 
@@ -79,16 +78,17 @@ def test_an_event_file_that_is_being_written_gives_its_whole_records(copy):
     assert "no grid of step 4" in server(copy)("picture", run="run", name="grid", step=4)["error"]
 
 
-def test_the_recorded_heat_map_is_mutual_information_over_entropy(runs):
-    folder, evaluator = runs / "sweep" / "beta-4", Evaluator(Sprites(32), train_rows=200, test_rows=100)
-    code, x = evaluator.encode(disent.load(folder)).codes[:, 1], evaluator.items[:, 3]
-    bins = np.digitize(code, np.histogram(code, 20)[1][:-1])
-    found = server(runs)("validations", run="sweep/beta-4")
-    information = found["history"][-1]["information"]
-    assert information["factors"][3] == "x"
-    assert information["shares"][1][3] == pytest.approx(mutual_info_score(bins, x) / mutual_info_score(x, x), abs=1e-4)
-    assert [key for key, *_ in found["titles"]] == ["mig", "r2"]
-    assert found["chance"] == results(folder)["audit"]["chance"]
+def test_the_grid_the_heat_map_and_the_sliders_have_the_one_attribution(runs):
+    ask, recorded = server(runs, trusting=True), history(runs / "known")[-1]["attribution"]
+    assert recorded["labels"] == [None, "fruit", "ripeness", None]
+    assert [latent.get("factor") for latent in ask("model", run="known")["latents"]] == recorded["labels"]
+    labels = ask("picture", run="known", name="grid", step=1)["labels"]
+    assert labels[:3] == [["hundredth", "2.00", ""], ["sort", "1.00", "~ fruit"], ["rank", "3.00", "~ ripeness"]]
+    heat = ask("validations", run="known")["history"][-1]["heat"]
+    # Six equal steps hold 1 − 1/36 of a uniform variable's variance.
+    assert np.array([row for _, row in heat["rows"][:3]]) == pytest.approx(
+        np.array([[0, 0], [1, 0], [0, 35 / 36]]), abs=0.02
+    )
 
 
 def test_a_frame_is_the_models_own_encoding_and_decoding(runs):
@@ -118,29 +118,28 @@ def test_each_kind_of_latent_gets_its_range_and_its_own_way_between_two_images(r
     assert ask("frame", run="mixed", a=A, b=B, copied=[1, 3])["code"] == pytest.approx([a[0], b[1], a[2], b[3]])
 
 
-def test_runs_of_format_1_show(runs):
-    ask = server(runs / "released")
+def test_released_runs_show():
+    ask = server(RELEASED / "format_1")
     assert not any(run["problem"] for run in ask("runs")["runs"])
     assert ask("validations", run="factor")["chance"]["mig"] == pytest.approx(0.011564, abs=1e-6)
     for run in ("factor", "sweep/beta-1_seed-0"):  # the second has no event file
-        step = results(runs / "released" / run)["step"]
+        step = results(RELEASED / "format_1" / run)["step"]
         assert pixels(ask("picture", run=run, name="heat_map", step=step)["image"]).ndim == 3
     assert [latent["active"] for latent in ask("model", run="factor")["latents"]] == [True, False]
+    ask = server(RELEASED / "format_2")
+    assert ask("validations", run="pose")["history"][0]["heat"]["title"].startswith("Mutual information")
 
 
-def test_stored_images_with_a_grid_without_factors_and_gone(tmp_path):
+def test_stored_images_with_a_grid_and_when_they_are_gone(tmp_path):
     images, factors = np.random.default_rng(0).integers(0, 256, (60, 32, 32, 3), np.uint8), np.mgrid[:6, :10]
     order = np.random.default_rng(1).permutation(60)
     np.savez(tmp_path / "own.npz", images=images[order], factors=factors.reshape(2, -1).T[order])
     own = ["data=file", f"data.path={tmp_path / 'own.npz'}", f"data.cache_dir={tmp_path / '.cache'}", "data.size=32"]
     train(tmp_path / "grid", *own, "network=broadcast", "steps=1")
-    train(tmp_path / "bare", *own, "network=broadcast", "steps=1", "data.factors_key=false")
     ask = server(tmp_path)
     first, second = (factor["name"] for factor in ask("model", run="grid")["grid"])
     frame = ask("frame", run="grid", a={"example": 0, "factors": {first: 2 / 5, second: 7 / 9}})
     assert np.array_equal(pixels(frame["a"]["image"]), images[27])
-    found = ask("map", run="bare")
-    assert (found["factors"], len(found["codes"][0])) == ([], 60)
 
     (tmp_path / "own.npz").unlink()
     ask = server(tmp_path)

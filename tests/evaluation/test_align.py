@@ -159,7 +159,7 @@ def assert_has_a_ring_that_wraps(run):
     kinds = [latent["kind"] for latent in results(run)["latents"]]
     assert sorted(kinds) == ["continuous"] * 3 + ["periodic"]
     assert results(run)["scores"]["mig"] > 0.8
-    route, ring = Client(LatentsPlugin({"": run}, True).get_plugin_apps()["/frame"]), kinds.index("periodic")
+    route, ring = Client(LatentsPlugin({"": run}, ".").get_plugin_apps()["/frame"]), kinds.index("periodic")
     asked = [{"run": run.name, "a": {"example": 0}, "moved": {ring: 1 + turns * 2 * math.pi}} for turns in (0, 0.5, 1)]
     start, halfway, end = (route.get(query_string={"q": json.dumps(one)}).json["decoded"] for one in asked)
     assert start == end != halfway

@@ -64,7 +64,7 @@ class MapCard extends ModelCard {
     const drawn = JSON.stringify([x.column, y.column, factor?.name]);
     if (drawn !== this.drawn) this.scatter.draw([x, y], [codes[x.column], codes[y.column]], factor);
     this.drawn = drawn;
-    this.scatter.mark(state.a.factors ? null : state.a.example);
+    this.scatter.mark(state.a.factors ? null : (state.a.example ?? this.model.typical));
   }
 
   point(example) {
@@ -114,10 +114,9 @@ class Extremes {
         Object.assign(buttons[place], { value: one.example, title: `${one.name ?? `example ${one.example}`}: ${valueOf(one)}` });
         Object.assign(buttons[place].firstChild, { src: one.image, alt: `Example ${one.example}` });
       });
-      const [first, last] = [rows[at][0], rows[at].at(-1)].map(valueOf);
-      const ends = { categorical: [first], periodic: [first, last] }[latent.kind];
-      element.classList.toggle("split", !ends);
-      return [fill(label, (ends ?? [`lowest, from ${first}`, `highest, to ${last}`]).map((text) => h("span", {}, text))), fill(element, buttons)];
+      const [first, middle, last] = [0, rows[at].length >> 1, -1].map((place) => valueOf(rows[at].at(place)));
+      const ends = { categorical: [first], periodic: [first, middle, last] }[latent.kind] ?? [`lowest ${first}`, `median ${middle}`, `highest ${last}`];
+      return [fill(label, ends.map((text) => h("span", {}, text))), fill(element, buttons)];
     });
     this.element.setAttribute("aria-label", `Extremes of ${latent.name}`);
     fill(this.element, fill(this.title, latentTitle(latent)), parts);

@@ -74,9 +74,10 @@ class ScoresCard extends Card {
     const moved = entry !== this.entry;
     Object.assign(this, { entry, everything });
     const failure = this.run.status === "failed" && problem("It failed", String(this.records.error));
+    const poor = entry === this.records.history.at(-1) && this.records.poor_fit && h("p.note.problem", {}, this.records.poor_fit);
     const first = this.records.history[0];
     const missing = note(first ? `its first validation is at step ${whole(first.step)}` : "it has no validation so far");
-    fill(this.scores, failure, entry ? scores(entry, this.records, everything) : missing);
+    fill(this.scores, failure, entry ? scores(entry, this.records, everything) : missing, poor);
     if (moved) this.drawPictures();
   }
 
@@ -89,17 +90,18 @@ class ScoresCard extends Card {
         .catch((error) => problem("No picture", error.message));
     // Runs from before the history held the heat map's numbers have only its picture.
     const scored = Object.keys(entry.scores).length > 0;
-    const [grid, map] = await Promise.all([picture("grid"), entry.information ? heatMap(entry) : scored && picture("heat_map")]);
+    const [grid, map] = await Promise.all([picture("grid"), entry.heat ? heatMap(entry.heat) : scored && picture("heat_map")]);
     fill(this.traversals, h("h3", {}, "Traversals"), grid);
-    fill(this.heatMap, entry.information && h("h3", {}, "Mutual information / the factor's entropy"), map);
+    fill(this.heatMap, map);
   });
 }
 
 function scores({ step, scores, diagnostics }, { titles, audited, chance, reasons, has_metrics, distribution }, everything) {
   // Every card has the same columns, with an audit or without, so that its bars can be compared with the others'.
   const columns = h("colgroup", {}, ["name", "bars", "value", "chance"].map((name) => h(`col.${name}`)));
-  const rows = titles.slice(0, everything ? undefined : LEADING).map(([key, title, meaning]) => {
-    const [value, level] = [scores[key], chance[key]];
+  const scored = titles.map(([key, title, meaning]) => [key, title, meaning, scores[key], chance[key]]);
+  const fit = "explained" in diagnostics ? fitRows(diagnostics) : [];
+  const rows = (titles.length ? scored.slice(0, everything ? undefined : LEADING) : fit).map(([key, title, meaning, value, level]) => {
     const bar = h("div.bar", {}, h("i", { style: `width: ${percent(value ?? 0)}` }));
     if (level != null) bar.append(h("b", { style: `left: ${percent(level)}` }));
     return h(
@@ -114,6 +116,7 @@ function scores({ step, scores, diagnostics }, { titles, audited, chance, reason
   const heading = h("h3", {}, `Step ${whole(step)}`, SCORED_ON[distribution]);
   const head = h("tr", {}, h("th", { colspan: 3 }, heading), h("th.faint", {}, audited && "chance"));
   const facts = [
+    fit.length > 0 && titles.length > 0 && `explained ${decimal(diagnostics.explained)} (PCA ${decimal(diagnostics.explained_pca)})`,
     `reconstruction ${decimal(diagnostics.reconstruction, 1)}`,
     diagnostics.reconstruction_seen != null && `${decimal(diagnostics.reconstruction_seen, 1)} on seen images`,
     diagnostics.kl != null && `KL ${decimal(diagnostics.kl, 1)}`,
@@ -121,8 +124,17 @@ function scores({ step, scores, diagnostics }, { titles, audited, chance, reason
   ];
   return [
     h("table.numbers", {}, columns, head, rows),
-    !rows.length && note(has_metrics ? "no scores: its data has no factors" : "no scores: no metric was chosen"),
+    !titles.length && note(has_metrics ? "no scores: its data has no factors" : "no scores: no metric was chosen"),
     h("p.faint", {}, facts.filter(Boolean).join(" · ")),
+  ];
+}
+
+/** What stands in for the scores where there are none. */
+function fitRows({ explained, explained_pca, explained_on, kl_per_latent }) {
+  const images = explained_on === "held_out" ? "held-out" : "training";
+  return [
+    ["explained", "Variance explained", `the share that the model reconstructs, of the ${images} images`, explained],
+    ["explained_pca", `by PCA, ${kl_per_latent.length} components`, "the same for a linear model with as many latents", explained_pca],
   ];
 }
 
@@ -130,27 +142,23 @@ async function labelled({ image, labels }, alt) {
   const picture = h("img", { src: image, alt });
   await picture.decode(); // so that a step replaces the last without a flicker
   if (!labels.length) return picture;
-  const names = labels.map(([label, factor]) => {
-    const [name, kl] = label.split(/(?= KL \S+$)/);
-    return h("div", { title: `${label} ${factor}` }, h("p", {}, `${name.trim()} `, h("span.kl", {}, `${kl ?? ""}\n`), h("span.factor", {}, factor)));
-  });
+  const names = labels.map(([name, kl, factor]) =>
+    h("div", { title: `${name} ${factor}` }, h("p", {}, `${name} `, h("span.kl", {}, `${kl && `KL ${kl}`}\n`), h("span.factor", {}, factor))),
+  );
   return h("div.grid", {}, h("div.labels", {}, names), picture);
 }
 
-/** On one scale, from 0 to 1, for every run. Latents that hold next to nothing are folded. */
-function heatMap({ information: { latents, factors, shares }, diagnostics }) {
+/** On one scale, from 0 to 1, for every run. */
+function heatMap({ title, factors, rows, hidden }) {
   const cell = (share) =>
     h(share > 0.55 ? "td.strong" : share < 0.05 ? "td.faint" : "td", { style: `--share: ${percent(share)}` }, decimal(share));
-  const rows = latents
-    .map((name, at) => ({ name, row: shares[at], kl: diagnostics.kl_per_latent[at] }))
-    .filter(({ kl }) => kl == null || kl > 0.01);
-  const hidden = latents.length - rows.length;
   return [
+    h("h3", {}, title),
     h(
       "table.numbers",
       {},
       h("tr", {}, h("td"), factors.map((name) => h("th", { scope: "col", title: name }, name))),
-      rows.map(({ name, row }) => h("tr", {}, h("th", { scope: "row", title: name }, name), row.map(cell))),
+      rows.map(([name, row]) => h("tr", {}, h("th", { scope: "row", title: name }, name), row.map(cell))),
     ),
     hidden > 0 && h("p.faint", {}, `${hidden} inactive, not shown`),
   ];

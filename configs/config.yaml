@@ -7,6 +7,7 @@ defaults:
   - logger: null  # csv, mlflow or wandb, beside TensorBoard
   - callbacks: null
   - optional pairing: ${network}_${model}
+  - optional pairing/optimizer: ${network}_${optimizer}
   - optional pairing/paper: null
   - optional pairing/images: null
   - experiment: null

@@ -5,17 +5,14 @@ defaults:
   - override /optimizer: soap
   - override /pairing/images: ${data}
 
-steps: 1500
+steps: 2400
 batch_size: 48
-lr: {schedule: linear, start: 1.0e-2, end: 1.0e-4, after: 0.4}
+lr: {schedule: linear, start: 1.4e-2, end: 1.0e-4, after: 0.4}
 
 model:
   likelihood: relative
   align: true
-  warmup: {schedule: geometric, start: 0.004, end: 1, until: 0.45}
-
-optimizer:
-  max_side: 192
+  warmup: {schedule: geometric, start: 0.1, end: 1, until: 0.3}  # from any lower, one factor spreads over two latents
 
 trainer:
   gradient_clip_val: 1000

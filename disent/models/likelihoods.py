@@ -10,7 +10,7 @@ from disent.models.fusing import fused
 from disent.models.moments import Moments
 from disent.models.networks.base import ALL_PIXELS, Pixels
 
-_RELATIVE_SCALE = 2000.0  # the relative error of the mean image
+_RELATIVE_SCALE = 1600.0  # the relative error of the mean image
 
 
 class Likelihood(nn.Module):

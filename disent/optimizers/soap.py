@@ -21,7 +21,7 @@ class SOAP(torch.optim.Optimizer):
     """A parameter is a matrix of its first axis by the rest. Sides longer than `max_side` get plain Adam.
 
     The bases follow the covariances by one power iteration every `basis_every` steps. The first step only finds
-    the first bases, and the rate then rises linearly over `warmup_steps`.
+    the first bases, and the rate then rises linearly over `warmup_steps`. `weight_decay` is AdamW's.
     """
 
     def __init__(
@@ -34,6 +34,7 @@ class SOAP(torch.optim.Optimizer):
         max_side: int = 300,
         warmup_steps: int = 50,
         eps: float = 1e-8,
+        weight_decay: float = 0.0,
     ) -> None:
         defaults = {
             "lr": check_number("lr", lr),
@@ -43,6 +44,7 @@ class SOAP(torch.optim.Optimizer):
             "max_side": check_integer("max_side", max_side, 0),
             "warmup_steps": check_integer("warmup_steps", warmup_steps, 0),
             "eps": check_number("eps", eps, 1e-30),
+            "weight_decay": check_number("weight_decay", weight_decay),
         }
         super().__init__(params, defaults)
         self._blocks: dict[tuple[int, ...], _Block] = {}
@@ -122,6 +124,8 @@ class _Block:
             for stack in self.stacks:
                 stack.rotate_back(stack.rotated, out=stack.plain)
             lr = group["lr"] * min(1, step / max(1, group["warmup_steps"]))
+            if decay := group.get("weight_decay"):  # groups of earlier releases have none
+                torch._foreach_mul_(self.parameters, 1 - lr * decay)
             torch._foreach_sub_(self.parameters, self.plain, alpha=lr * math.sqrt(1 - beta2**step) / (1 - beta1**step))
         pending, renewing = pending + 1, step % group["basis_every"] == 0
         if renewing or pending == MOST_PENDING:

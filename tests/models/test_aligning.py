@@ -108,6 +108,18 @@ def test_a_curve_becomes_one_latent_that_keeps_the_order_and_decodes(name):
         assert torch.stack([merged.codes[:, 0], angles]).corrcoef()[0, 1] > 0.98
 
 
+def test_an_arc_may_bend_towards_the_mean_of_its_codes():
+    views = torch.randint(15, (ROWS,))
+    half = torch.tensor(
+        [[0, -0.3], [0.25, -0.4], [0.5, -0.6], [0.8, -0.9], [1.2, -0.8], [1.6, 0], [1.5, 0.9], [1.3, 1.7]]
+    )
+    shape = torch.cat([half.flip(0)[:-1] * torch.tensor([-1, 1]), half])  # as a camera's 15 angles were learnt
+    codes, (curve,) = curves_of(shape[views] + 0.03 * torch.randn(ROWS, 2))
+    assert not curve.closed
+    merged = curve.encode(codes)[:, 0]
+    assert torch.stack([merged[views == view].mean() for view in range(15)]).diff().sign().sum().abs() == 14
+
+
 def clusters(centres):
     return centres[torch.randint(len(centres), (ROWS,))] + 0.02 * torch.randn(ROWS, 2)
 

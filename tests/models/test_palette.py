@@ -93,8 +93,8 @@ def test_moments_are_numpys_whatever_the_batches_and_then_stay():
 def test_the_mean_image_has_the_same_relative_error_at_any_size_and_contrast(shape, contrast):
     images, loss = 0.3 + contrast * 0.5 * torch.rand(50, *shape), make_likelihood("relative", shape)
     mean = images.mean(0).expand_as(images)
-    assert loss(mean.logit(), images).item() == pytest.approx(2000, rel=1e-3)
-    assert (loss.fisher(mean) - loss.fisher(images)).square().sum().item() / 2 / 50 == pytest.approx(2000, rel=1e-3)
+    assert loss(mean.logit(), images).item() == pytest.approx(1600, rel=1e-3)
+    assert (loss.fisher(mean) - loss.fisher(images)).square().sum().item() / 2 / 50 == pytest.approx(1600, rel=1e-3)
 
 
 @pytest.mark.slow
@@ -122,7 +122,7 @@ def test_a_plain_trainer_measures_only_its_training_images_and_saves_them(tmp_pa
     model.encode(5 * images)
     trainer.save_checkpoint(tmp_path / "model.ckpt")
     loaded, more = models.BetaVAE.load_from_checkpoint(tmp_path / "model.ckpt"), torch.rand(8, 1, 8, 8)
-    assert loaded.likelihood.weight().item() == pytest.approx(2000 / images.numpy().var(0).sum(), rel=1e-4)
+    assert loaded.likelihood.weight().item() == pytest.approx(1600 / images.numpy().var(0).sum(), rel=1e-4)
     for each in (loaded, copy.deepcopy(model)):  # both go on from the 24 images
         each.train()(more)
         torch.testing.assert_close(each.network.encoder.moments.mean, torch.cat([images, more]).mean(0))

@@ -40,11 +40,12 @@ def test_it_takes_the_steps_of_pytorch_optimizers_soap(max_side):
 
 
 @pytest.mark.parametrize("shape", [(), (6,), (2, 3), (2, 3, 2, 2)])
-def test_unrotated_it_is_adam_from_the_second_step(shape):
+@pytest.mark.parametrize("decay", [0, 0.3])
+def test_unrotated_it_is_adamw_from_the_second_step(shape, decay):
     torch.manual_seed(0)
     gradients = torch.randn(20, *shape)
-    soap = SOAP([torch.zeros(shape)], lr=0.1, max_side=0, warmup_steps=0)
-    adam = torch.optim.Adam([torch.zeros(shape)], lr=0.1, betas=(0.95, 0.99))
+    soap = SOAP([torch.zeros(shape)], lr=0.1, max_side=0, warmup_steps=0, weight_decay=decay)
+    adam = torch.optim.AdamW([torch.zeros(shape)], lr=0.1, betas=(0.95, 0.99), weight_decay=decay)
     torch.testing.assert_close(descend(soap, gradients), descend(adam, gradients[1:]))
 
 

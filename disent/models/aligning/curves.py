@@ -118,9 +118,10 @@ def damage(decode: Decode, mean: Tensor, log_var: Tensor, merge: Merge) -> float
 
 def _curve_around_a_hole(points: Tensor, pair: Tensor) -> Curve | None:
     """Some curve passes through any few clusters. So each step along it must be shorter than the way to its middle."""
-    centre = points.mean(0)
     unwhiten = torch.linalg.cholesky(points.T.cov(), upper=True)
-    radius, angle = _polar((points - centre) @ unwhiten.inverse())
+    white = (points - points.mean(0)) @ unwhiten.inverse()
+    middle = (white * white.square().sum(1, keepdim=True)).mean(0) / 2  # of the least-squares circle
+    centre, (radius, angle) = points.mean(0) + middle @ unwhiten, _polar(white - middle)
     groups = angle.argsort().tensor_split(_KNOTS)
     radii, angles = (torch.stack([values[rows].median() for rows in groups]) for values in (radius, angle))
     inner = sum((radius[rows] < knot / 2).sum() for rows, knot in zip(groups, radii, strict=True))

@@ -29,7 +29,7 @@ class Palette(Network):
 
     decoder: "PaletteDecoder"
 
-    def __init__(self, shape: tuple[int, int, int], latents: int = 12, colours: int = 6, width: int = 64) -> None:
+    def __init__(self, shape: tuple[int, int, int], latents: int = 12, colours: int = 8, width: int = 64) -> None:
         super().__init__(shape, latents)
         check_integer("colours", colours, 2)
         check_integer("width", width)

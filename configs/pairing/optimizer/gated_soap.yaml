@@ -1,0 +1,7 @@
+# @package _global_
+optimizer:
+  betas: [0.9, 0.95]
+  covariance_beta: 0.99
+  basis_every: 20
+  warmup_steps: 20
+  weight_decay: 0.0

@@ -4,11 +4,12 @@ defaults:
   - override /network: gated
   - override /optimizer: soap
 
-steps: 3000
-lr: {schedule: linear, start: 1.2e-2, end: 1.0e-4, after: 0.3}
+steps: 1600
+batch_size: 192  # SOAP's own work is the same for any batch, so few large ones are cheapest
+lr: {schedule: linear, start: 1.5e-2, end: 1.0e-4, after: 0.35}
 
 model:  # a regularizer at full weight from the start switches latents off before they find a use
-  warmup: {schedule: geometric, start: 0.002, end: 1, until: 0.3}
+  warmup: {schedule: geometric, start: 0.004, end: 1, until: 0.35}
 
 trainer:
   gradient_clip_val: 500

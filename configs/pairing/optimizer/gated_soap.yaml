@@ -2,6 +2,5 @@
 optimizer:
   betas: [0.9, 0.95]
   covariance_beta: 0.99
-  basis_every: 20
   warmup_steps: 20
   weight_decay: 0.0

@@ -3,8 +3,6 @@
 import argparse
 from pathlib import Path
 
-from disent.utils.components import find_own_modules as find_own_modules
-
 
 def add_config_dir(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(

@@ -18,8 +18,6 @@ from pydantic import BaseModel, ValidationError
 from disent.errors import DisentError, check_format
 from disent.runs.migrations import migrate_config
 from disent.runs.results import Results, Validation
-from disent.runs.settings import flatten as flatten
-from disent.runs.settings import settings as settings
 from disent.utils.files import to_json, write_bytes, write_text
 
 T = TypeVar("T", bound=BaseModel)

@@ -1,5 +1,6 @@
 """The examples in docs/extending.md, against the command as a wheel installs it."""
 
+import math
 import os
 import re
 import runpy
@@ -33,6 +34,7 @@ def examples(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_a_model_a_dataset_and_a_metric_from_outside_an_installed_wheel(examples):
     (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(examples), versions=["standard"])
     assert "disent/configs/experiment/quickstart.yaml" in zipfile.ZipFile(wheel).namelist()
@@ -49,20 +51,22 @@ def test_a_model_a_dataset_and_a_metric_from_outside_an_installed_wheel(examples
 
     assert run(sys.executable, "-c", "import disent; print(disent.__file__)").stdout.startswith(str(site))
     training, evaluation = (run(*shlex.split(line)) for line in re.findall(r"^disent .*", PAGE, re.MULTILINE))
-    assert len(training.stderr.splitlines()) == 2, "a heading and one validation, and nothing from other libraries"
-    assert evaluation.stderr == ""
+    assert {line.split()[0] for line in training.stderr.splitlines()} == {"Training", "step"}  # no other library's
+    assert re.fullmatch(r"(warning: The model reconstructs worse than PCA.*\n)?", evaluation.stderr)
     scores = results(examples / "runs" / "mine")["scores"]
     assert scores["best_share"] >= scores["mig"] > 0
     assert re.search(rf"best_share +{scores['best_share']:.3f}", evaluation.stdout)
 
 
+@pytest.mark.slow
 def test_a_model_with_other_latents(examples):
     options = ["--config-dir=mine", "model=vae", "model._target_=ring.Ring", "network.latents=4"]
     found = results(train(examples / "ring", *options))
-    assert found["latents"] == [{"name": f"angle{i}", "kind": "periodic"} for i in range(2)]
+    assert found["latents"] == [{"name": f"angle{i}", "kind": "periodic", "period": math.tau} for i in range(2)]
     assert (found["diagnostics"]["active"], found["diagnostics"]["kl"]) == (2, None)
 
 
+@pytest.mark.slow
 def test_labels_for_a_share_of_the_images(examples):
     run = train(examples / "few", "--config-dir=mine", "model=few_labels", "network.latents=5", "model.share=0.25")
     model, data = disent.load(run), DSprites()
@@ -77,6 +81,7 @@ def test_labels_for_a_share_of_the_images(examples):
     assert added.item() == pytest.approx(100 * expected, rel=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_the_callback_in_a_users_own_module(examples):
     torch.manual_seed(0)

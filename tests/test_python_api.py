@@ -43,6 +43,7 @@ class Noisy(torch.utils.data.Dataset):
         return shade + (row % 3) / 3, row % 3
 
 
+@pytest.mark.slow
 def test_the_manuals_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     page, names = (ROOT / "docs" / "python.md").read_text(encoding="utf-8"), {}
@@ -52,6 +53,7 @@ def test_the_manuals_examples(tmp_path, monkeypatch):
     assert names["checked"].scores["mcc_pearson"] > 0.99
 
 
+@pytest.mark.slow
 def test_the_function_and_the_command_are_two_doors_to_one_run(tmp_path, capsys):
     command = train(tmp_path / "command", "data=sprites", "data.size=32", "network=broadcast", "model.beta=2")
     model, state = make(beta=2), torch.get_rng_state()
@@ -67,6 +69,7 @@ def test_the_function_and_the_command_are_two_doors_to_one_run(tmp_path, capsys)
     assert "Step 7" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_a_torch_dataset_is_interrupted_and_resumed_exactly(tmp_path, capsys):
     options, shape = QUICK | {"metrics": ["r2"]}, (1, 16, 16)
     whole = disent.train(make(shape), Noisy(), 6, run_dir=tmp_path / "whole", **options)
@@ -85,6 +88,7 @@ def test_a_torch_dataset_is_interrupted_and_resumed_exactly(tmp_path, capsys):
     assert "built in Python" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
 def test_a_folder_renamed_in_training_is_named(tmp_path):
     move = LambdaCallback(
@@ -94,6 +98,7 @@ def test_a_folder_renamed_in_training_is_named(tmp_path):
         disent.train(make(), Sprites(32), 3, [], tmp_path / "a", callbacks=move, **QUICK)
 
 
+@pytest.mark.slow
 def test_any_function_gets_every_score_and_the_right_kinds():
     checked = disent.evaluate(centroid, DSprites(), train_rows=400, test_rows=200)
     assert list(checked.scores) == list(checked.chance) == score_keys(list(METRICS))
@@ -107,6 +112,7 @@ def error(sample):
     return float(sample.spread.sum())
 
 
+@pytest.mark.slow
 def test_compare_ranks_a_lower_is_better_metric_the_right_way(tmp_path):
     runs = [disent.train(make(beta=b), Sprites(32), 3, [error], tmp_path / str(b), **QUICK) for b in (1, 1000)]
     assert results(runs[0].folder)["about"]["error"]["higher_is_better"] is False

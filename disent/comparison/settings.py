@@ -136,7 +136,9 @@ def _label_keys(distinct: Sequence[Settings], families: list[list[Settings]]) ->
             return key in differing(distinct)
         if key in NAMES:
             return conflicting(distinct, key)
-        if key.endswith(("._target_", ".fingerprint")) or key.startswith(("scored.", "origin.", "data.path")):
+        if key.endswith(("._target_", ".fingerprint", "data.name")) or key.startswith(
+            ("scored.", "origin.", "data.path")
+        ):
             return False
         return any(conflicting(among, key) for among in (families if key.startswith(IMPLIED) else [distinct]))
 

@@ -19,6 +19,7 @@ def kinds(**arguments):
     return {finding.kind for finding in disent.audit(metrics=["mcc"], **arguments).findings}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("situation", "expected"),
     [

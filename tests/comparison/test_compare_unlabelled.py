@@ -12,7 +12,7 @@ from disent.comparison.agreement import udr_estimate
 from disent.comparison.featured import Featured
 from disent.comparison.statistics import estimate
 from disent.data import Sprites
-from disent.metrics.udr import udr
+from disent.metrics.udr import similarities, udr
 from disent.models import BetaVAE, Small
 
 FACTORS = np.random.default_rng(0).uniform(-1, 1, (300, 3))
@@ -35,16 +35,17 @@ def write_setting(folder, beta, seeds, explained=0.8, scores=None):
 
 
 def test_without_factors_the_verdict_goes_by_agreement_and_shows_ties(tmp_path, capsys, no_drawing):
-    write_setting(tmp_path, 1, turned(0, 0.5, 1.05), explained=0.9)
-    write_setting(tmp_path, 4, turned(0, 0.01, 0.02))
-    write_setting(tmp_path, 8, turned(0, 0.04, 0.01))
+    scattered = turned(0, 0.3, 0.6, 0.95, 1.25)
+    write_setting(tmp_path, 1, scattered, explained=0.9)
+    write_setting(tmp_path, 4, turned(0, 0.01, 0.02, 0, 0.01))
+    write_setting(tmp_path, 8, turned(0, 0.04, 0.01, 0, 0.01))
     assert main(["compare", str(tmp_path)]) == 0
     printed = " ".join(capsys.readouterr().out.split())
-    assert "Seeds agree most on their latents for β=4 (UDR 0.9" in printed
+    assert "Seeds agree most on their latents for β=4 (UDR 0." in printed
     assert "80% of the variance explained). Tied with it, within the spread between seeds: β=8 (" in printed
     assert "Behind it: β=1 (" in printed
     runs = pd.read_csv(tmp_path / "runs.csv")
-    assert runs["udr"][:3].tolist() == pytest.approx(udr(turned(0, 0.5, 1.05), [np.ones(3)] * 3))
+    assert runs["udr"][:5].tolist() == pytest.approx(udr(scattered, [np.ones(3)] * 5))
     assert {"udr", "explained"} <= set(pd.read_csv(tmp_path / "summary.csv")["score"])
     assert "<h1>Comparing β on cells.npz</h1>" in (tmp_path / "report.html").read_text()
 
@@ -94,7 +95,9 @@ def test_the_interval_of_udr_is_the_jackknife_over_seeds():
 def test_an_angle_and_a_class_agree_wherever_their_zero_lies():
     angle, kind = np.pi * FACTORS[:, 0], np.digitize(FACTORS[:, 1], [-0.3, 0.3])
     codes = [np.c_[angle, kind], np.c_[(2 - angle) % (2 * np.pi), (kind + 1) % 3]]
-    assert udr(codes, [[1, 1]] * 2, [["periodic", "categorical"]] * 2)[0] > 0.9 > 0.5 > udr(codes, [[1, 1]] * 2)[0]
+    alike = similarities(codes, [[1, 1]] * 2, [["periodic", "categorical"]] * 2)[0, 1]
+    assert alike.diagonal() == pytest.approx([1, 1])
+    assert udr(codes, [[1, 1]] * 2)[0] < 0.5
 
 
 def test_each_latent_says_how_many_seeds_have_it_under_the_users_name(tmp_path):

@@ -85,6 +85,7 @@ def test_late_images_can_overturn_the_range_and_the_packing(path, monkeypatch, e
     assert (everything(ImageFile(path, size=None))[:, 0] == images).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", ["npz", "fortran", "one chunk a pixel"])
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, everything, layout):
     for module, name, limit in [

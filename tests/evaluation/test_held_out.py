@@ -136,6 +136,7 @@ def evaluated(capsys, *arguments):
     return json.loads(capsys.readouterr().out)
 
 
+@pytest.mark.slow
 def test_a_run_its_evaluation_and_its_export_agree(run, tmp_path, capsys):
     logged, again = results(run), evaluated(capsys, "evaluate", run, "--export", tmp_path / "codes.npz")
     assert logged["settings"]["distribution"] == "held_out" and "reconstruction_seen" in logged["diagnostics"]
@@ -146,6 +147,7 @@ def test_a_run_its_evaluation_and_its_export_agree(run, tmp_path, capsys):
     assert "may have seen" in other["notes"][0]
 
 
+@pytest.mark.slow
 def test_a_clean_run_is_scored_on_noisy_sprites_with_its_own_hold_out(run, capsys):
     found = evaluated(capsys, "evaluate", run, "data=sprites", "data.size=32", "data.style=noisy")
     noisy, model = Sprites(32, style="noisy", hold_out=[{"x": [0, 15], "y": [0, 15]}]), disent.load(run)
@@ -171,6 +173,7 @@ def test_refusals(run, capsys, arguments, cause):
     assert cause in refusal(capsys, "evaluate", run, *arguments)
 
 
+@pytest.mark.slow
 def test_runs_scored_on_different_distributions_are_not_pooled(run, tmp_path):
     same = ["data=sprites", "data.size=32", "data.hold_out=[{x:[0,15],y:[0,15]}]", "metrics=[mig,r2]"]
     found = disent.compare(run, train(tmp_path / "seen", *same, "seed=1"))

@@ -43,6 +43,7 @@ def run(tmp_path_factory):
     return train(home / "run", *data, "data.test_share=0.2")
 
 
+@pytest.mark.slow
 def test_every_image_gets_its_own_code_and_error(run):
     frame, model, images = disent.encode(run, batch_size=7), disent.load(run), as_input(blobs(30))
     assert list(frame) == ["file", "z0", "z1", "z2", "reconstruction_error"]

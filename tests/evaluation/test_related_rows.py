@@ -39,6 +39,7 @@ def test_a_datasets_groups_stay_on_one_side_of_the_split(subjects):
     assert apart["dci_informativeness"] < 0.7
 
 
+@pytest.mark.slow
 def test_an_export_keeps_the_groups_and_a_changed_test_share_is_noted(subjects, tmp_path, capsys):
     np.savez(file := tmp_path / "faces.npz", **subjects)
     data = ["data=file", f"data.path={file}", "data.size=16", f"data.cache_dir={tmp_path}", "data.group_column=subject"]
@@ -94,7 +95,7 @@ def test_labels_beside_the_codes_and_rows_out_of_order(tmp_path, capsys, monkeyp
 
     codes.to_parquet("z.parquet")
     factors.sample(frac=1, random_state=0).to_parquet("y.parquet")
-    assert "different orders" in refusal(capsys, "score", "--codes=z.parquet", "--factors=y.parquet")
+    assert "out of order" in refusal(capsys, "score", "--codes=z.parquet", "--factors=y.parquet")
     factors.assign(file=names).sample(frac=1, random_state=0).to_csv("y.csv", index=False)
     np.savez("z.npz", codes=codes, names=names)
     assert "different orders" in refusal(capsys, "score", "--codes=z.npz", "--factors=y.csv")

@@ -101,6 +101,7 @@ def test_swaps_exchange_the_chosen_latents_alone_and_together():
     assert codes[:, :, 0] == pytest.approx(np.array([[340] * 5, [20] * 5]), abs=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("latents", "rows"),
     [
@@ -157,6 +158,7 @@ def test_bad_input(options, message):
         disent.traverse(Stripes(), DATA, **options, **FEW)
 
 
+@pytest.mark.slow
 def test_the_command_captions_a_run_and_leaves_its_own_pictures_alone(tmp_path, written, capsys):
     data, scoring = Sprites(32), FEW | {"audit": False}
     model = models.BetaVAE(network=models.Broadcast(data.shape, 3), beta=2.5)

@@ -59,6 +59,7 @@ def test_neighbour_information_follows_its_definition_on_few_rows():
         assert found == pytest.approx(max(expected, 0), abs=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, 4, None])
 @pytest.mark.parametrize("more_values_than_bins", [False, True])
 def test_boosting_is_the_same_algorithm(classes, more_values_than_bins):

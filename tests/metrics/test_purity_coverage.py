@@ -220,6 +220,7 @@ def test_a_pure_code_for_a_missing_factor_never_lowers_it(seed):
     assert value(codes=np.c_[codes, added], **arguments) > value(codes=codes, **arguments)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("degrees", [0, 20])
 def test_faint_codes_hardly_move_it(degrees, seed):

@@ -252,7 +252,7 @@ class SaveRotation(Callback):
 
 @pytest.mark.slow
 def test_all_ranks_turn_alike(tmp_path):
-    fit(make(), SaveRotation(tmp_path), strategy="ddp_spawn", devices=2)
+    fit(make(), SaveRotation(tmp_path), strategy="ddp_fork", devices=2)
     first, second = (torch.load(tmp_path / f"{rank}.pt", weights_only=True) for rank in (0, 1))
     assert torch.equal(first, second)
     assert not torch.equal(first, torch.eye(3))

@@ -11,6 +11,7 @@ def glimpse(images, centre):
     return gated.glimpse(centre, images=images, filters=models.Gated(images.shape[1:], width=2).encoder.filters)
 
 
+@pytest.mark.slow
 def test_a_glimpse_follows_what_it_is_centred_on():
     torch.manual_seed(0)
     images = torch.rand(1, 2, 64, 128)
@@ -38,6 +39,7 @@ def test_the_quick_cross_entropy_equals_torchs(scale):
         bernoulli(logits, images[:, :1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sides", [(16, 16), (48, 32), (64, 64), (80, 144)])
 def test_fused_training_has_the_values_and_gradients_of_the_plain_formulas(sides):
     """Nothing is fused in float64."""

@@ -50,6 +50,7 @@ def test_each_kind_traverses_and_samples_in_its_own_way():
     assert models.Categorical.kl(torch.tensor(np.log(p) + 3)).item() == pytest.approx(stats.entropy(p, [1 / 3] * 3))
 
 
+@pytest.mark.slow
 def test_a_model_of_every_kind(tmp_path):
     data = Sprites(32)
     model = Mixed(network=models.Broadcast(data.shape, 4))
@@ -67,6 +68,7 @@ def test_a_model_of_every_kind(tmp_path):
     assert (row == 255).tolist() == [False] * 3 + [True] * 6
 
 
+@pytest.mark.slow
 def test_a_model_without_any_kl_is_reported_and_compared(tmp_path, capsys):
     data = Sprites(32)
     for seed in range(3):
@@ -76,10 +78,11 @@ def test_a_model_without_any_kl_is_reported_and_compared(tmp_path, capsys):
     assert results(tmp_path / "0")["diagnostics"]["kl"] is None
     assert not [tag for tag in events(tmp_path / "0").Tags()["scalars"] if "kl" in tag]
     assert main(["evaluate", str(tmp_path / "0")]) == 0
-    assert "2 of 2 latents active, reconstruction" in capsys.readouterr().out
+    assert "2 of its 2 latents are in use" in " ".join(capsys.readouterr().out.split())
     assert "No choice" not in disent.compare(tmp_path).save(tmp_path).read_text()
 
 
+@pytest.mark.slow
 def test_a_subclasss_encode_is_what_is_scored(tmp_path):
     class Centroid(models.VAE):
         def encode(self, images):

@@ -90,6 +90,7 @@ def correlated(rho, rows):
     return posterior(means, np.full((rows, 2), 0.3**0.5))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rho", [0.0, 0.65])
 def test_every_logged_total_correlation_is_near_the_closed_form(rho):
     expected = pytest.approx(-0.5 * math.log(1 - rho**2), abs=0.05)

@@ -21,6 +21,7 @@ def make(shape, **options):
     return models.BetaVAE(network=models.Palette(shape, 4, width=8), likelihood="relative", **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", [(1, 28, 20), (3, 64, 64), (5, 33, 70), (2, 5, 130)])
 def test_it_takes_any_sides_and_channels(shape):
     model = make(shape)

@@ -54,6 +54,7 @@ def test_it_logs_its_losses_and_takes_labelled_batches(tmp_path):
     assert torch.equal(fit.predict(model, labelled())[0], model.encode(next(iter(labelled()))[0]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", [3, 4])  # within an epoch, and at its end
 def test_ckpt_path_goes_on_with_the_schedules_and_the_batches(step, tmp_path):
     def fit(*callbacks, **options):
@@ -134,6 +135,7 @@ def test_early_stopping_on_a_score():
     assert fit.global_step == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("precision", ["bf16-true", "64-true"])
 def test_true_precisions(precision, tmp_path):
     model, scores = make(models.FactorVAE), Scores(SPRITES, ["r2"], **FEW)
@@ -147,6 +149,7 @@ def test_true_precisions(precision, tmp_path):
     assert model.decode(model.encode(labelled().dataset[:2][0])).dtype == torch.float32
 
 
+@pytest.mark.slow
 def test_ddp_spawn_with_both_callbacks(tmp_path):
     model, callbacks = make(models.FactorVAE), [Scores(SPRITES, ["mig"], **FEW), Traversals(SPRITES, tmp_path, **FEW)]
     before = pickle.loads(pickle.dumps(model.state_dict()))
@@ -210,6 +213,7 @@ class Foreign(lightning.LightningModule):
         return torch.optim.Adam(self.parameters())
 
 
+@pytest.mark.slow
 def test_traversals_of_anybodys_module(tmp_path):
     fit = trainer(max_epochs=2, logger=TensorBoardLogger(tmp_path), callbacks=[Traversals(SPRITES, **FEW)])
     fit.fit(Foreign(), DataLoader(torch.utils.data.Subset(SPRITES, range(0, 700_000, 70_000)), 5))

@@ -56,6 +56,7 @@ def trained():
     return fit(0.9 - 0.8 * objects(300, 0)[0], 150, kinds=5)
 
 
+@pytest.mark.slow
 def test_a_frame_turns_clockwise_and_moves_by_pixels():
     template = torch.rand(1, 1, 8, 8)
     frame = Frame(torch.tensor([[3.0, -2.0]]), torch.tensor([4.0]), torch.tensor([math.pi / 2]))
@@ -64,6 +65,7 @@ def test_a_frame_turns_clockwise_and_moves_by_pixels():
     torch.testing.assert_close(frame.crop(placed, lattice(8, 8) / 4), template)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("size", "noise"), [(32, 0), (64, 0.15), (100, 0), (128, 0.15)])
 def test_the_locator_finds_a_disc(size, noise):
     torch.manual_seed(0)
@@ -74,6 +76,7 @@ def test_the_locator_finds_a_disc(size, noise):
     torch.testing.assert_close(found.radius, radii / 2**0.5, atol=0, rtol=0.12)  # a disc's radius of gyration
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", [(1, 28, 28), (3, 48, 80), (1, 130, 70)])
 def test_the_compiled_loops_equal_the_plain_formulas(shape):
     """Nothing is fused in float64, where a warp that needs a gradient gathers, and any other is torch's own."""
@@ -92,6 +95,7 @@ def test_the_compiled_loops_equal_the_plain_formulas(shape):
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=0)
 
 
+@pytest.mark.slow
 def test_faint_kinds_are_not_merged():
     """Heavy noise leaves an object a small part of the pixels' range."""
     images, factors = objects(300, 0)
@@ -101,6 +105,7 @@ def test_faint_kinds_are_not_merged():
     assert sum(np.bincount(factors[kinds == kind, 0].astype(int)).max() for kind in set(kinds)) > 0.9 * 300
 
 
+@pytest.mark.slow
 def test_an_interpolation_turns_a_symmetric_kind_the_short_way(trained):
     start, end = trained.encode(0.9 - 0.8 * draw(regular(3))[None]).numpy().repeat(2, 0)
     start[4], end[4] = 0.05, 2 * math.pi / 3 - 0.05
@@ -150,6 +155,7 @@ def test_the_kls_are_those_of_the_distribution_that_is_sampled(trained):
     torch.testing.assert_close(q.kl_terms, expected, atol=1e-3, rtol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("angle", [True, False])
 def test_the_loss_bounds_the_likelihood_closely(angle):
     """Against the sum over kinds and a fine grid of angles, or of x and y."""
@@ -172,6 +178,7 @@ def test_the_loss_bounds_the_likelihood_closely(angle):
             assert -0.15 < gap < 1  # 200 samples leave a standard error of 0.05
 
 
+@pytest.mark.slow
 def test_tint_and_backdrop_are_latents_and_not_kinds():
     torch.manual_seed(0)
     masks = torch.stack([draw(ARROW, radius=10, angle=angle) for angle in range(100)])
@@ -185,6 +192,7 @@ def test_tint_and_backdrop_are_latents_and_not_kinds():
     assert (model.decode(codes) - images).abs().mean() < 0.01
 
 
+@pytest.mark.slow
 def test_a_content_latent_learns_a_change_of_shape():
     widths = np.linspace(0.4, 0.7, 60)
     boxes = [[(-1, -width), (1, -width), (1, width), (-1, width)] for width in widths]

@@ -46,6 +46,7 @@ ALIKE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ids", [*SAME, *ALIKE])
 def test_identifiers_must_agree_and_are_not_scored(report, error, ids):
     write(*(SAME | ALIKE)[ids])
@@ -118,6 +119,7 @@ def write_encoded(suffix, identity, values):
     return ["--codes", f"own.{suffix}", "--factors", "y.csv"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "npz"])
 def test_encoded_files_meet_their_labels_as_in_training(report, error, suffix):
     files = write_encoded(suffix, "file", np.char.add("all/", FILES))

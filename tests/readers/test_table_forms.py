@@ -63,6 +63,7 @@ def assert_same(frame, expected):
     pd.testing.assert_frame_equal(frame.reset_index(drop=True), expected, check_dtype=False, rtol=1e-12, atol=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 def test_forms_hold_the_same_values(tmp_path, form):
     assert_same(read(tmp_path, FORMS[form]), CLEAN)

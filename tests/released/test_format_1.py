@@ -28,6 +28,7 @@ def copies(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(STORED)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RUNS)
 def test_a_resume_reaches_the_weights_that_the_released_code_did(name):
     before, run = history(Path(name)), Path(name)
@@ -53,6 +54,7 @@ def test_it_scores_and_draws_as_it_did(capsys):
         FactorVAE.load_from_checkpoint("factor/checkpoints/last.ckpt")
 
 
+@pytest.mark.slow
 def test_a_stored_sweep_is_recognised_and_pools_with_new_runs(capsys):
     assert main(["train", "-m", *SWEEP.split(), "model.beta=1,4", "sweep_dir=sweep"]) == 0
     assert "2 already finished" in capsys.readouterr().err

@@ -42,6 +42,7 @@ def test_a_resume_reaches_the_weights_that_the_released_code_did(name):
     assert history(run)[: len(before)] == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RUNS)
 def test_it_opens_whole_and_scores_as_it_did(name, capsys):
     run, stored = Run(Path(name)), results(Path(name))

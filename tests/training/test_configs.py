@@ -18,12 +18,14 @@ def composed(capsys, *overrides):
     return list(yaml.safe_load_all(capsys.readouterr().out))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(file.stem for file in (CONFIGS / "experiment").glob("*.yaml")))
 def test_every_experiment_builds(name, capsys):
     for config in composed(capsys, f"experiment={name}", "seed=0"):
         assert model_of(config).network.shape == (1, 64, 64)
 
 
+@pytest.mark.slow
 def test_a_plain_beta_is_constant_even_over_a_recipe(capsys):
     for overrides in (["model=beta_vae"], ["experiment=quickstart"], ["experiment=quickstart", "model=beta_vae"]):
         (config,) = composed(capsys, *overrides, "model.beta=7")
@@ -48,12 +50,14 @@ def test_the_paper_experiment_is_the_published_protocol(capsys):
         assert not layer.bias.any()
 
 
+@pytest.mark.slow
 def test_the_command_line_narrows_a_presets_sweep(capsys):
     configs = composed(capsys, "experiment=beta_sweep", "seed=5,6")
     pairs = {(config["model"]["beta"], config["seed"]) for config in configs}
     assert pairs == {(beta, seed) for beta in (1, 4, 16, 64) for seed in (5, 6)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

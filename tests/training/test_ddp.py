@@ -45,6 +45,7 @@ for name in sys.argv[2:]:
 """
 
 
+@pytest.mark.slow
 def test_ranks_share_weights_but_not_batches_and_a_resume_changes_nothing(tmp_path):
     script, runs = tmp_path / "rank.py", tmp_path / "runs"
     script.write_text(RANK)

@@ -15,6 +15,7 @@ FAST = ["experiment=fast", "optimizer.basis_every=2", "network.width=8", "log_ev
 MODELS = sorted(file.stem for file in (ROOT / "configs" / "model").glob("*.yaml") if "pose" not in file.stem)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS)
 def test_every_model_trains(model, tmp_path):
     train(tmp_path, *FAST, f"model={model}", "steps=3", "data=sprites", "data.size=32", "metrics=[]")
@@ -23,6 +24,7 @@ def test_every_model_trains(model, tmp_path):
     assert all(map(math.isfinite, losses))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [["model=factor_vae"], ["data=color_dsprites", "trainer.precision=bf16-mixed"]])
 def test_an_extended_run_equals_an_unbroken_one(options, tmp_path):
     options = [*FAST, *options, "+lr.steps=7", "+model.warmup.steps=7"]
@@ -35,6 +37,7 @@ def test_an_extended_run_equals_an_unbroken_one(options, tmp_path):
     assert saved["optimizer_states"][0]["state"][0]["step"] == 7
 
 
+@pytest.mark.slow
 def test_it_learns_where_sprites_are_within_seconds(tmp_path):
     train(tmp_path, "experiment=fast", "data=sprites", "data.size=32", "network.width=32", "steps=250", "batch_size=16")
     sprites = Sprites(size=32)

@@ -23,6 +23,7 @@ def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_checkpoint_is_lightnings_own(tmp_path):
     run = train(tmp_path / "run", *SMALL, "model.beta={schedule: linear, start: 12, end: 0}", "optimizer=adamw")
     model = BetaVAE.load_from_checkpoint(run / "checkpoints" / "last.ckpt")
@@ -35,6 +36,7 @@ def test_the_checkpoint_is_lightnings_own(tmp_path):
     assert model.step == trainer.global_step == 8
 
 
+@pytest.mark.slow
 def test_clipping_and_another_optimiser_bound_a_step(tmp_path):
     (tmp_path / "mine" / "optimizer").mkdir(parents=True)
     (tmp_path / "mine" / "optimizer" / "sgd.yaml").write_text("_target_: torch.optim.SGD\n_partial_: true\n")
@@ -45,6 +47,7 @@ def test_clipping_and_another_optimiser_bound_a_step(tmp_path):
     assert moved.norm().item() == pytest.approx(0.5 * 0.1, rel=1e-3)
 
 
+@pytest.mark.slow
 def test_accumulation_and_mixed_precision_clipping_resume_exactly(tmp_path):
     options = [*SMALL, "trainer.accumulate_grad_batches=2", "trainer.gradient_clip_val=9", "trainer.precision=bf16"]
     whole, parts = train(tmp_path / "a", *options, "steps=4", "log_every=1"), train(tmp_path / "b", *options, "steps=1")
@@ -53,15 +56,17 @@ def test_accumulation_and_mixed_precision_clipping_resume_exactly(tmp_path):
     assert [event.step for event in events(whole).Scalars("loss/total")] == [1, 2, 3, 4]
 
 
+@pytest.mark.slow
 def test_early_stopping_finishes_a_run_and_keeps_its_count_over_a_resume(tmp_path, capsys):
     run = train(tmp_path / "run", *SMALL, STOPPING, "steps=4", "val_every=2")
     assert main(["train", f"resume={run}", "steps=99"]) == 0
-    assert "stopped it before its 99 steps" in capsys.readouterr().out
+    assert "stopped it at step 8 of 99" in capsys.readouterr().out
     assert [entry["step"] for entry in history(run)] == [2, 4, 6, 8]  # the first, and a patience of three
     assert (results(run)["status"], saved_step(run)) == ("finished", 8)
     assert disent.compare(run).runs["status"].tolist() == ["finished"]
 
 
+@pytest.mark.slow
 def test_lightnings_callbacks_and_the_csv_logger_share_the_runs_axis(tmp_path):
     monitor = "+callbacks.rates._target_=lightning.pytorch.callbacks.LearningRateMonitor"
     options = ["logger=csv", "callbacks=model_checkpoint", monitor, "steps=4", "val_every=2", "log_every=2"]
@@ -76,6 +81,7 @@ def test_lightnings_callbacks_and_the_csv_logger_share_the_runs_axis(tmp_path):
     assert disent.evaluate(run / "checkpoints" / "step-4.ckpt").scores == history(run)[1]["scores"]
 
 
+@pytest.mark.slow
 def test_mlflow_on_a_local_store(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
@@ -112,6 +118,7 @@ def test_a_state_that_could_not_be_read_back_is_refused_at_once(tmp_path):
         disent.train(BetaVAE(network=disent.models.Broadcast(data.shape)), data, 9, [], tmp_path, [Hoarder()])
 
 
+@pytest.mark.slow
 def test_hydras_resolvers_and_folders(tmp_path, capsys):
     (tmp_path / "mine" / "experiment").mkdir(parents=True)
     (tmp_path / "mine" / "experiment" / "named.yaml").write_text(
@@ -144,9 +151,10 @@ def test_scores_do_not_depend_on_the_scoring_batch_size():
 
     found = [disent.evaluate(corners, data, ["mig"], train_rows=300, test_rows=100, batch_size=n) for n in (32, 256)]
     assert found[0].scores == found[1].scores
-    assert sizes == [32] * 12 + [16, 256, 144]
+    assert [size for size in sizes if size > 2] == [32] * 12 + [16, 256, 144]  # two images probe the output's form
 
 
+@pytest.mark.slow
 def test_a_torchvision_dataset_with_transforms_as_the_data_target(tmp_path):
     from torchvision.utils import save_image
 

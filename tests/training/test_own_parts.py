@@ -17,7 +17,7 @@ from disent import DisentError
 from disent.callbacks import Scores, Traversals
 from disent.cli import main
 from disent.data import Sprites, TorchDataset
-from disent.models import BetaVAE
+from disent.models import BetaVAE, Small
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 FEW = {"train_rows": 40, "test_rows": 20}
@@ -28,6 +28,7 @@ def run(model, folder, steps=2, **options):
     return disent.train(model, SPRITES, steps, ["mig"], folder, **quick | options)
 
 
+@pytest.mark.slow
 def test_a_resume_needs_the_same_schedules_and_outlives_a_late_ctrl_c(tmp_path):
     given = {"beta": {"schedule": "linear", "start": 9, "end": 1}, "warmup": 0.5}
     press = LambdaCallback(on_validation_start=lambda *_: signal.raise_signal(signal.SIGINT))
@@ -48,6 +49,7 @@ class OnPlateau(BetaVAE):
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "monitor": "validation/loss"}}
 
 
+@pytest.mark.slow
 def test_a_plateau_scheduler_resumes_exactly(tmp_path):
     whole = run(make(OnPlateau), tmp_path / "whole", 3, val_every=1)
     run(make(OnPlateau), tmp_path / "parts", 2, val_every=1)
@@ -56,9 +58,10 @@ def test_a_plateau_scheduler_resumes_exactly(tmp_path):
     assert same(whole.model.state_dict(), parts.model.state_dict())
 
 
+@pytest.mark.slow
 def test_a_second_scores_and_traversals_keep_apart_from_the_runs(tmp_path):
     own = Scores(Sprites(32, fixed={"shape": 0}), ["mig"], **FEW)
-    done = run(make(), tmp_path, callbacks=[own, Traversals(own)], profiler="simple")
+    done = run(make(), tmp_path, callbacks=[own, Traversals(own)], profiler="simple", val_every=2)
     assert own.report.scores["mig"] != done.scores["mig"]
     for tag, value in [("metrics/mig", done.scores["mig"]), ("metrics_2/mig", own.report.scores["mig"])]:
         assert [event.value for event in events(tmp_path).Scalars(tag)] == pytest.approx([value])
@@ -66,9 +69,15 @@ def test_a_second_scores_and_traversals_keep_apart_from_the_runs(tmp_path):
     assert "training_step" in (tmp_path / "fit-profile.txt").read_text()
 
 
+class Normalised(Small):
+    def __init__(self, shape, latents=3):
+        super().__init__(shape, latents)
+        self.encoder = torch.nn.Sequential(torch.nn.BatchNorm2d(1), self.encoder)
+
+
 def test_a_run_keeps_its_own_weights_and_a_frozen_layer_stays_frozen(tmp_path):
-    model, norm = make(lr=0.02), torch.nn.BatchNorm2d(1).eval()
-    model.network.encoder = torch.nn.Sequential(norm, model.network.encoder)
+    model = BetaVAE(network=Normalised(SPRITES.shape), lr=0.02)
+    norm = model.network.encoder[0].eval()
     first = run(model, tmp_path / "first")
     assert norm.running_mean == 0
     assert run(model, tmp_path / "second").scores != first.scores == disent.evaluate(first).scores
@@ -76,6 +85,7 @@ def test_a_run_keeps_its_own_weights_and_a_frozen_layer_stays_frozen(tmp_path):
         disent.evaluate(first, TensorDataset(255 * SPRITES.render(rows := SPRITES.examples(60)), torch.tensor(rows)))
 
 
+@pytest.mark.slow
 def test_a_monitor_that_does_not_exist_is_named(tmp_path):
     with pytest.raises(DisentError, match="val_loss"):
         run(make(), tmp_path, callbacks=ModelCheckpoint(monitor="val_loss"))
@@ -95,6 +105,7 @@ def test_manual_optimisation_moves_the_schedules():
     assert model.beta(model.step) == 4
 
 
+@pytest.mark.slow
 def test_an_assigned_rate_is_used_and_saved_and_the_command_scores_the_checkpoint(tmp_path, capsys):
     model, fit, file = make(), trainer(max_steps=1), tmp_path / "plain.ckpt"
     model.lr = 0.03

@@ -28,6 +28,7 @@ def study(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", RUNS)
 def test_an_extended_run_equals_an_unbroken_one(model, study, tmp_path):
     before = weights(train(tmp_path, f"model={model}", *DATA, *RUNS[model], "steps=2", "metrics=[]"))
@@ -36,6 +37,7 @@ def test_an_extended_run_equals_an_unbroken_one(model, study, tmp_path):
     assert not same(before, weights(tmp_path))
 
 
+@pytest.mark.slow
 def test_reports_say_what_the_latents_are_and_leave_out_a_kl_that_there_is_not(study):
     joint, qlae = results(study / "joint_vae"), results(study / "qlae")
     assert [latent["name"] for latent in joint["latents"]] == ["z0", "z1", "c0"]
@@ -51,6 +53,7 @@ def test_data_without_pairs_is_refused_before_anything_is_written(tmp_path, caps
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_pairs_from_groups_in_python(tmp_path):
     class Recording(models.AdaGVAE):
         def forward(self, images, partners):
@@ -64,6 +67,7 @@ def test_pairs_from_groups_in_python(tmp_path):
     assert set(seen) == {0.125}
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 def test_in_a_plain_trainer_the_data_module_asks_the_model_for_its_pairs():
     def fit(**options):

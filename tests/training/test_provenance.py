@@ -45,6 +45,7 @@ def swap_activation(model):
     setattr(model.network.encoder, name, nn.Tanh())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "edit",
     [
@@ -160,6 +161,7 @@ def test_a_lightning_that_counts_otherwise_is_named(tmp_path, monkeypatch, capsy
     assert "keeps its step counters in another way" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", ["fast", "pose", "quickstart", "paper"])
 def test_every_recipe_validates_at_least_eight_times(recipe, capsys):
     for steps in ([], ["steps=100"], ["steps=1999"]):

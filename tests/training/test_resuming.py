@@ -7,13 +7,13 @@ import torch
 from support import events, history, refusal, results, same, saved_step, start, tiny, train, wait_until, weights
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
-from disent.callbacks import Traversals
 from disent.cli import main
 from disent.runs.claiming import locked
 from disent.runs.folder import Run
 from disent.runs.logger import RunLogger
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -30,12 +30,14 @@ def test_an_extended_run_equals_an_unbroken_one(options, tmp_path):
     assert [entry["step"] for entry in history(extended)] == [2, 5]
 
 
+@pytest.mark.slow
 def test_extending_does_not_stretch_a_schedule(tmp_path):
     train(tmp_path, "model.beta={schedule: linear, start: 9, end: 1}", "steps=4", "log_every=1")
     assert main(["train", f"resume={tmp_path}", "steps=6"]) == 0
     assert [event.value for event in events(tmp_path).Scalars("weights/beta")] == [9, 7, 5, 3, 1, 1]
 
 
+@pytest.mark.slow
 def test_signals_save_and_a_kill_loses_nothing_but_time(tmp_path):
     options = tiny("model=factor_vae", "steps=100000", "val_every=100000", "checkpoint_every=7", "log_every=1")
     broken = tmp_path / "broken"
@@ -57,6 +59,7 @@ def test_signals_save_and_a_kill_loses_nothing_but_time(tmp_path):
     assert not list(broken.rglob("*.partial"))
 
 
+@pytest.mark.slow
 def test_tensorboard_forgets_the_steps_that_a_kill_lost(tmp_path):
     train(tmp_path, "steps=3", "log_every=1")
     for file in tmp_path.glob("events.*"):
@@ -72,6 +75,7 @@ def test_tensorboard_forgets_the_steps_that_a_kill_lost(tmp_path):
     assert [event.step for event in served.Tensors("loss/kl")] == [1, 2, 3, 4, 5, 6]
 
 
+@pytest.mark.slow
 def test_damaged_results_are_made_anew(tmp_path):
     before = results(train(tmp_path))
     (tmp_path / "results.json").write_text('{"format": 1, "sta')
@@ -80,6 +84,7 @@ def test_damaged_results_are_made_anew(tmp_path):
     assert len(history(tmp_path)) == 1
 
 
+@pytest.mark.slow
 def test_a_truncated_history_does_not_block_a_resume(tmp_path):
     whole = train(tmp_path / "whole", "steps=9")
     run = train(tmp_path / "run")
@@ -90,6 +95,7 @@ def test_a_truncated_history_does_not_block_a_resume(tmp_path):
     assert (run / "history.damaged").exists()
 
 
+@pytest.mark.slow
 def test_a_changed_data_file_is_not_taken_for_the_runs_own(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("DISENT_CACHE", str(tmp_path / "cache"))
 
@@ -113,17 +119,18 @@ def test_a_changed_data_file_is_not_taken_for_the_runs_own(tmp_path, monkeypatch
         assert cause in capsys.readouterr().err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", [3, 6])
 def test_a_validation_that_was_cut_short_is_made_up(step, tmp_path, monkeypatch):
-    draw = Traversals.evaluate
+    write = Run.write_history
 
-    def crash(self, trainer, model):
-        if model.step == step:
+    def crash(self, validations):
+        if validations and validations[-1].step == step:
             raise OSError("the disk is full")
-        draw(self, trainer, model)
+        write(self, validations)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Traversals, "evaluate", crash)
+        patch.setattr(Run, "write_history", crash)
         assert main(["train", *tiny("val_every=3"), f"run_dir={tmp_path}"]) == 1
     assert saved_step(tmp_path) == step
     assert main(["train", f"resume={tmp_path}"]) == 0
@@ -132,6 +139,7 @@ def test_a_validation_that_was_cut_short_is_made_up(step, tmp_path, monkeypatch)
     assert (results(tmp_path)["status"], saved_step(tmp_path)) == ("finished", 6)
 
 
+@pytest.mark.slow
 def test_what_cannot_be_resumed_is_refused(tmp_path, capsys):
     run = Run(train(tmp_path / "run"))
     resume = ["train", f"resume={run.folder}"]
@@ -157,6 +165,7 @@ class Trap:
         return open, (str(self.path), "w")
 
 
+@pytest.mark.slow
 def test_damaged_foreign_and_newer_files_are_refused(tmp_path, capsys):
     run = Run(train(tmp_path / "run"))
     whole, content = run.checkpoint.read_bytes(), torch.load(run.checkpoint, weights_only=True)

@@ -18,7 +18,15 @@ from disent.training.composing import CONFIGS
 
 SCORES = ["beta_vae_score", "factor_vae_score", "mig", "dci_disentanglement", "dci_completeness", "dci_informativeness"]
 SCORES += ["mcc_pearson", "mcc_spearman", "r2", "purity", "coverage", "purity_coverage"]
-PICTURES = {"grid.png", "animation.gif", "reconstructions.png", "samples.png", "heat_map.png"}
+PICTURES = {
+    "grid.png",
+    "animation.gif",
+    "reconstructions.png",
+    "samples.png",
+    "heat_map.png",
+    "extremes.png",
+    "map.png",
+}
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +41,7 @@ def run(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_everything_shares_one_axis_of_batches(run):
     log = events(run)
     assert results(run)["step"] == saved_step(run) == 10
@@ -64,6 +73,7 @@ def test_the_animation_reaches_tensorboard_as_a_gif(run):
     assert picture.n_frames > 1
 
 
+@pytest.mark.slow
 def test_hparams_have_the_same_keys_and_types_for_every_model(run, tmp_path):
     def columns(folder):
         content = events(folder).PluginTagToContent("hparams")["_hparams_/experiment"]
@@ -75,6 +85,7 @@ def test_hparams_have_the_same_keys_and_types_for_every_model(run, tmp_path):
     assert {"model", "beta", "gamma", "seed"} <= set(columns(run))
 
 
+@pytest.mark.slow
 def test_evaluate_repeats_the_logged_scores_and_exports_what_score_reads(run, tmp_path, capsys):
     alone = shutil.copy(run / "checkpoints" / "last.ckpt", tmp_path / "alone.ckpt")
     export = tmp_path / "codes.npz"
@@ -88,6 +99,7 @@ def test_evaluate_repeats_the_logged_scores_and_exports_what_score_reads(run, tm
     assert "new .npz" in refusal(capsys, "evaluate", run, "--export", export)
 
 
+@pytest.mark.slow
 def test_exact_scores_come_from_interventions(run, capsys):
     assert main(["evaluate", str(run), "--exact", "--json", "--no-audit", "--metrics", "beta_vae,mig"]) == 0
     printed = json.loads(capsys.readouterr().out)
@@ -95,6 +107,7 @@ def test_exact_scores_come_from_interventions(run, capsys):
     assert list(printed["scores"]) == ["beta_vae_score", "mig"]
 
 
+@pytest.mark.slow
 def test_interventions_through_images_match_interventions_on_factors():
     class Oracle(disent.models.VAE):
         """It reads x and y off the picture, and is blind to the shape."""
@@ -132,31 +145,35 @@ def test_an_existing_run_is_never_overwritten(run, capsys):
     assert before == {file: file.read_bytes() for file in run.rglob("*") if file.is_file()}
 
 
+@pytest.mark.slow
 def test_printed_paths_paste_back_and_seed_zero_is_a_seed(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     folders = []
     for extra in (["seed=0"], ["seed=0", "run_dir=my runs/β=4, (it's) new"], ["seed=1"]):
         assert main(["train", *tiny(*extra)]) == 0
-        line = [line for line in capsys.readouterr().out.splitlines() if line.startswith("Run:")][-1]
-        folders.append(shlex.split(line)[1])
+        line = [line for line in capsys.readouterr().out.splitlines() if line.startswith("Explore:")][-1]
+        folders.append(shlex.split(line)[-1])
         assert main(["train", f"resume={folders[-1]}"]) == 0
     assert "=" not in folders[0]
     assert same(weights(folders[0]), weights(folders[1]))
     assert not same(weights(folders[0]), weights(folders[2]))
 
 
+@pytest.mark.slow
 def test_validation_does_not_change_the_weights(tmp_path):
     often = train(tmp_path / "often", "data=noisy_dsprites", "val_every=3", "metrics=[mig,beta_vae]")
     never = train(tmp_path / "never", "data=noisy_dsprites", "metrics=[]")
     assert same(weights(often), weights(never))
 
 
+@pytest.mark.slow
 def test_factor_vae_without_gamma_is_a_vae(tmp_path):
     plain = weights(train(tmp_path / "vae", "model=vae"))
     factor = weights(train(tmp_path / "factor", "model=factor_vae", "model.gamma=0"))
     assert same(plain, {key: value for key, value in factor.items() if not key.startswith("discriminator")})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(file.stem for file in (CONFIGS / "model").glob("*.yaml")))
 def test_every_model_learns(name, tmp_path):
     train(
@@ -166,6 +183,7 @@ def test_every_model_learns(name, tmp_path):
     assert sum(losses[-5:]) < 0.95 * sum(losses[:5])
 
 
+@pytest.mark.slow
 def test_scores_say_which_distribution_they_were_taken_on(tmp_path, capsys):
     train(tmp_path, "data.correlate=[[x,y,0.95]]", "scoring.train_rows=600", "scoring.exclude=[shape]")
     assert "shape" not in results(tmp_path)["per_factor"]["mig"]
@@ -187,9 +205,10 @@ def test_a_loss_that_is_not_finite_ends_the_run_and_keeps_the_last_good_checkpoi
     assert disent.load(tmp_path)(torch.zeros(2, 1, 64, 64)).isfinite()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("audited", [False, True])
 def test_a_collapsed_run_says_so_once_with_or_without_an_audit(audited, tmp_path, capsys):
     run = train(tmp_path / "run", "steps=1", f"scoring.audit={audited}")
     closing = " ".join(capsys.readouterr().out.split())
     assert results(run)["diagnostics"]["kl"] < 1
-    assert closing.count("posterior has collapsed") == closing.count("ry a smaller beta") == 1
+    assert (closing.count("worse than PCA"), closing.count("posterior has collapsed")) == (1, audited)

@@ -49,9 +49,9 @@ def draw(shape: Tensor, scale: Tensor, angle: Tensor, centre: Tensor, size: int)
     centre, scale = centre * zoom, scale * zoom
     corner = (centre - REACH * zoom - 0.5).ceil()  # (n, 2)
     pixels = torch.arange(width, device=device)
-    dx, dy = ((corner + 0.5 - centre)[..., None] + pixels).unbind(1)  # (n, width) each
-    cos, sin = ((f(angle) / scale)[:, None] for f in (torch.cos, torch.sin))
-    terms = torch.stack([dx * cos, dy * sin, dx * sin, dy * cos])
+    offsets = (corner + 0.5 - centre).T[..., None] + pixels  # (2, n, width), in x and y
+    cos, sin = angle.cos(), angle.sin()
+    terms = ((torch.stack([cos, sin, sin, cos]) / scale).view(2, 2, n, 1) * offsets).flatten(0, 1).contiguous()
     paint = _paint_on_cpu if device.type == "cpu" else _paint
     return paint(shape.int() * _CELLS, terms, corner.long(), size).view(n, 1, size, size)
 

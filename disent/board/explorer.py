@@ -100,7 +100,7 @@ class Explorer:
 
     def map(self) -> dict[str, Any]:
         """The examples' `codes` as (latents, examples), their `factors`, and images along each active latent."""
-        codes, active = self.pool.codes.T, np.flatnonzero(self.pool.active) if self.examples else []
+        codes, active = self.pool.codes.T, np.flatnonzero(self.pool.active).tolist() if self.examples else []
         strips = {column: self._strips(column) for column in active}
         shown = {int(example) for own in strips.values() for rows in own for example in rows}
         images = {example: self.example(example) for example in sorted(shown)}  # in order, to draw each block once
@@ -166,7 +166,7 @@ def _named_classes(values: np.ndarray, codes: np.ndarray, factor: Mapping[str, A
     for value in values:
         counts = np.bincount(factor["classes"][codes == value], minlength=1) if factor else np.zeros(1)
         if factor and 2 * counts.max() > counts.sum():
-            named.append((counts.argmax(), value, f"{factor['labels'][counts.argmax()]} ({value:g})"))
+            named.append((float(counts.argmax()), value, f"{factor['labels'][counts.argmax()]} ({value:g})"))
         else:
             named.append((np.inf, value, f"{value:g}"))
     _, ordered, labels = zip(*sorted(named), strict=True)

@@ -1,6 +1,7 @@
 """A run's checkpoint as an `Explorer`. Opening a folder of strangers' runs must import nothing and fetch nothing."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -43,7 +44,7 @@ def open_explorer(run: Run, config_dir: str | None) -> Explorer:
     if recorded:  # the sliders then say what the pictures say
         pool.kl = np.array(recorded.diagnostics.kl_per_latent)
     if not attribution and dataset.factor_names and opened.config["metrics"]:  # between validations, or an older run
-        factors = {"factors": dataset.factors(examples.items), "factor_names": dataset.factor_names}
+        factors: dict[str, Any] = {"factors": dataset.factors(examples.items), "factor_names": dataset.factor_names}
         sample = make_sample(
             codes=pool.codes, **factors, kinds=dataset.kinds, exclude=opened.config["scoring"]["exclude"]
         )

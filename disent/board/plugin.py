@@ -112,7 +112,7 @@ def _named_folders(logdir_spec: str) -> dict[str, str]:
     >>> _named_folders("new:runs/a,/old/b:c")
     {'new': 'runs/a', '/old/b:c': '/old/b:c'}
     """
-    folders = {}
+    folders: dict[str, str] = {}
     for part in filter(None, logdir_spec.split(",")):
         name, _, path = part.partition(":")
         folders |= {name: path} if path and part[0] != "/" and not os.path.splitdrive(part)[0] else {part: part}

@@ -7,7 +7,7 @@ disent encode runs/x new_photos/ --out codes.npz   others, prepared as the run's
 import argparse
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -54,7 +54,8 @@ def run(args: argparse.Namespace) -> None:
             if suffix == ".parquet":
                 frame.to_parquet(file, index=False)
             else:
-                codes, identity = frame.iloc[:, 1:-1], {f"{frame.columns[0]}s": np.array(frame.iloc[:, 0].tolist())}
+                codes = frame.iloc[:, 1:-1]
+                identity: dict[str, Any] = {f"{frame.columns[0]}s": np.array(frame.iloc[:, 0].tolist())}
                 np.savez(file, codes=codes, code_names=list(codes.columns), **identity, **{ERROR: frame[ERROR]})
     say(
         f"Wrote {pasteable(out)}: for {count(len(frame), 'image')} in order, the {frame.columns[0]}, "

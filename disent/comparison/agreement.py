@@ -60,5 +60,5 @@ def _read(record: Record) -> tuple[np.ndarray, np.ndarray, list[str], list[str]]
     latents = record.results.latents if record.results else []
     names, kinds = [one.name for one in latents], [one.kind for one in latents]
     if len(latents) != len(kl):  # older runs did not describe them
-        names, kinds = numbered("z", len(kl)), ["continuous"] * len(kl)
+        names, kinds = list(numbered("z", len(kl))), ["continuous"] * len(kl)
     return codes, np.where(np.isnan(kl), np.ptp(codes, axis=0) > 0, kl), names, kinds

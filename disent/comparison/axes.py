@@ -49,7 +49,8 @@ def _axis(study: Study, key: str) -> Axis:
             settings = _as_beta_vae(group.settings) if key == "model.beta" else group.settings
             lines[tuple(map(settings.get, others))].append((x, group))
     swept = [sorted(line, key=lambda point: point[0]) for line in lines.values() if len({x for x, _ in line}) > 1]
-    return Axis(key, {study.labeller.label(line[-1][1].settings, without=key): line for line in swept})
+    unnamed = "the rest" if len(swept) > 1 else ""
+    return Axis(key, {study.labeller.label(line[-1][1].settings, without=key) or unnamed: line for line in swept})
 
 
 def _as_beta_vae(settings: Settings) -> Settings:

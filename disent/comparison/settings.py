@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from disent.runs.settings import ADDED
 from disent.runs.settings import settings as deciding
 from disent.runs.title import WEIGHTS, data_title
 from disent.utils.text import printable
@@ -51,6 +52,16 @@ def read_settings(config: Mapping[str, Any]) -> Settings:
         for key, value in flat.items()
         if key not in POOLED and not key.startswith("network.discriminator.")
     }
+
+
+def spell_out_defaults(several: Sequence[Settings]) -> None:
+    """A newer key's default is left out, so that older runs pool. Put it back where a like run has another value."""
+    for key, default in ADDED.items():
+        owner = f"{key.partition('.')[0]}.name"
+        owners = {settings.get(owner) for settings in several if key in settings}
+        for settings in several:
+            if settings.get(owner) in owners:
+                settings.setdefault(key, as_value(default))
 
 
 def as_value(value: Any) -> Value:

@@ -11,7 +11,17 @@ from disent.auditing.findings import listed
 from disent.comparison.agreement import add_agreement, udr_estimate
 from disent.comparison.names import setting_title, split_labels
 from disent.comparison.records import DIAGNOSTICS, Record
-from disent.comparison.settings import ORIGIN, Labeller, Settings, all_keys, conflicting, differing, short_name, show
+from disent.comparison.settings import (
+    ORIGIN,
+    Labeller,
+    Settings,
+    all_keys,
+    conflicting,
+    differing,
+    short_name,
+    show,
+    spell_out_defaults,
+)
 from disent.comparison.statistics import Estimate, estimate
 from disent.comparison.text import decimal, interval, shorten
 from disent.errors import DisentError, unknown
@@ -70,6 +80,7 @@ class Study:
         # Runs of format 1 do not describe their scores, so they take the word of any that does.
         self._about = {key: facts for record in self.records for key, facts in record.about.items()}
         _separate_samples(self.records)
+        spell_out_defaults([record.settings for record in self.records])
         members: dict[frozenset, list[Record]] = defaultdict(list)
         for record in self.records:
             if record.seed is not None and record.settings:

@@ -36,7 +36,7 @@ def along(latent: Latent, codes: np.ndarray) -> list[tuple[str, np.ndarray]]:
 
 def leading(pool: Pool) -> list[int]:
     """The columns of the two latents with the most KL, or else variance. Classes make a poor axis and come last."""
-    classes = [latent.kind == "categorical" for latent in pool.latents]
+    classes = np.array([latent.kind == "categorical" for latent in pool.latents])
     order = np.lexsort([-pool.codes.var(axis=0), -np.nan_to_num(pool.kl), classes, ~pool.active])
     return sorted(np.resize(order, 2).tolist())
 

@@ -42,7 +42,7 @@ class Attribution:
     @cached_property
     def by(self) -> dict[int, tuple[int, int]]:
         """The codes that mainly follow a factor j, but differently in each class of a factor k: code -> (j, k)."""
-        main, found = self._credit(self.alone).argmax(axis=1), {}
+        main, found = self._credit(self.alone).argmax(axis=1), dict[int, tuple[int, int]]()
         for j, k in sorted(self.coarser):
             for code in np.flatnonzero((main == j) & (self.joint[j, k] >= NAMED)).tolist():
                 if code not in found or self.joint[j, k][code] > self.joint[found[code]][code]:

@@ -51,7 +51,7 @@ def cross_entropy(logits: ndarray, images: ndarray, result: ndarray) -> None:
         for j in range(len(xs)):
             part = _add(part, (xs[j] if xs[j] > 0 else _ZERO) - xs[j] * targets[j])
             products[j] *= _ONE + _exp(-min(abs(xs[j]), _FLOOR))
-        total += part
+        total += float(part)
     for product in products:
         total += np.log(product)
     result[()] = total

@@ -11,8 +11,8 @@ _BOOKKEEPING = (
     *("trainer.enable_progress_bar", "trainer.enable_model_summary", "trainer.num_sanity_val_steps"),
 )
 # Keys that older runs lack, with the value that does what those runs did.
-_ADDED: dict[str, Any] = {"model.align": False, "data.fit": "stretch", "data.alpha": True, "data.renderer_version": 1}
-_ADDED |= {"data.axes": None, "data.folder_factors": None}
+ADDED: dict[str, Any] = {"model.align": False, "data.fit": "stretch", "data.alpha": True, "data.renderer_version": 1}
+ADDED |= {"data.axes": None, "data.folder_factors": None}
 
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -33,7 +33,7 @@ def settings(config: Mapping[str, Any]) -> dict[str, Any]:
     if any(target.endswith("EarlyStopping") or not target.startswith(("lightning.", "disent.")) for target in targets):
         flat["val_every"] = config.get("val_every")
     elsewhere = set(_BOOKKEEPING) - {"val_every"}
-    return {key: value for key, value in flat.items() if key not in elsewhere and _ADDED.get(key, ...) != value}
+    return {key: value for key, value in flat.items() if key not in elsewhere and ADDED.get(key, ...) != value}
 
 
 def same_data(recorded: str | None, found: str | None) -> bool:
@@ -50,7 +50,7 @@ def differences(then: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, tu
     first, second = settings(then), settings(now)
     keys = sorted(first | second, key=lambda key: key.count("."))
     return {
-        key: (first.get(key, _ADDED.get(key)), second.get(key, _ADDED.get(key)))
+        key: (first.get(key, ADDED.get(key)), second.get(key, ADDED.get(key)))
         for key in keys
         if first.get(key) != second.get(key)
     }

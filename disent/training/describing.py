@@ -46,7 +46,7 @@ def _presets(group: str) -> Iterator[dict[str, Any]]:
     for preset in sorted(files.values(), key=lambda preset: "defaults" in preset):
         parents = [name for name in preset.pop("defaults", []) if name != "_self_"]
         if all(isinstance(name, str) and name in files for name in parents):
-            yield {key: value for part in [*map(files.get, parents), preset] for key, value in part.items()}
+            yield {key: value for part in [*map(files.__getitem__, parents), preset] for key, value in part.items()}
 
 
 def require_same(config: Config, model: Autoencoder, dataset: Dataset) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, cast
 
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -29,7 +30,7 @@ def other_data(run: Path, arguments: Sequence[str], config_dir: Path | None) -> 
     try:
         if names := [str(override.input_line) for override in overrides if override.key_or_group == "data"]:
             with session(config_dir if config_dir and config_dir.is_dir() else None):
-                spec = OmegaConf.to_container(compose_one(names[-1:]).data, resolve=True)
+                spec = cast("dict[str, Any]", OmegaConf.to_container(compose_one(names[-1:]).data, resolve=True))
             spec |= {key: own[key] for key in _DISTRIBUTION if key in own and key in spec}
         config = OmegaConf.create({key: value for key, value in spec.items() if key != "fingerprint"})
         for override in overrides:
@@ -37,5 +38,4 @@ def other_data(run: Path, arguments: Sequence[str], config_dir: Path | None) -> 
                 OmegaConf.update(config, key, override.value())
     except OmegaConfBaseException as error:
         raise DisentError(f"cannot change the data's {error.full_key}: {str(error).splitlines()[0]}") from error
-    spec = OmegaConf.to_container(config)
-    return build_dataset(spec)
+    return build_dataset(cast("dict[str, Any]", OmegaConf.to_container(config)))

@@ -53,6 +53,7 @@ def study_with(folder, *changes):
             ["data=cells.npz", "data=faces.npz"],
         ),
         ([{}, {"origin": origin_of(config(), 100, "aligned")}], ["default", "origin=aligned"]),
+        ([{}, {"model": model(beta=4, align=True)}], ["align=false", "align=true"]),
         ([{}, {"extra": True}], ["default", "extra=true"]),
         ([{"beta": 1}, {"model": model(beta=2, _target_="moved.BetaVAE"), "newer_key": 0}], ["β=1", "β=2"]),
         ([{"beta": 4}, {"beta": "4"}], ["β=4", "β=4 #2"]),

@@ -15,7 +15,7 @@ SIDE = 64  # pixels
 _SKY, _FLOOR, _WALL, _OBJECT = range(4)
 _SKY_COLOR = np.array([153, 226, 249]) / 255
 _RAYS = 3 * SIDE  # along each side
-_UP = np.float32([[0], [1], [0]])
+_UP = np.array([[0], [1], [0]], np.float32)
 _LEVEL = np.s_[::2]  # x and z
 
 
@@ -76,7 +76,7 @@ class View:
         """(8, 64, 64): the sky, the gloss, the light on floor, wall and object, and how far each exceeds white."""
         room, solid, layers = self.room, _Solid(self.room, shape, scale), self.empty.copy()
         shadow = self.floor[self.to_spot.hitting(solid)[0]]
-        layers[:, shadow] = _layers(_FLOOR, np.float32([room.ambient]), np.float32(0))
+        layers[:, shadow] = _layers(_FLOOR, np.full(1, room.ambient, np.float32), np.zeros((), np.float32))
 
         hit, points = self.sight.hitting(solid)
         lamp, spot, facing = self._light(points, solid.normals(points))

@@ -2,6 +2,7 @@
 
 from contextlib import AbstractContextManager, nullcontext
 from itertools import pairwise
+from typing import cast
 
 import torch
 from torch import nn
@@ -23,7 +24,7 @@ class Network(nn.Module, Component):
 
     def __init__(self, shape: tuple[int, int, int], latents: int = 10) -> None:
         super().__init__()
-        self.shape, self.latents = tuple(shape), check_integer("latents", latents)
+        self.shape, self.latents = cast("tuple[int, int, int]", tuple(shape)), check_integer("latents", latents)
 
     def drawing(self, step: int) -> AbstractContextManager[Pixels]:
         """The pixels that a training step reconstructs. Within this context the decoder draws only those."""

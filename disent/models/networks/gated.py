@@ -1,12 +1,10 @@
-from itertools import pairwise
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from disent.errors import check_integer
 from disent.models.fusing import fused
-from disent.models.networks.base import DARK, Network, sixteenth
+from disent.models.networks.base import DARK, Network, perceptron, sixteenth
 
 _PATCH = 8  # pixels a side
 _GLIMPSE = 16  # samples a side, over half of the image's height and width
@@ -39,11 +37,12 @@ class GlimpseEncoder(nn.Module):
         self.patches = nn.Conv2d(channels, 16, _PATCH, stride=_PATCH).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.votes, self.summary = nn.Linear(16, 3), nn.Linear(16, 4)
         self.overview, self.detail = nn.Linear(4 * len(self.places), 32), nn.Linear(_GLIMPSE**2, width)
-        self.head = _perceptron(channels * width + 32 + 2, 2 * width, 2 * width, 2 * latents)
+        self.head = perceptron(channels * width + 32 + 2, 2 * width, 2 * width, 2 * latents)
 
     def forward(self, images: Tensor) -> Tensor:
         # Products with so few features are quickest with a column for each patch of the batch.
         patches, votes, summary = cut(images=images).flatten(0, 2).flatten(1).T, self.votes, self.summary
+        assert self.patches.bias is not None
         units = F.silu(torch.addmm(self.patches.bias[:, None], self.patches.weight.flatten(1), patches))
         units = torch.cat([votes.bias, summary.bias])[:, None].addmm(torch.cat([votes.weight, summary.weight]), units)
         weight, offset, features = units.to(images.dtype).view(7, len(images), len(self.places)).split([1, 2, 4])
@@ -62,7 +61,7 @@ class GatedDecoder(nn.Module):
         channels, rows, columns = shape
         self.grid = rows // _PATCH, columns // _PATCH
         self.register_buffer("places", 2 * _places(shape), persistent=False)
-        self.gates = _perceptron(latents, 3 * width // 2, 3 * width // 2, 2 * width)
+        self.gates = perceptron(latents, 3 * width // 2, 3 * width // 2, 2 * width)
         self.code, self.place = nn.Linear(latents, width), nn.Linear(2, width, bias=False)
         self.hidden, self.paint = nn.Linear(width, width), nn.Linear(width, channels * _PATCH**2)
         nn.init.uniform_(self.place.weight, -5.5, 5.5)  # steep from the start: a unit turns on within a patch
@@ -117,11 +116,6 @@ def _filters(sides: tuple[int, ...]) -> Tensor:
     reach = (2 / pixels).clamp(min=1 / _GLIMPSE)
     offsets = _centres(_GLIMPSE)[:, None] / 2 - torch.cat([_centres(side) for side in sides])
     return torch.vstack([offsets, torch.block_diag(*map(torch.ones, sides)), reach]) / (reach**2 * pixels / 2)
-
-
-def _perceptron(*widths: int) -> nn.Sequential:
-    layers = [layer for a, b in pairwise(widths) for layer in (nn.Linear(a, b), nn.SiLU())]
-    return nn.Sequential(*layers[:-1])
 
 
 def _centres(cells: int) -> Tensor:

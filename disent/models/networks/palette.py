@@ -77,7 +77,7 @@ class EdgeEncoder(nn.Module):
         self.patches = nn.Linear((channels + 1) * _CELL**2, 32, bias=False)
         self.place, self.narrow = nn.Parameter(torch.zeros(math.prod(grid), 32)), nn.Linear(32, 4, bias=False)
         self.head = perceptron(4 * len(self.place), 2 * width, 2 * width, 2 * latents)
-        self.head[-1].bias.data[latents:] -= 3  # little noise at first
+        [*self.head.parameters()][-1].data[latents:] -= 3  # the last bias: little noise at first
 
     def forward(self, images: Tensor) -> Tensor:
         self.moments.observe(images)

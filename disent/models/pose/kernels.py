@@ -115,7 +115,7 @@ def _contrast(image: ndarray, frame: ndarray, taps: ndarray) -> ndarray:
 
 
 @numba.njit(fastmath={"reassoc", "contract"}, error_model="numpy")
-def _floor(contrast: ndarray) -> float:
+def _floor(contrast: ndarray) -> float32:
     squares = cubes = edge = _ZERO
     for p in range(len(contrast)):
         value = contrast[p]
@@ -127,7 +127,7 @@ def _floor(contrast: ndarray) -> float:
 
 
 @numba.njit(fastmath={"reassoc", "contract"}, error_model="numpy")
-def _move_to_moments(frame: ndarray, contrast: ndarray, floor: float, points: ndarray) -> None:
+def _move_to_moments(frame: ndarray, contrast: ndarray, floor: float32, points: ndarray) -> None:
     mass = x = y = square = _ZERO
     for p in range(len(contrast)):
         weight, u, v = max(contrast[p] - float32(floor + 1e-4), _ZERO), points[2 * p], points[2 * p + 1]

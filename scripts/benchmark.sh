@@ -7,6 +7,6 @@ if [[ ! -f "$folder/benchmarks/${1:-}.py" || $1 == command ]]; then
     echo "usage: $0 $names [--help]" >&2
     exit 2
 fi
-case $1 in curves | gpu | board) extras=dev ;; *) extras= ;; esac  # for another library's SOAP, pytest and playwright
+case $1 in gpu | board) extras=dev ;; *) extras= ;; esac  # for pytest and playwright
 source "$folder/setup.sh"
 exec "$venv/bin/python" "$root/scripts/benchmarks/$1.py" "${@:2}"

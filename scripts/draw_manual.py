@@ -17,7 +17,7 @@ from disent.data import DSprites
 from disent.plots.grids import Caption, Label, grid
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
-HEART = [2, 4, 15, 16, 16]
+HEART = [2, 4, 0, 16, 16]
 DATA = DSprites()
 
 

@@ -135,6 +135,13 @@ def slider(page, name):
     return page.get_by_role("slider", name=name, exact=True)
 
 
+def enter(field, text):
+    """With real keys: in Firefox, `fill` is no edit, and so sends no change."""
+    field.select_text()
+    field.press_sequentially(text)
+    field.press("Enter")
+
+
 def reads(control, text):
     expect(control).to_have_attribute("aria-valuetext", text)
 
@@ -307,8 +314,7 @@ def test_it_recovers_from_a_restart(page, served):
 def test_every_image_is_reached_by_its_number_or_its_row(page, visit):
     visit("known", view="sliders")
     number, row = page.get_by_label("Example for A", exact=True), page.get_by_label("File or row of A")
-    row.fill("2999")
-    row.press("Enter")
+    enter(row, "2999")
     reads(slider(page, "rank"), "3.00")
     assert row_in(page.get_by_alt_text("Image A")) == 2999
     rows = []
@@ -374,8 +380,7 @@ def test_an_angle_wraps_when_dragged_or_stepped_past_an_end_but_not_when_clicked
 def test_a_symmetric_shape_turns_the_short_way_between_two_images(page, visit):
     visit("known", view="sliders", b={"example": 1})
     for image, row in {"A": 19, "B": 20}.items():  # at 171° and 0°
-        page.get_by_label(f"File or row of {image}").fill(str(row))
-        page.keyboard.press("Enter")
+        enter(page.get_by_label(f"File or row of {image}"), str(row))
     reads(slider(page, "turn"), "171°")
     slider(page, "From A to B").fill("67")
     reads(slider(page, "turn"), "177°")

@@ -11,7 +11,6 @@ defaults:
   - optional pairing/paper: null
   - optional pairing/images: null
   - experiment: null
-  - optional pairing/experiment: ${experiment}_${model}  # where a model needs something else than its experiment says
   - override hydra/launcher: joblib
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none

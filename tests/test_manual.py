@@ -3,13 +3,14 @@
 import json
 import pkgutil
 import re
-from inspect import isclass, isfunction, ismodule
+from inspect import isclass, isfunction, ismodule, signature
 
 import pytest
 import yaml
 from support import ROOT
 
 import disent
+from disent.models import BetaVAE
 
 
 @pytest.mark.slow
@@ -38,3 +39,7 @@ def test_every_public_name_is_in_the_reference_and_has_a_docstring():
 def test_the_version_is_the_same_everywhere():
     assert yaml.safe_load((ROOT / "CITATION.cff").read_bytes())["version"] == disent.__version__
     assert re.search(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(encoding="utf-8"), re.M)[1] == disent.__version__
+
+
+def test_a_model_shows_its_constructors_arguments():
+    assert list(signature(BetaVAE).parameters) == ["beta", "options"]

@@ -1,6 +1,8 @@
 # @package _global_
-# The published loss in about a minute of one core, for any model. The schedules stretch with `steps`.
+# The published loss in a minute and a half of one core, for any model. The schedules stretch with `steps`.
 defaults:
+  - _self_
+  - optional /pairing/experiment: fast_${model}  # where a model needs something else
   - override /network: gated
   - override /optimizer: soap
 

@@ -1,8 +1,10 @@
 """What a model puts in any Lightning checkpoint: its arguments as plain values, its step and its schedules."""
 
 import copy
+import inspect
 from abc import ABCMeta
 from collections.abc import Mapping, Sequence
+from types import MethodType
 from typing import Any, Self
 
 from lightning.pytorch import LightningModule
@@ -22,6 +24,11 @@ class _Built(ABCMeta):
         model = super().__call__(*args, **kwargs)
         model._keywords = keywords(cls)[0]
         return model
+
+    @property
+    def __signature__(cls) -> inspect.Signature:
+        """The constructor's, which `__call__` would hide from `help` and from LightningCLI."""
+        return inspect.signature(MethodType(cls.__init__, cls))  # type: ignore[misc]
 
 
 class SavedModule(LightningModule, Component, metaclass=_Built):

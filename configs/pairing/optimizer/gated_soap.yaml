@@ -3,4 +3,3 @@ optimizer:
   betas: [0.9, 0.95]
   covariance_beta: 0.99
   warmup_steps: 20
-  weight_decay: 0.0

@@ -10,7 +10,9 @@ defaults:
   - optional pairing/optimizer: ${network}_${optimizer}
   - optional pairing/paper: null
   - optional pairing/images: null
+  - optional pairing/recipe: none  # only a name, which experiments inherit
   - experiment: null
+  - optional pairing/experiment: ${pairing/recipe}_${model}  # where a model needs something else than its recipe says
   - override hydra/launcher: joblib
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none

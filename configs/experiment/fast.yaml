@@ -1,10 +1,9 @@
 # @package _global_
 # The published loss in a minute and a half of one core, for any model. The schedules stretch with `steps`.
 defaults:
-  - _self_
-  - optional /pairing/experiment: fast_${model}  # where a model needs something else
   - override /network: gated
   - override /optimizer: soap
+  - override /pairing/recipe: fast
 
 steps: 1600
 batch_size: 192  # SOAP's own work is the same for any batch, so few large ones are cheapest

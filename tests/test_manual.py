@@ -19,7 +19,7 @@ def test_the_notebook_runs(tmp_path, monkeypatch):
     cells, names = json.loads((ROOT / "examples" / "first_steps.ipynb").read_bytes())["cells"], {}
     for cell in cells:
         if cell["cell_type"] == "code":
-            code = re.sub(r"steps=\d+", "steps=30, val_every=30", "".join(cell["source"]))
+            code = re.sub(r"\bsteps=\d+", "steps=30, val_every=30", "".join(cell["source"]))
             exec(code, names)
     assert names["codes"].shape == (5, 12)
     assert set(names["checked"].scores) == {"mig"}

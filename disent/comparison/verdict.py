@@ -21,7 +21,9 @@ MEANING = (
     f"Likely: luck alone would part some pair on that score in at most {ALPHA:.0%} of studies. Clear: on any score, in "
     f"at most {CLEAR_ALPHA:.0%}. Settings that cannot be told apart may still differ."
 )
-UDR_LIMITS = "Seeds can also agree on latents that mix factors, so look at the traversals."
+# Against the labels, choosing by UDR was no better than chance: see docs/measurements.md.
+NO_CHOICE = "Without labels, no number says which setting is best: seeds tend to agree more as a model explains less."
+WHAT_TO_DO = "Choose by the traversals and by the detail that you need, and rely on the latents that recur."
 
 # How the best setting on a score stands against another, by their pair's evidence: in a table, and in a sentence.
 _BEHIND = {"clear": "clearly behind", "likely": "likely behind", "": "within the spread", None: "too few seeds"}
@@ -139,8 +141,8 @@ class Verdict:
             tied = [group for group, word in self.rankings["udr"].items() if not word.endswith("behind")]
             behind = [group for group in ranked if group not in tied]
             lines = [f"Seeds agree most on their latents for {self._fit(tied[:1])}."]
-            lines += [f"Tied with it, within the spread between seeds: {self._fit(tied[1:])}."] if tied[1:] else []
-            lines += [f"Behind it: {self._fit(behind)}."] if behind else []
+            lines += [f"Tied with it, as far as these seeds can show: {self._fit(tied[1:])}."] if tied[1:] else []
+            lines += [f"They agree less for {self._fit(behind)}."] if behind else []
         elif ranked:
             lines = [f"UDR can judge only {self._fit(ranked)}, so there is nothing to compare it with."]
         else:
@@ -150,7 +152,7 @@ class Verdict:
             fault = f"has collapsed, so its UDR does not count: {group.collapse}"
             lines.append(f"{group.label} {fault if group.collapse else f'has no UDR: {group.no_udr}'}.")
         lines += [f"{count(len(aside) - MOST_NAMED, 'more setting')} cannot be judged."] if aside[MOST_NAMED:] else []
-        return [*lines, UDR_LIMITS]
+        return [NO_CHOICE, *lines, WHAT_TO_DO]
 
     def _fit(self, groups: Sequence[Group]) -> str:
         def spelt(group: Group) -> str:

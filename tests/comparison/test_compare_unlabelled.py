@@ -42,8 +42,9 @@ def test_without_factors_the_verdict_goes_by_agreement_and_shows_ties(tmp_path, 
     assert main(["compare", str(tmp_path)]) == 0
     printed = " ".join(capsys.readouterr().out.split())
     assert "Seeds agree most on their latents for β=4 (UDR 0." in printed
-    assert "80% of the variance explained). Tied with it, within the spread between seeds: β=8 (" in printed
-    assert "Behind it: β=1 (" in printed
+    assert "80% of the variance explained). Tied with it, as far as these seeds can show: β=8 (" in printed
+    assert "They agree less for β=1 (" in printed
+    assert printed.index("no number says which setting is best") < printed.index("agree most")
     runs = pd.read_csv(tmp_path / "runs.csv")
     assert runs["udr"][:5].tolist() == pytest.approx(udr(scattered, [np.ones(3)] * 5))
     assert {"udr", "explained"} <= set(pd.read_csv(tmp_path / "summary.csv")["score"])
@@ -56,7 +57,7 @@ def test_collapsed_settings_agree_best_and_are_passed_over(tmp_path):
     write_setting(tmp_path, 8, ONE_LATENT)
     comparison = disent.compare(tmp_path)
     assert comparison.runs.groupby("setting")["udr"].mean().idxmin() == "β=1"
-    first, second, third, *_ = comparison.tests.summary()
+    _, first, second, third, *_ = comparison.tests.summary()
     assert first.startswith("UDR can judge only β=1")
     assert second == "β=4 has collapsed, so its UDR does not count: it explains 30% of the variance, and β=1 80%."
     assert third.endswith("its seeds use fewer than two latents.")

@@ -21,7 +21,7 @@ MEANING = (
     f"Likely: luck alone would part some pair on that score in at most {ALPHA:.0%} of studies. Clear: on any score, in "
     f"at most {CLEAR_ALPHA:.0%}. Settings that cannot be told apart may still differ."
 )
-# Against the labels, choosing by UDR was no better than chance: see docs/measurements.md.
+# Choosing by UDR did worse than chance in three of four labelled sweeps: see docs/measurements.md.
 NO_CHOICE = "Without labels, no number says which setting is best: seeds tend to agree more as a model explains less."
 WHAT_TO_DO = "Choose by the traversals and by the detail that you need, and rely on the latents that recur."
 

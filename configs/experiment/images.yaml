@@ -12,7 +12,7 @@ lr: {schedule: linear, start: 1.4e-2, end: 1.0e-4, after: 0.4}
 model:
   likelihood: relative
   align: true
-  warmup: {schedule: geometric, start: 0.1, end: 1, until: 0.3}  # from any lower, one factor spreads over two latents
+  warmup: {schedule: geometric, start: 0.1, end: 1, until: 0.3}
 
 trainer:
   gradient_clip_val: 1000

@@ -22,7 +22,8 @@ _PICTURES = ("grid", "heat_map")
 def read_validations(run: Run) -> dict[str, Any]:
     config, results, history, names = run.config(), run.read_results(), run.read_history(), given_names(run)
     keys = in_order(dict.fromkeys(key for entry in history for key in entry.scores))
-    known = {key: about(key, results.to_dict().get("about")) for key in keys}
+    recorded = results.to_dict().get("about")
+    known = {key: about(key, recorded) for key in keys}
     return {
         "history": [
             {

@@ -13,7 +13,7 @@ from disent.models.aligning.rotation import Decode, Turn, best_rotation
 from disent.models.latents import Encoding, Posterior
 
 MOST_LATENTS = 64  # the work grows with their cube
-_LITTLE = 0.1  # nats; to align a model a second time gains about 0.01
+_LITTLE = 0.1  # nats; about what is left to gain in a model that was aligned in training
 _ASSUMED_NOISE = 0.1  # of codes that come with no variance, as a share of the widest one's spread
 
 

@@ -10,7 +10,7 @@ from disent.errors import DisentError
 
 if TYPE_CHECKING:
     from disent.auditing import audit
-    from disent.comparison.api import compare
+    from disent.reports.api import compare
     from disent.evaluation.api import evaluate, traverse
     from disent.evaluation.codes import encode
     from disent.metrics import score
@@ -24,7 +24,7 @@ __all__ = ["DisentError", "align", "audit", "compare", "encode", "evaluate", "lo
 _FUNCTIONS = {
     "align": "training.aligning",
     "audit": "auditing",
-    "compare": "comparison.api",
+    "compare": "reports.api",
     "encode": "evaluation.codes",
     "evaluate": "evaluation.api",
     "load": "runs.checkpoints",

@@ -12,8 +12,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from disent.comparison.names import setting_title, split_labels
-from disent.comparison.settings import Labeller, Settings, read_settings, short_name, show
+from disent.reports.names import setting_title, split_labels
+from disent.reports.settings import Labeller, Settings, read_settings, short_name, show
 from disent.errors import DisentError, check_integer
 from disent.runs.folder import Run, find_runs
 from disent.runs.title import brief

@@ -45,8 +45,8 @@ def show(
 ) -> None:
     """Print the comparison of the runs at or below the folders, and write its files."""
     from disent.auditing.findings import listed
-    from disent.comparison.api import compare
-    from disent.comparison.terminal import print_comparison
+    from disent.reports.api import compare
+    from disent.reports.terminal import print_comparison
     from disent.utils.terminal import pasteable
     from disent.utils.text import printable
 

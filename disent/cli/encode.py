@@ -65,7 +65,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _write_csv(path: Path, frame: "DataFrame") -> None:
-    from disent.pages.tables import FORMULA, write_csv
+    from disent.reports.spreadsheets import FORMULA, write_csv
 
     # An apostrophe would keep such a name from being run as a formula, but it would no longer be the file's.
     if frame.columns[0] == "file" and (odd := frame["file"].map(FORMULA.match).notna()).any():

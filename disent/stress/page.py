@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from disent.pages import embed, render
+from disent.reports.html import embed, render
 from disent.stress.cases import FACTORS, ROWS, Sweep
 from disent.stress.encoders import ENCODERS
 from disent.stress.validity import CLEAN_SCORE, TOLERANCE, Values

@@ -14,7 +14,7 @@ from disent.errors import DisentError, check_integer
 from disent.metrics import make_sample, resolve_metrics, run_metrics, score_keys
 from disent.metrics.base import Progress
 from disent.metrics.registry import Choices, built_in
-from disent.pages import write_csv
+from disent.reports.spreadsheets import write_csv
 from disent.stress.cases import Case, grid, sweeps
 from disent.stress.page import draw_page
 from disent.stress.published import Claim, claims

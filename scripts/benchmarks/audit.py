@@ -22,7 +22,7 @@ import disent
 from disent.auditing.running import audit_sample
 from disent.evaluation.evaluator import TRAINING_METRICS
 from disent.metrics import METRICS, attribute, make_sample, run_metrics
-from disent.pages import write_csv
+from disent.reports.spreadsheets import write_csv
 from disent.stress import ENCODERS, case, run
 from disent.utils.files import make_folder
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from disent.comparison.agreement import UDR_SEEDS
-from disent.comparison.records import Record, load_records
-from disent.comparison.study import Study
+from disent.reports.agreement import UDR_SEEDS
+from disent.reports.records import Record, load_records
+from disent.reports.study import Study
 
 SCORES = ("mig", "dci_disentanglement")
 

@@ -4,7 +4,8 @@ import csv
 
 import pandas as pd
 
-from disent.pages import embed, render, write_csv
+from disent.reports.html import embed, render
+from disent.reports.spreadsheets import write_csv
 
 
 def test_formulas_become_text_and_numbers_stay_numbers(tmp_path):

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from disent.comparison.settings import Settings, as_value, read_settings
-from disent.comparison.text import shorten
+from disent.reports.settings import Settings, as_value, read_settings
+from disent.reports.text import shorten
 from disent.errors import DisentError, check_integer
 from disent.runs.folder import Run, find_runs
 from disent.runs.results import Results, Validation

@@ -5,9 +5,9 @@ import textwrap
 import unicodedata
 from pathlib import Path
 
-from disent.comparison.study import Group, Study
-from disent.comparison.text import decimal
-from disent.comparison.verdict import Verdict
+from disent.reports.study import Group, Study
+from disent.reports.text import decimal
+from disent.reports.verdict import Verdict
 from disent.utils.files import write_text
 
 _GREEK = "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi - pi rho varsigma sigma tau"

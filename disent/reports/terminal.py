@@ -8,10 +8,10 @@ from rich.table import Table
 from rich.text import Text
 
 from disent.auditing.findings import listed
-from disent.comparison.featured import shown_run
-from disent.comparison.study import Study
-from disent.comparison.text import INTERVALS, shorten
-from disent.comparison.verdict import MEANING, Verdict
+from disent.reports.featured import shown_run
+from disent.reports.study import Study
+from disent.reports.text import INTERVALS, shorten
+from disent.reports.verdict import MEANING, Verdict
 from disent.utils.terminal import make_console
 from disent.utils.text import count
 

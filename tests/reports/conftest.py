@@ -1,7 +1,7 @@
 import pytest
 from PIL import Image
 
-from disent.comparison import page, paper
+from disent.reports import page, paper
 from disent.plots.grids import to_bytes
 
 

@@ -4,8 +4,8 @@ from comparison.made_runs import study_of, write_run, write_seeds
 from scipy import stats
 
 import disent
-from disent.comparison.featured import shown_run
-from disent.comparison.verdict import Verdict
+from disent.reports.featured import shown_run
+from disent.reports.verdict import Verdict
 
 LOW, HIGH = [0.03, 0.04, 0.05, 0.06, 0.07], [0.33, 0.31, 0.32, 0.35, 0.34]
 

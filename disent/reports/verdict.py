@@ -7,12 +7,12 @@ from typing import Any
 import pandas as pd
 
 from disent.auditing.findings import listed
-from disent.comparison import statistics
-from disent.comparison.settings import short_name
-from disent.comparison.statistics import ALPHA, CLEAR_ALPHA, CLEAR_SEEDS, LIKELY_P, MIN_SEEDS, MOST_NEEDED, holm
-from disent.comparison.study import Group, Study
-from disent.comparison.text import decimal
-from disent.comparison.trends import find_trends
+from disent.reports import statistics
+from disent.reports.settings import short_name
+from disent.reports.statistics import ALPHA, CLEAR_ALPHA, CLEAR_SEEDS, LIKELY_P, MIN_SEEDS, MOST_NEEDED, holm
+from disent.reports.study import Group, Study
+from disent.reports.text import decimal
+from disent.reports.trends import find_trends
 from disent.utils.text import count
 
 MOST_NAMED = 5

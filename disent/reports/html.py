@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def render(template: str, /, **values: Any) -> str:
     """A template extends "base.html" and fills the block `content`; `title` is required."""
     environment = Environment(
-        loader=PackageLoader("disent.pages"),
+        loader=PackageLoader("disent.reports"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

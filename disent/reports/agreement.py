@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from disent.comparison.records import Record, Recurrence
-from disent.comparison.statistics import Estimate, estimate
+from disent.reports.records import Record, Recurrence
+from disent.reports.statistics import Estimate, estimate
 from disent.errors import DisentError
 from disent.metrics.sample import numbered
 from disent.metrics.udr import MIN_KL, median_agreement, similarities

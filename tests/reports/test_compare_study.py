@@ -3,9 +3,9 @@ import pytest
 from comparison.made_runs import FALLING, config, model, study_of, write_run, write_seeds
 
 import disent
-from disent.comparison.axes import swept_axes
-from disent.comparison.records import load_records
-from disent.comparison.tables import runs_table, summary_table
+from disent.reports.axes import swept_axes
+from disent.reports.records import load_records
+from disent.reports.tables import runs_table, summary_table
 from disent.runs.config import origin_of
 
 FACTOR = model("factor_vae", gamma=35, discriminator_width=256)

@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from disent.comparison.settings import Value, all_keys
-from disent.comparison.study import Study
+from disent.reports.settings import Value, all_keys
+from disent.reports.study import Study
 from disent.utils.text import printable
 
 SUMMARY = ("setting", "score", "seeds", "mean", "std", "low", "high", "chance")

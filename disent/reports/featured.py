@@ -10,10 +10,10 @@ from typing import Any
 import pandas as pd
 from PIL import Image
 
-from disent.comparison.records import Record, read_values
-from disent.comparison.study import Group, Study
+from disent.reports.records import Record, read_values
+from disent.reports.study import Group, Study
 from disent.errors import DisentError
-from disent.pages import embed
+from disent.reports.html import embed
 from disent.plots.grids import mosaic, to_bytes
 from disent.runs.traversals import read_traversals
 from disent.utils.text import printable

@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pandas as pd
 
-from disent.comparison.axes import swept_axes
-from disent.comparison.statistics import MIN_SEEDS, as_array, holm, trend_test
-from disent.comparison.study import Group, Study
+from disent.reports.axes import swept_axes
+from disent.reports.statistics import MIN_SEEDS, as_array, holm, trend_test
+from disent.reports.study import Group, Study
 
 PUBLIC = ["score", "slope", "p", "low", "high", "per", "swept", "among", "paired"]
 

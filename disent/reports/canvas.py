@@ -14,7 +14,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
 
-from disent.comparison.text import shorten
+from disent.reports.text import shorten
 
 FORMATS = ("pdf", "svg", "png")
 COLUMN, PAGE = 3.25, 10.0  # inches: a column of a two-column paper, and the report's page

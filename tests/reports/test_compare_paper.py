@@ -11,9 +11,9 @@ from PIL import Image
 
 import disent
 from disent.cli import main
-from disent.comparison import figures, latex, paper
-from disent.comparison.axes import score_axes
-from disent.comparison.featured import Featured
+from disent.reports import figures, latex, paper
+from disent.reports.axes import score_axes
+from disent.reports.featured import Featured
 from disent.plots.grids import Caption, Label, grid, to_bytes
 from disent.runs.folder import find_runs
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from disent.comparison.records import load_records
-from disent.comparison.study import Study
+from disent.reports.records import load_records
+from disent.reports.study import Study
 from disent.runs.folder import Run
 from disent.runs.traversals import Traversal, write_traversals
 from disent.utils.files import make_folder

@@ -12,9 +12,9 @@ from PIL import Image
 from scipy import stats
 
 from disent.cli import main
-from disent.comparison import api, featured, terminal
-from disent.comparison import page as report
-from disent.comparison.verdict import Verdict
+from disent.reports import api, featured, terminal
+from disent.reports import page as report
+from disent.reports.verdict import Verdict
 
 HOSTILE = "=1+1<script>alert(1)</script>[bold]$\\bad$:smile:\x1b[2J漢"
 MIGS = {1: [0.02, 0.03, 0.01], 4: [0.34, 0.30, 0.32], 16: [0.06, 0.03, 0.03]}

@@ -8,10 +8,10 @@ from functools import cached_property
 from statistics import median
 
 from disent.auditing.findings import listed
-from disent.comparison.agreement import add_agreement, udr_estimate
-from disent.comparison.names import setting_title, split_labels
-from disent.comparison.records import DIAGNOSTICS, Record
-from disent.comparison.settings import (
+from disent.reports.agreement import add_agreement, udr_estimate
+from disent.reports.names import setting_title, split_labels
+from disent.reports.records import DIAGNOSTICS, Record
+from disent.reports.settings import (
     ORIGIN,
     Labeller,
     Settings,
@@ -22,8 +22,8 @@ from disent.comparison.settings import (
     show,
     spell_out_defaults,
 )
-from disent.comparison.statistics import Estimate, estimate
-from disent.comparison.text import decimal, interval, shorten
+from disent.reports.statistics import Estimate, estimate
+from disent.reports.text import decimal, interval, shorten
 from disent.errors import DisentError, unknown
 from disent.metrics import METRICS, about, in_order
 from disent.metrics.base import Range

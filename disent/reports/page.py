@@ -11,18 +11,18 @@ import pandas as pd
 from PIL import Image
 
 from disent.auditing.findings import listed
-from disent.comparison import figures
-from disent.comparison.agreement import SAME_LATENT
-from disent.comparison.axes import Axis, score_axes
-from disent.comparison.canvas import SCREEN_DPI, draw
-from disent.comparison.featured import MOST_FEATURED, MOST_SEEDS, Featured
-from disent.comparison.settings import differing, short_name, show
-from disent.comparison.statistics import LIKELY_P
-from disent.comparison.study import Study
-from disent.comparison.text import INTERVALS, decimal, interval
-from disent.comparison.verdict import MEANING, Verdict
+from disent.reports import figures
+from disent.reports.agreement import SAME_LATENT
+from disent.reports.axes import Axis, score_axes
+from disent.reports.canvas import SCREEN_DPI, draw
+from disent.reports.featured import MOST_FEATURED, MOST_SEEDS, Featured
+from disent.reports.settings import differing, short_name, show
+from disent.reports.statistics import LIKELY_P
+from disent.reports.study import Study
+from disent.reports.text import INTERVALS, decimal, interval
+from disent.reports.verdict import MEANING, Verdict
 from disent.metrics import in_order
-from disent.pages import embed, render
+from disent.reports.html import embed, render
 from disent.utils.files import write_bytes, write_text
 from disent.utils.text import count
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from disent.comparison.statistics import differences, estimate, holm, pair_tests, seeds_needed, trend_test
+from disent.reports.statistics import differences, estimate, holm, pair_tests, seeds_needed, trend_test
 
 
 def between(**scores):

@@ -8,9 +8,9 @@ from PIL import Image
 
 import disent
 from disent.cli import main
-from disent.comparison.agreement import udr_estimate
-from disent.comparison.featured import Featured
-from disent.comparison.statistics import estimate
+from disent.reports.agreement import udr_estimate
+from disent.reports.featured import Featured
+from disent.reports.statistics import estimate
 from disent.data import Sprites
 from disent.metrics.udr import similarities, udr
 from disent.models import BetaVAE, Small

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from disent.comparison.settings import WEIGHTS, Settings, short_name
-from disent.comparison.study import Group, Study
+from disent.reports.settings import WEIGHTS, Settings, short_name
+from disent.reports.study import Group, Study
 
 MOST_LINES = 6
 

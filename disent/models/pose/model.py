@@ -66,7 +66,8 @@ class PoseVAE(Autoencoder):
         with torch.no_grad():
             clearness = (self.network.squared_contrast() / _FULL_PRICE).clamp(max=1).square()
         # The q that minimises reconstruction + β · KL + merge · entropy has the kinds' prior to this power.
-        power = clearness * (1 + merge / beta) if merge else 0
+        # In a replayed step the weights are tensors, so this multiplies where it would branch.
+        power = clearness * (1 + merge / beta) * (merge > 0)
         return PosePosterior(self.network, images, self._precision / beta, power, self._batch_mean if learn else None)
 
     def decode_logits(self, z: Tensor) -> Tensor:

@@ -37,7 +37,7 @@ class PosePosterior(Encoding):
     """
 
     def __init__(
-        self, network: Pose, images: Tensor, precision: float, power: Tensor | float, batch_mean: BatchMean | None
+        self, network: Pose, images: Tensor, precision: Tensor | float, power: Tensor, batch_mean: BatchMean | None
     ) -> None:
         self.network, self.batch_mean, prior = network, batch_mean, network.prior
         with torch.no_grad(), float32_math(images):
@@ -53,7 +53,7 @@ class PosePosterior(Encoding):
             backdrop = (backgrounds - prior.background)[:, : network.backdrops]
             objects = images - behind(prior.background, backdrop)[..., None, None]
             self.target = Target(objects, prior.background, backdrop, precision * found.radius**2)
-            self.backdrop_curvature = torch.full_like(backdrop, precision * math.prod(images.shape[2:]))
+            self.backdrop_curvature = torch.ones_like(backdrop) * (precision * math.prod(images.shape[2:]))
             basis = network.decoder.basis(network.encoder.points)
             self.means = network.encoder.linearize(basis[:, 0], basis[:, 1:], prior.background)
             joint, self.steps = network.encoder.search(self.target, found, basis, self.means)

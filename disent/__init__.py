@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from disent.training.aligning import align
     from disent.training.api import train
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["DisentError", "align", "audit", "compare", "encode", "evaluate", "load", "score", "train", "traverse"]
 
 _FUNCTIONS = {

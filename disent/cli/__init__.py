@@ -10,7 +10,6 @@ from importlib import import_module
 from disent import __version__
 from disent.errors import DisentError
 
-_FIRST_COMMAND = "disent train experiment=fast model.align=true"
 COMMANDS = {
     "train": "train a model, or a sweep of them with -m",
     "evaluate": "show all of a run's scores, and how far to trust them",
@@ -58,7 +57,7 @@ def _overview() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="disent",
         description="Train models that find what varies in a set of images, and score how well they separate it.",
-        epilog=f"Start with: {_FIRST_COMMAND}",
+        epilog="Start with: disent train",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"disent {__version__}")

@@ -44,8 +44,9 @@ def run(args: argparse.Namespace) -> None:
 
     keep_memory()
     data = other_data(args.run, args.data, args.config_dir) if args.data else None
-    names = ("exact", "export", "accelerator", "config_dir", "distribution", "batch_size")
+    names = ("exact", "export", "config_dir", "distribution", "batch_size")
     options = {name: value for name in names if (value := getattr(args, name)) is not None}
+    options["device"] = args.accelerator
     with progress_bar() as progress:
         progress("encoding", 0)
         found = evaluate(args.run, data, args.metrics, audit=not args.no_audit, progress=progress, **options)

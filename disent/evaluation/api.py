@@ -56,13 +56,13 @@ def evaluate(
     By default a run gets its own data and metrics, and anything else every metric. `scoring` takes train_rows,
     test_rows, seed, distribution, exclude and batch_size. `audit=False` leaves out chance levels, intervals and
     findings. `exact` makes true interventions for the two vote scores. `export` names a new .npz file for the scored
-    codes and factors. `device` is auto, cpu, gpu, cuda or mps, and may also be called `accelerator`, as the flag is.
+    codes and factors. `device` is auto, cpu, gpu, cuda or mps.
     """
     if metrics is not None and not metrics:
         raise DisentError("no metric was chosen: leave metrics out to get them all")
     if export is not None and (Path(export).suffix != ".npz" or Path(export).exists()):
         raise DisentError(f"export needs the name of a new .npz file, and {export} is not one")
-    opened = open_run(encoder, config_dir, scoring.pop("accelerator", device))
+    opened = open_run(encoder, config_dir, device)
     model, evaluator = opened.model, opened.evaluator(data, metrics, **scoring)
     if not evaluator.metrics and not isinstance(model, Autoencoder):
         raise DisentError("this data has no factors to score against")
@@ -98,7 +98,7 @@ def traverse(
     default a typical example. With a second, `to`, there are also an interpolation and swaps. `latents` is "active",
     "all", or their numbers or names. `names`, such as {"z3": "smile"}, are added to those in the run's names.yaml.
     """
-    selection, opened = Selection(image, to, latents), open_run(model, config_dir, scoring.pop("accelerator", device))
+    selection, opened = Selection(image, to, latents), open_run(model, config_dir, device)
     model, evaluator = opened.model, opened.evaluator(data, ["mig"], **scoring)
     if not callable(getattr(model, "decode", None)):
         raise DisentError(f"traversals need a model with encode and decode, and a {type(model).__name__} has no decode")

@@ -27,7 +27,7 @@ slow_every: null  # the slow scores: by default at every validation if you set v
 checkpoint_every: 1000  # and at every validation
 log_every: 50
 
-metrics: [beta_vae, factor_vae, mig, dci, mcc, r2, purity_coverage]
+metrics: [beta_vae, factor_vae, mig, dci, mcc, r2]
 scoring:
   train_rows: 10000
   test_rows: 5000

@@ -17,7 +17,7 @@ from disent.evaluation.evaluator import Evaluator
 from disent.training.composing import CONFIGS
 
 SCORES = ["beta_vae_score", "factor_vae_score", "mig", "dci_disentanglement", "dci_completeness", "dci_informativeness"]
-SCORES += ["mcc_pearson", "mcc_spearman", "r2", "purity", "coverage", "purity_coverage"]
+SCORES += ["mcc_pearson", "mcc_spearman", "r2"]
 PICTURES = {
     "grid.png",
     "animation.gif",
@@ -93,7 +93,7 @@ def test_evaluate_repeats_the_logged_scores_and_exports_what_score_reads(run, tm
     printed = json.loads(capsys.readouterr().out)
     assert printed["scores"] == results(run)["scores"]
     assert printed["findings"] == results(run)["audit"]["findings"]
-    assert main(["score", str(export), "--json", "--no-audit", "--metrics", "mig,r2,purity_coverage"]) == 0
+    assert main(["score", str(export), "--json", "--no-audit", "--metrics", "mig,r2"]) == 0
     again = json.loads(capsys.readouterr().out)["scores"]
     assert again == pytest.approx({key: printed["scores"][key] for key in again})
     assert "new .npz" in refusal(capsys, "evaluate", run, "--export", export)

@@ -1,6 +1,6 @@
+# Zensical builds the manual from this file.
 site_name: disent
 theme:
-  name: material
   font: false  # no request to another server
   features: [navigation.sections, navigation.footer, content.code.copy]
 
@@ -21,11 +21,6 @@ plugins:
             separate_signature: true
             show_root_heading: true
             show_source: false
-
-validation:
-  omitted_files: warn
-  unrecognized_links: warn
-  anchors: warn
 
 nav:
   - index.md
@@ -58,7 +53,6 @@ nav:
   - Reference:
       - settings.md
       - metrics.md
-      - purity-coverage.md
       - stress.md
       - run-folder.md
       - api.md

@@ -20,3 +20,6 @@ cache_dir: null  # by default $DISENT_CACHE, or else ~/.cache/disent
 correlate: []
 hold_out: []  # such as [{shape: heart, x: {min: 0.5}}]
 test_share: null  # of the images, kept from training; score them with scoring.distribution=held_out
+pin: []  # factors that get a latent of their own, from their labels
+pin_labels: null  # the most labelled images that the pins may use
+condition: []  # known nuisances: factors that the decoder is given

@@ -7,3 +7,6 @@ fixed: {shape: null, scale: null, orientation: null, x: null, y: null}  # a clas
 renderer_version: 1  # a record of how the images were drawn
 correlate: []
 hold_out: []
+pin: []  # factors that get a latent of their own, from their labels
+pin_labels: null  # the most labelled images that the pins may use
+condition: []  # known nuisances: factors that the decoder is given

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from disent.data.grid import FactorGrid
-from disent.errors import DisentError
+from disent.errors import DisentError, check_integer, unknown
 from disent.factors import FactorSpace, Kind
+from disent.readers.names import as_list
 from disent.utils.components import Component
 
 
@@ -29,7 +30,29 @@ class Dataset(torch.utils.data.Dataset, Component, ABC):
     short_name: str | None = None  # the user's own name for it, such as its folder's, for captions
     file_names: Sequence[str] | None = None  # where each row is a file: its path within the folder
     factor_grid: FactorGrid | None = None  # where there is an image for every combination of factors
+    images_use_rng = True  # False if the items alone decide the images, so that many batches can be drawn in one call
+    pin: Sequence[str] = ()  # factors that get a latent of their own
+    pin_labels: int | None = None  # the most labelled images that the pins may use
+    condition: Sequence[str] = ()  # factors that the decoder is given
     _why_no_grid = "this dataset does not declare one"
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if vars(cls).keys() & {"images", "render"} and "images_use_rng" not in vars(cls):
+            cls.images_use_rng = True  # its parent's promise was about other code
+
+    def use_factors(self, pin: Any = (), pin_labels: int | None = None, condition: Any = ()) -> None:
+        """Say which factors training may use. Each of disent's datasets takes these as keywords."""
+        self.pin, self.condition = as_list(pin or []), as_list(condition or [])
+        self.pin_labels = None if pin_labels is None else check_integer("data.pin_labels", pin_labels)
+        for setting, names in [("data.pin", self.pin), ("data.condition", self.condition)]:
+            for name in names:
+                if not self.factor_names:
+                    raise DisentError(f"{setting} names {name}, but this data has no factors; see data.factors_path")
+                if name not in self.factor_names:
+                    raise unknown(f"factor in {setting}:", name, self.factor_names)
+                if [*self.pin, *self.condition].count(name) > 1:
+                    raise DisentError(f"{name} is named twice in data.pin and data.condition")
 
     @abstractmethod
     def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
@@ -40,7 +63,7 @@ class Dataset(torch.utils.data.Dataset, Component, ABC):
         """(n, channels, height, width) floats in [0, 1], on the device."""
 
     def factors(self, items: np.ndarray) -> np.ndarray:
-        """(n, factors) numbers."""
+        """(n, factors) numbers, with NaN where an image is unlabelled."""
         return np.empty((len(items), 0))
 
     def pool(self, rows: int, rng: np.random.Generator, independent: bool = False) -> np.ndarray:
@@ -125,12 +148,21 @@ class GridDataset(Dataset):
     space: FactorSpace
     factor_grid: FactorGrid
 
-    def __init__(self, correlate: Sequence[Any] = (), hold_out: Sequence[Mapping[str, Any]] = ()) -> None:
+    def __init__(
+        self,
+        correlate: Sequence[Any] = (),
+        hold_out: Sequence[Mapping[str, Any]] = (),
+        *,
+        pin: Sequence[str] = (),
+        pin_labels: int | None = None,
+        condition: Sequence[str] = (),
+    ) -> None:
         self.factor_grid = FactorGrid(self.space, correlate, hold_out)
         # A factor with one class does not vary, so there is nothing to score.
         self._varying = [column for column, size in enumerate(self.space.sizes) if size > 1]
         self.factor_names = [self.space.names[column] for column in self._varying]
         self.kinds = [self.space.kinds[column] for column in self._varying]
+        self.use_factors(pin, pin_labels, condition)
 
     @abstractmethod
     def render(self, classes: Tensor) -> Tensor:

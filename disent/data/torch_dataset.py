@@ -17,7 +17,7 @@ from disent.data.base import Dataset
 from disent.data.torch_items import choose_keys, seeded, split_item
 from disent.errors import DisentError
 from disent.factors import Kind
-from disent.utils.components import build, resolve
+from disent.utils.components import build, keywords, resolve
 from disent.utils.files import plain
 from disent.utils.terminal import say
 
@@ -40,6 +40,10 @@ class TorchDataset(Dataset):
         factor_names: Sequence[str] | None = None,
         kinds: Sequence[Kind] | None = None,
         groups: Any = None,
+        *,
+        pin: Sequence[str] = (),
+        pin_labels: int | None = None,
+        condition: Sequence[str] = (),
     ) -> None:
         if not isinstance(dataset, Sized) or not hasattr(dataset, "__getitem__") or isinstance(dataset, str | Mapping):
             hint = ": pass its .dataset" if isinstance(dataset, torch_data.DataLoader) else ""
@@ -63,6 +67,7 @@ class TorchDataset(Dataset):
         if names and not given and not self.kinds and self._has_one_class():
             say("The dataset's items all have the same label, so it is taken to have no factors")
             self.factor_names = []
+        self.use_factors(pin, pin_labels, condition)
         self.short_name = type(dataset).__name__
         if isinstance(dataset, DatasetFolder):
             self.short_name = Path(dataset.root).resolve().name
@@ -170,9 +175,14 @@ def as_dataset(data: Any) -> Dataset:
 def build_dataset(spec: Mapping[str, Any]) -> Dataset:
     """From a `data` config. A torch dataset's arguments may hold `_target_`s too: transforms and other datasets."""
     target = resolve("data", spec, torch_data.Dataset)
-    if issubclass(target, Dataset) and target is not TorchDataset:
-        return build("data", spec, Dataset)
-    return as_dataset(build("data", {key: build_nested(value) for key, value in spec.items()}, torch_data.Dataset))
+    if target is TorchDataset or not issubclass(target, Dataset):
+        spec = {key: build_nested(value) for key, value in spec.items()}
+    # A user's class need not take these itself.
+    uses = {key: spec[key] for key in spec.keys() & {"pin", "pin_labels", "condition"} - set(keywords(target)[0])}
+    dataset = as_dataset(build("data", spec, torch_data.Dataset, labels=("name", "fingerprint", *uses)))
+    if uses:
+        dataset.use_factors(**uses)
+    return dataset
 
 
 def build_nested(value: Any) -> Any:

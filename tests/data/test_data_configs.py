@@ -3,11 +3,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 import yaml
 from PIL import Image
 
 from disent.cli import main
-from disent.data import Dataset
+from disent.data import Dataset, Sprites
+from disent.data.torch_dataset import build_dataset
 from disent.errors import DisentError
 from disent.utils.components import arguments, build
 
@@ -60,3 +62,37 @@ def test_a_file_without_factors_trains_and_says_what_is_skipped(tmp_path, monkey
     np.savez("mine.npz", IMAGES)
     assert train("data=file", "data.path=mine.npz")["scores"] == {}
     assert "no known factors" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["dsprites", "sprites", "scenes"])
+def test_factors_can_be_pinned_or_conditioned_on(name):
+    config = yaml.safe_load((CONFIGS / f"{name}.yaml").read_text()) | {"pin": ["scale"], "pin_labels": 9}
+    data = build_dataset(config | {"condition": "shape"})
+    assert (data.pin, data.pin_labels, data.condition) == (["scale"], 9, ["shape"])
+    for condition, cause in [("shap", "did you mean 'shape'"), ("scale", "named twice")]:
+        with pytest.raises(DisentError, match=cause):
+            build_dataset(config | {"condition": condition})
+
+
+class Dots(torch.utils.data.Dataset):
+    def __len__(self):
+        return 9
+
+    def __getitem__(self, index):
+        return {"image": torch.zeros(8, 8), "x": index}
+
+
+def test_a_users_class_need_not_know_of_pins():
+    assert build_dataset({"_target_": f"{__name__}.Dots", "pin": ["x"]}).pin == ["x"]
+
+
+def test_only_code_known_to_be_pure_promises_to_use_no_randomness():
+    class Renamed(Sprites):
+        pass
+
+    class Noisy(Sprites):
+        def images(self, items, rng, device):
+            return super().images(items, rng, device) * rng.random()
+
+    assert not Sprites().images_use_rng and not Renamed().images_use_rng
+    assert Sprites(style="color").images_use_rng and Noisy().images_use_rng

@@ -55,6 +55,9 @@ class OwnImages(StoredDataset):
         background: float = 0.0,
         axes: str | None = None,
         cache_dir: str | Path | None = None,
+        pin: Sequence[str] = (),
+        pin_labels: int | None = None,
+        condition: Sequence[str] = (),
         **options: Any,
     ) -> None:
         from disent.readers.labels import check_labels, read_factor_table, take_groups
@@ -70,6 +73,7 @@ class OwnImages(StoredDataset):
         _check_needed(table, factor_columns=factor_columns, kinds=kinds)
         labels = None if table is None else check_labels(table, source, factor_columns, kinds)
         super().__init__(labels and labels._replace(values=labels.values[order]), **options)
+        self.use_factors(pin, pin_labels, condition)
         self._divide(len(order))
         self._cached = convert()
         self.shape = self._cached.shape

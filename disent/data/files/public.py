@@ -34,6 +34,7 @@ class PublicDataset(GridDataset):
     title: ClassVar[str]
     files: ClassVar[Mapping[str, PublicFile]]  # by variant; the first is the default
     factor_kinds: ClassVar[Mapping[str, Kind]]
+    images_use_rng = False
 
     def __init__(
         self,

@@ -24,6 +24,7 @@ class StoredDataset(Dataset):
     `correlate` applies if the factors form a full grid.
     """
 
+    images_use_rng = False
     _cached: CachedImages
 
     def __init__(

@@ -39,6 +39,7 @@ class Scenes(GridDataset):
         Factor("orientation", len(ANGLES)),  # an arc, not a full turn
     )
     shape, class_names = (3, SIDE, SIDE), CLASS_NAMES
+    images_use_rng = False
 
     def __init__(self, *, renderer_version: int = _RENDERER_VERSION, **options: Any) -> None:
         check_renderer_version("scenes", renderer_version, _RENDERER_VERSION)

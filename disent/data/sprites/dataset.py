@@ -60,6 +60,10 @@ class Sprites(GridDataset):
             "orientation": [f"{math.degrees(angle):.0f}°" for angle in values[2]],
         }
 
+    @property
+    def images_use_rng(self) -> bool:  # type: ignore[override]
+        return self.style != "plain"
+
     def render(self, classes: Tensor) -> Tensor:
         """(n, 5) classes -> the bare sprites, without tint or noise."""
         classes = self.check(classes)

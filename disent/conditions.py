@@ -60,9 +60,9 @@ class Condition:
         )
 
 
-def usual_values(conditions: Sequence[Condition]) -> np.ndarray:
-    """(1, conditions)."""
-    return np.array([[one.usual for one in conditions]], np.float32)
+def usual_values(conditions: Sequence[Condition], rows: int = 1) -> np.ndarray:
+    """(rows, conditions)."""
+    return np.tile(np.array([one.usual for one in conditions], np.float32), (rows, 1))
 
 
 def with_labels(values: np.ndarray, conditions: Sequence[Condition], labels: Mapping[str, Any] | None) -> np.ndarray:

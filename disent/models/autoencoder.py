@@ -30,6 +30,12 @@ class Autoencoder(SavedModule):
     uses_labels = False  # whether a run's batches are (images, factors)
     uses_pairs = False  # whether they are (images, partners)
     changed: int | Sequence[int] | None = None  # how many factors differ in a pair; None leaves that to the data
+    replayable = True  # its step depends on Python only through its schedules, so a GPU may replay it
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "replayable" not in vars(cls):  # a class vouches for its own code only
+            cls.replayable = cls.__module__.startswith("disent.")
 
     def __init__(
         self,
@@ -122,7 +128,7 @@ class Autoencoder(SavedModule):
         with torch.autocast(images.device.type, enabled=False):  # sums of thousands of terms need float32
             reconstruction = self.likelihood(logits.float(), images.float(), pixels)
             share, regularizer = self.warmup_share(), self.regularizer(q)
-            loss = reconstruction + (regularizer if share == 1 else share * regularizer)
+            loss = reconstruction + share * regularizer
             self.terms |= {"loss/total": loss, "loss/reconstruction": reconstruction}
             self.terms |= {"loss/kl": q.kl} if q.has_kl else {}
             loss = loss + self.side_loss(q)
@@ -136,12 +142,16 @@ class Autoencoder(SavedModule):
     def training_step(self, batch: Any, batch_idx: int = 0) -> Tensor:
         loss = self.forward(*unpack(batch))
         if self._trainer is not None and self.trainer.log_every_n_steps:  # type: ignore[attr-defined]
-            weights = {f"weights/{name}": schedule(self.step) for name, schedule in self.schedules.items()}
-            if not self._follows_lr:
-                weights["weights/lr"] = self.trainer.optimizers[0].param_groups[0]["lr"]
-            for name, value in ({"loss/total": loss.detach()} | self.terms | weights).items():
-                self.log(name, value, prog_bar=name == "loss/total")
+            self.log_terms(loss)
         return loss
+
+    def log_terms(self, loss: Tensor) -> None:
+        weights = {f"weights/{name}": schedule(self.step) for name, schedule in self.schedules.items()}
+        if not self._follows_lr:
+            weights["weights/lr"] = self.trainer.optimizers[0].param_groups[0]["lr"]
+        has_bar = self.trainer.progress_bar_callback is not None  # Lightning reads a bar's value back at every step
+        for name, value in ({"loss/total": loss.detach()} | self.terms | weights).items():
+            self.log(name, value, prog_bar=has_bar and name == "loss/total")
 
     def validation_step(self, batch: Any, batch_idx: int = 0, dataloader_idx: int = 0) -> None:
         self._log_means("validation", batch)
@@ -180,8 +190,27 @@ class Autoencoder(SavedModule):
         if not self.automatic_optimization:  # Lightning then never calls `optimizer_step`
             self.finish_step()
 
+    def on_train_start(self) -> None:
+        self.begin_fit(self.steps_of_fit(), first=self.step - self.trainer.global_step)
+
+    def begin_fit(self, steps: float, first: int = 0) -> None:
+        """Before a fit, new or resumed, that runs from `self.step == first` for `steps`. It needs no Trainer."""
+
     def finish_step(self) -> None:
         self.step += 1
+        if self.solve_due():  # rank 0 solves for all, from its own state, which is the one that a checkpoint holds
+            solution = self.solve() if self.global_rank == 0 else None
+            self.adopt(solution if self._trainer is None else self.trainer.strategy.broadcast(solution))
+
+    def solve_due(self) -> bool:
+        """Whether something, such as a turn of the axes, must be solved for before the next step."""
+        return False
+
+    def solve(self) -> Any:
+        """It changes nothing, and its result can be pickled, so a copy of the model in another process may call it."""
+
+    def adopt(self, solution: Any) -> None:
+        """Take on what `solve` returned, in place."""
 
     @torch.no_grad()
     def encode(self, images: Any) -> Tensor:

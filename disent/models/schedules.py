@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from disent.errors import DisentError, check_integer, check_number, unknown
@@ -33,6 +33,7 @@ class Schedule:
     steps: int | None = 1  # None until training pins it
     after: float = 0.0
     until: float = 1.0
+    dial = None  # during a step that a GPU may replay: (that step, its value as a tensor)
 
     @classmethod
     def of(cls, name: str, weight: Weight) -> "Schedule":
@@ -56,13 +57,15 @@ class Schedule:
         return cls(start, end, weight["schedule"], steps, after, until)
 
     def to_weight(self) -> Weight:
-        return self.start if self.constant else {key: value for key, value in vars(self).items() if value is not None}
+        return self.start if self.constant else {key: value for key, value in asdict(self).items() if value is not None}
 
     @property
     def constant(self) -> bool:
         return self.start == self.end
 
     def __call__(self, step: int) -> float:
+        if self.dial is not None and self.dial[0] == step:
+            return self.dial[1]
         if self.steps is None and step:
             raise DisentError("this schedule needs steps, since no Trainer has told it how long training is")
         progress = (step / (self.steps or 1) - self.after) / (self.until - self.after)

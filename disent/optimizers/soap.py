@@ -4,7 +4,6 @@ Small matrices cost more to call than to multiply. So those of one shape are rot
 flat vector of them all, and the covariances take in several gradients at a time.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -66,6 +65,28 @@ class SOAP(torch.optim.Optimizer):
                     self._blocks[block.identity] = block
         return loss
 
+    @property
+    def phase(self) -> tuple[tuple[int, bool], ...] | None:
+        """Steps of one phase launch the same kernels. It is None until every kind of work has been done once."""
+        blocks = self._blocks.values()
+        return tuple(block.phase for block in blocks) if blocks and all(block.renewed for block in blocks) else None
+
+    @property
+    def counts(self) -> list[tuple[int, int]]:
+        """All of its state that is not in tensors: each block's steps, and its pending gradients."""
+        return [(block.states[0]["step"], block.states[0]["pending"]) for block in self._blocks.values()]
+
+    @counts.setter
+    def counts(self, counts: list[tuple[int, int]]) -> None:
+        for block, (step, pending) in zip(self._blocks.values(), counts, strict=True):
+            block.set_counts(step, pending)
+            block.clock.fill_(step)
+
+    def count_step(self) -> None:
+        """What a step does on the host, for one whose kernels were replayed."""
+        for block in self._blocks.values():
+            block.count_step()
+
     def _in_step(self, group: dict[str, Any]) -> list[list[Tensor]]:
         """The parameters that have a gradient, in lists that can share a block. Nearly always that is one list."""
         lists = defaultdict(list)
@@ -94,24 +115,43 @@ def _identity(states: list[State]) -> tuple[int, ...]:
 class _Block:
     """Parameters that are updated together. The tensors of their states become views of the block's own."""
 
+    states: list[State]  # as of the latest update
+    group: dict[str, Any]
+    renewed = False
+
     def __init__(self, parameters: list[Tensor], states: list[State]) -> None:
         alike = defaultdict(list)
         for parameter, state in zip(parameters, states, strict=True):
             alike[state["mean"].shape, *(basis is None for basis in state["bases"])].append((parameter, state))
         self.parameters = [parameter for members in alike.values() for parameter, _ in members]
         vectors = [parameters[0].new_empty(sum(map(torch.numel, parameters))) for _ in range(4)]
-        self.mean, self.square, self.rotated, plain = vectors  # the last two hold the gradient, and then the update
+        self.mean, self.square, self.rotated, self.flat = vectors  # the last two hold the gradient, and then the update
         sizes = [sum(parameter.numel() for parameter, _ in members) for members in alike.values()]
         self.stacks = [
             Stack([state for _, state in members], *parts)
             for members, *parts in zip(alike.values(), *(vector.split(sizes) for vector in vectors), strict=True)
         ]
-        parts = plain.split([parameter.numel() for parameter in self.parameters])
+        parts = self.flat.split([parameter.numel() for parameter in self.parameters])
         self.plain = [part.view(parameter.shape) for part, parameter in zip(parts, self.parameters, strict=True)]
         self.identity = _identity(states)
+        self.clock = torch.full((), float(states[0]["step"]), dtype=torch.float32, device=self.flat.device)
+
+    @property
+    def phase(self) -> tuple[int, bool]:
+        """The slot of this step's gradient, and whether the step renews the bases."""
+        return self.states[0]["pending"], self.states[0]["step"] % self.group["basis_every"] == 0
+
+    def count_step(self) -> None:
+        pending, renewing = self.phase
+        self.set_counts(self.states[0]["step"] + 1, 0 if renewing else (pending + 1) % MOST_PENDING)
+
+    def set_counts(self, step: int, pending: int) -> None:
+        for state in self.states:
+            state["step"], state["pending"] = step, pending
 
     def update(self, states: list[State], group: dict[str, Any]) -> None:
-        step, pending, (beta1, beta2) = states[0]["step"], states[0]["pending"], group["betas"]
+        self.states, self.group = states, group
+        step, (pending, renewing), (beta1, beta2) = states[0]["step"], self.phase, group["betas"]
         torch._foreach_copy_(self.plain, [parameter.grad for parameter in self.parameters])  # type: ignore[misc]
         if rotating := [stack for stack in self.stacks if stack.slots]:
             torch._foreach_copy_([stack.slots[pending] for stack in rotating], [stack.plain for stack in rotating])
@@ -123,16 +163,25 @@ class _Block:
             torch.div(self.mean, torch.sqrt(self.square, out=self.rotated).add_(group["eps"]), out=self.rotated)
             for stack in self.stacks:
                 stack.rotate_back(stack.rotated, out=stack.plain)
-            lr = group["lr"] * min(1, step / max(1, group["warmup_steps"]))
-            if decay := group.get("weight_decay"):  # groups of earlier releases have none
-                torch._foreach_mul_(self.parameters, 1 - lr * decay)
-            torch._foreach_sub_(self.parameters, self.plain, alpha=lr * math.sqrt(1 - beta2**step) / (1 - beta1**step))
-        pending, renewing = pending + 1, step % group["basis_every"] == 0
-        if renewing or pending == MOST_PENDING:
+            self._descend(step)
+        if renewing or pending + 1 == MOST_PENDING:
             for stack in rotating:
-                stack.add_to_covariances(pending, group["covariance_beta"])
+                stack.add_to_covariances(pending + 1, group["covariance_beta"])
                 if renewing:
                     stack.renew_bases()
-            pending = 0
-        for state in states:
-            state["step"], state["pending"] = step + 1, pending
+        self.renewed |= renewing
+        self.clock += 1
+        self.count_step()
+
+    def _descend(self, step: int) -> None:
+        """A rate that is a tensor goes with the count on the device, so that a CUDA graph freezes neither."""
+        lr, (beta1, beta2), warmup = self.group["lr"], self.group["betas"], max(1, self.group["warmup_steps"])
+        on_device = isinstance(lr, Tensor)
+        count = self.clock if on_device else step
+        lr = lr * ((self.clock / warmup).clamp(max=1) if on_device else min(1, step / warmup))
+        if decay := self.group.get("weight_decay"):  # groups of earlier releases have none
+            torch._foreach_mul_(self.parameters, 1 - lr * decay)
+        size = lr * (1 - beta2**count) ** 0.5 / (1 - beta1**count)
+        if on_device:
+            self.flat.mul_(size)
+        torch._foreach_sub_(self.parameters, self.plain, alpha=1 if on_device else size)

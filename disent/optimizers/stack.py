@@ -51,6 +51,8 @@ class Stack:
         for axis, covariance, inverse in zip((1, 2), self.covariances, self.inverses, strict=True):
             if covariance is not None and inverse is not None:
                 images = inverse @ covariance  # a row for each vector, as LAPACK wants them
+                if covariance.is_cuda:  # Cholesky's method needs a floor, so that no vector is 0
+                    images.addcmul_(1e-6 * covariance.diagonal(0, 1, 2).sum(1)[:, None, None] + 1e-30, inverse)
                 order = (inverse * images).sum(2, keepdim=True).argsort(dim=1, descending=True, stable=True)
                 inverse.copy_(_orthonormal(images.gather(1, order.expand_as(images)).mT).mT)
                 order = order if axis == 1 else order.mT
@@ -77,5 +79,18 @@ def _multiply(left: Tensor | None, matrices: Tensor, right: Tensor | None, out: 
 
 def _orthonormal(columns: Tensor) -> Tensor:
     """torch has no QR in half precision, and only lately on MPS."""
+    if columns.is_cuda:
+        return _by_cholesky(columns)
     device, dtype = "cpu" if columns.is_mps else columns.device, torch.promote_types(columns.dtype, torch.float32)
     return torch.linalg.qr(columns.to(device, dtype)).Q
+
+
+def _by_cholesky(columns: Tensor) -> Tensor:
+    """CUDA's QR takes one matrix at a time. Cholesky's takes them all, but squares the condition number."""
+    q = columns.double()
+    q = q / q.norm(dim=1, keepdim=True)
+    eye = torch.eye(q.shape[2], device=q.device, dtype=q.dtype)
+    for shift in (1e-12, 1e-14):
+        upper = torch.linalg.cholesky_ex(q.mT @ q + shift * eye, upper=True).L
+        q = torch.linalg.solve_triangular(upper, q, upper=True, left=False)
+    return q

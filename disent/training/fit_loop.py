@@ -12,7 +12,6 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException, SI
 from disent import __version__
 from disent.callbacks import SeedEachStep
 from disent.errors import DisentError
-from disent.models import Palette
 from disent.runs.folder import Run
 from disent.runs.logger import RunLogger
 from disent.training.build_trainer import has_progress_bar, make_trainer, quiet_lightning
@@ -57,10 +56,7 @@ def _run_and_record(parts: RunParts, run: Run, logger: RunLogger, stop: StopSign
         say("These images have no known factors, so there are no disentanglement scores.")
     outcome: dict[str, Any] = {"status": "interrupted"}
     try:
-        network = parts.model.network
-        if isinstance(network, Palette) and (
-            caveat := network.caveat(next(evaluator.images.batches(parts.model, 128)))
-        ):
+        if caveat := parts.model.network.caveat(next(evaluator.images.batches(parts.model, 128))):
             say(caveat)
         logger.declare(parts.config, [key for metric in evaluator.metrics for key in metric.keys])
         if _run_trainer(parts, run, logger, stop):

@@ -7,6 +7,7 @@ import torch
 
 from disent import DisentError
 from disent.optimizers import SOAP
+from disent.optimizers.stack import _by_cholesky
 
 
 def descend(optimizer, gradients):
@@ -123,3 +124,18 @@ def test_a_state_with_no_pending_gradients_goes_on(basis_every):
     state["covariances"] = [torch.einsum("t,tij,tkj->ik", weights, g, g) for g in (gradients[:17], gradients[:17].mT)]
     resumed.load_state_dict(saved)
     torch.testing.assert_close(descend(resumed, gradients[17:]), descend(unbroken, gradients[17:]))
+
+
+def test_a_rate_that_is_a_tensor_gives_the_same_steps():
+    gradients, options = correlated(30, 5, 4), {"lr": 0.1, "weight_decay": 0.2, "warmup_steps": 9, "basis_every": 4}
+    plain, dialled = (SOAP([torch.ones(5, 4)], **options) for _ in range(2))
+    dialled.param_groups[0]["lr"] = torch.tensor(0.1)
+    torch.testing.assert_close(descend(dialled, gradients), descend(plain, gradients), rtol=1e-4, atol=1e-5)
+
+
+def test_cholesky_twice_is_qr_even_for_badly_conditioned_columns():
+    torch.manual_seed(0)
+    left, right = torch.linalg.qr(torch.randn(2, 3, 40, 40, dtype=torch.float64)).Q
+    columns = left * torch.logspace(0, -5, 40, dtype=torch.float64) @ right
+    q, r = torch.linalg.qr(columns)
+    torch.testing.assert_close(_by_cholesky(columns), q * r.diagonal(0, 1, 2).sign()[:, None], rtol=0, atol=1e-8)

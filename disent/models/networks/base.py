@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import cast
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from disent.errors import DisentError, check_integer
 from disent.utils.components import Component
@@ -21,6 +21,7 @@ class Network(nn.Module, Component):
 
     encoder: nn.Module
     decoder: nn.Module
+    period = 1  # steps after which `drawing` repeats
 
     def __init__(self, shape: tuple[int, int, int], latents: int = 10) -> None:
         super().__init__()
@@ -29,6 +30,10 @@ class Network(nn.Module, Component):
     def drawing(self, step: int) -> AbstractContextManager[Pixels]:
         """The pixels that a training step reconstructs. Within this context the decoder draws only those."""
         return nullcontext(ALL_PIXELS)
+
+    def caveat(self, images: Tensor) -> str | None:
+        """Advice for the start of a run, if this network does not suit such images."""
+        return None
 
 
 def perceptron(*widths: int) -> nn.Sequential:

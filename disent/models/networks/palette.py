@@ -38,6 +38,7 @@ class Palette(Network):
         moments = Moments(self.shape)
         self.encoder = EdgeEncoder(moments, latents, width)
         self.decoder = PaletteDecoder(moments, latents, colours, width)
+        self.period = math.prod(self.decoder.strides)
 
     @contextmanager
     def drawing(self, step: int) -> Iterator[Pixels]:

@@ -46,7 +46,7 @@ class LastCheckpoint(Checkpoint):
         self.on_train_epoch_start(trainer, module)
 
     def on_save_checkpoint(self, trainer: Trainer, module: Any, checkpoint: dict[str, Any]) -> None:
-        checkpoint["config"], checkpoint["scaler"] = self.plan.config.to_dict(), trainer.precision_plugin.state_dict()
+        checkpoint["config"] = self.plan.config.to_dict()
 
     def _require_finite(self, trainer: Trainer, module: Any, loss: float) -> None:
         if on_any_rank(trainer, not math.isfinite(loss)):

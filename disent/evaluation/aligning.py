@@ -15,6 +15,7 @@ from disent.evaluation import encoders
 from disent.models import VAE, Autoencoder, Encoding, Posterior
 from disent.models.aligning import Aligned, Alignment
 from disent.models.aligning.axes import ROWS
+from disent.models.aligning.curves import times
 from disent.models.likelihoods import Bernoulli, SquaredError
 
 _BATCH = 128
@@ -30,7 +31,7 @@ def align_model(model: Any, data: Any, independence: bool, kinds: bool, likeliho
     if likelihood not in (None, *_LIKELIHOODS):
         raise unknown("likelihood", likelihood, _LIKELIHOODS)
     if isinstance(model, VAE):
-        return _aligned_copy(copy.deepcopy(model), data, independence, kinds)
+        return _aligned_copy(model, data, independence, kinds)
     model = model.model if isinstance(model, Aligned) else model
     with encoders.frozen(model):
         q = _encode_sample(model, partial(encoders.infer, model), data)
@@ -43,15 +44,26 @@ def align_model(model: Any, data: Any, independence: bool, kinds: bool, likeliho
     return aligned
 
 
+def aligned_codes(model: Any, data: Any, q: Encoding) -> np.ndarray | None:
+    """The codes of `q` as `disent align` would give them, or None if the model is aligned or cannot be."""
+    if not isinstance(model, VAE) or model.axes is not None or encoders.overrides_encode(model):
+        return None
+    try:
+        axes = _aligned_copy(model, data, independence=True, kinds=False).axes
+    except DisentError:
+        return None
+    assert axes is not None
+    return axes.cpu().merge(Encoding(times(q.codes, axes.rotation))).codes.numpy()
+
+
 def _aligned_copy(model: VAE, data: Any, independence: bool, kinds: bool) -> VAE:
+    model = copy.deepcopy(model)
     model.make_alignable()
-    model.check_turnable()
-    assert model.axes is not None
     with encoders.frozen(model):
+        model.check_turnable()
         q = _encode_sample(model, model.posterior, data)
         model.alignment = Alignment.solve(model.fisher_images, q, independence, kinds)
-    model.axes.turn(model.alignment.turn.rotation, training=False)
-    model.set_curves(model.alignment.curves)
+    model.adopt(model.alignment, training=False)
     return model
 
 

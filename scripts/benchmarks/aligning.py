@@ -45,7 +45,7 @@ def cost(folder: str) -> None:
     trainer.fit(model, DataModule(run.dataset(), run.config["batch_size"]))
     without, with_axes = np.diff(clock.times)[2:-1].reshape(-1, 2).T / BLOCK
     began = time.process_time()
-    with model.evaluating():
+    with torch.no_grad():
         for solver in [best_rotation] * 3 + [find_curves]:
             solver(model.fisher_images, *model.axes.remembered())
     solving, step, added = time.process_time() - began, np.median(without), np.median(with_axes - without)

@@ -15,6 +15,7 @@ from disent import DisentError, models
 from disent.board.plugin import LatentsPlugin
 from disent.cli import main
 from disent.data import GridDataset
+from disent.evaluation.aligning import aligned_codes
 from disent.factors import Factor, FactorSpace
 
 FEW = {"train_rows": 1000, "test_rows": 500}
@@ -106,6 +107,13 @@ def test_the_kl_is_that_of_the_turned_posteriors_marginals():
     torch.testing.assert_close(aligned.infer(x).kl_terms, expected[:, aligned.axes.kept])
     q = aligned.posterior(x[:1].repeat(4000, 1, 1, 1))
     torch.testing.assert_close(q.z.T.cov(), turned.covariance_matrix[0], atol=4e-4, rtol=0)
+
+
+def test_the_codes_of_an_aligned_score_are_those_that_the_command_would_give():
+    model, x = models.BetaVAE(network=Exact()), images()
+    aligned = disent.align(model, Swatches())
+    np.testing.assert_array_equal(aligned_codes(model, Swatches(), model.posterior(x)), aligned.encode(x))
+    assert aligned_codes(aligned, Swatches(), aligned.infer(x)) is None
 
 
 def test_its_weights_carry_the_axes_into_a_model_that_had_none():

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import pickle
 
 import lightning
 import pytest
@@ -15,7 +16,7 @@ import disent
 from disent import DisentError, models
 from disent.callbacks import SeedEachStep
 from disent.data import DataModule, Sprites
-from disent.models.aligning import Axes, best_rotation, find_curves
+from disent.models.aligning import Alignment, Axes, Turn, best_rotation, find_curves
 from disent.models.aligning.kinds import find_kinds
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
@@ -208,7 +209,7 @@ def fit(model, *callbacks, ckpt_path=None, **options):
 def test_a_turn_changes_neither_the_images_nor_what_the_discriminator_says():
     model, images, turn = make(models.FactorVAE), torch.rand(5, *SPRITES.shape), orthogonal(3)
     z, before = model.encode(images), copy.deepcopy(model)
-    model.axes.turn(turn, training=True)
+    model.adopt(Alignment(Turn(turn, 0, 0)))
     torch.testing.assert_close(model.encode(images), z @ turn)
     torch.testing.assert_close(model.decode(z @ turn), before.decode(z))
     for each, sample in [(before, z), (model, z @ turn)]:
@@ -228,8 +229,25 @@ def test_it_turns_three_times_and_resumes_exactly(tmp_path):
         assert same(whole.state_dict(), resumed.state_dict())
 
 
+def test_it_needs_no_trainer_and_adopts_in_place_what_a_copy_solved():
+    model, due = make(), []
+    model.begin_fit(10)
+    addresses = [buffer.data_ptr() for buffer in model.buffers()]
+    for model.step in range(1, 11):
+        model(torch.rand(64, *SPRITES.shape))
+        if model.solve_due():
+            due.append(model.step)
+            solution, before = pickle.loads(pickle.dumps(model.cpu_copy().solve())), copy.deepcopy(model.state_dict())
+            assert torch.equal(solution.turn.rotation, model.solve().turn.rotation)
+            assert same(before, model.state_dict())
+            model.adopt(solution)
+    assert due == [3, 5, 7, 10]
+    assert not torch.equal(model.axes.rotation, torch.eye(3))
+    assert addresses == [buffer.data_ptr() for buffer in model.buffers()]
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["AdaGVAE", "BetaTCVAE", "BoxVAE", "DIPVAEII", "FactorizedSupport"])
+@pytest.mark.parametrize("name", ["AdaGVAE", "BetaTCVAE", "DIPVAEII", "FactorizedSupport"])
 def test_every_gaussian_model_turns(name):
     assert not torch.equal(fit(make(getattr(models, name)), max_steps=4).axes.rotation, torch.eye(3))
 

@@ -1,6 +1,7 @@
 """A trained model's rotation and curves, found in one go."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -22,8 +23,8 @@ class Alignment:
     """What aligning found. Printed, it says so in words."""
 
     turn: Turn
-    curves: list[Merge]
-    sought_kinds: bool
+    curves: Sequence[Merge] = ()
+    sought_kinds: bool = False
 
     @classmethod
     def solve(cls, decode: Decode, q: Encoding, independence: bool, kinds: bool) -> Self:

@@ -6,6 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
+from disent.models.aligning.alignment import Alignment
 from disent.models.aligning.curves import Curve, Merge, times
 from disent.models.aligning.kinds import Kinds
 from disent.models.latents import Encoding, Gaussian, Latent, Posterior
@@ -45,27 +46,27 @@ class Axes(nn.Module):
         dropped = {index for curve in curves for index in curve.taken if index not in curve.places}
         self.kept = [index for index in range(len(self.rotation)) if index not in dropped]
 
-    def turn(self, rotation: Tensor, training: bool) -> None:
+    def adopt(self, alignment: Alignment, training: bool) -> None:
         """In training each variance stays with its latent's number, and adapts. Afterwards it must turn too."""
-        rotation = rotation.to(self.rotation.device)
-        self.rotation = self.rotation @ rotation
+        rotation = alignment.turn.rotation.to(self.rotation.device)
+        self.rotation.copy_(self.rotation.cpu() @ alignment.turn.rotation)  # in place, for a replayed step
         self.heads = None if training else rotation if self.heads is None else self.heads @ rotation
-
-    def remember(self, outputs: Tensor) -> None:
-        self.recent = torch.cat([self.recent[len(outputs) :], outputs[-ROWS:].detach()])
+        self.set_curves(alignment.curves)
 
     def remembered(self) -> tuple[Tensor, Tensor]:
-        """Means and log-variances, on the CPU."""
-        q = self.posterior(*self.recent[self.recent.any(1) & self.recent.isfinite().all(1)].chunk(2, dim=1))
-        return q.mean.cpu(), q.log_var.cpu()
+        """The means, on these axes, and log-variances of the latest images in training."""
+        mean, log_var = self.recent[self.recent.any(1) & self.recent.isfinite().all(1)].chunk(2, dim=1)
+        return times(mean, self.rotation), log_var
 
-    def posterior(self, mean: Tensor, log_var: Tensor) -> Posterior:
-        """The network's, on these axes. A turned Gaussian is not diagonal: `log_var` is then of its marginals."""
-        q = Posterior(times(mean, self.rotation), log_var)
+    def forward(self, q: Posterior) -> Posterior:
+        """The network's posterior on these axes. A turned one is not diagonal: `log_var` is then of its marginals."""
+        if self.training and torch.is_grad_enabled():
+            latest = torch.cat([q.mean, q.log_var], dim=1).detach()
+            self.recent.copy_(torch.cat([self.recent, latest])[-ROWS:])
         if self.heads is None:
-            return q
-        turned = Posterior(q.mean, times(q.log_var.exp(), self.heads.square()).log())
-        turned.z = q.mean + times(q.z - q.mean, self.heads)
+            return Posterior(times(q.mean, self.rotation), q.log_var)
+        turned = Posterior(times(q.mean, self.rotation), times(q.log_var.exp(), self.heads.square()).log())
+        turned.z = turned.mean + times(q.z - q.mean, self.heads)
         return turned
 
     def unturned(self, z: Tensor) -> Tensor:
@@ -76,18 +77,21 @@ class Axes(nn.Module):
         """Each curve in place of the latents that it takes, with the KL of them all."""
         if self.heads is None and not self.curves:
             return q
-        codes, z, kl = q.codes.clone(), q.z.clone(), q.kl_terms.clone()
+        kl = self._replace(q.kl_terms, lambda curve, kl: curve.share(kl[:, curve.taken].sum(1))) if q.has_kl else None
+        return Encoding(*(self._replace(each, lambda curve, z: curve.encode(z)) for each in (q.codes, q.z)), kl)
+
+    def _replace(self, values: Tensor, merged: Callable[[Merge, Tensor], Tensor]) -> Tensor:
+        columns = dict(enumerate(values.unbind(1)))
         for curve in self.curves:
-            codes[:, curve.places], z[:, curve.places] = curve.encode(q.codes), curve.encode(q.z)
-            kl[:, curve.places] = curve.share(q.kl_terms[:, curve.taken].sum(1))
-        return Encoding(codes[:, self.kept], z[:, self.kept], kl[:, self.kept] if q.has_kl else None)
+            columns |= zip(curve.places, merged(curve, values).unbind(1), strict=True)
+        return torch.stack([columns[index] for index in self.kept], dim=1)
 
     def unmerge(self, codes: Tensor) -> Tensor:
-        z = codes.new_zeros(len(codes), len(self.rotation), dtype=torch.float32)
-        z[:, self.kept] = codes.float()
+        columns = dict(zip(self.kept, codes.float().unbind(1), strict=True))
         for curve in self.curves:
-            z[:, curve.taken] = curve.decode(z[:, curve.places])
-        return z
+            values = torch.stack([columns[index] for index in curve.places], dim=1)
+            columns |= zip(curve.taken, curve.decode(values).unbind(1), strict=True)
+        return torch.stack([columns[index] for index in range(len(self.rotation))], dim=1)
 
     def latent_space(self, kind: type[Latent] = Gaussian) -> list[Latent]:
         latents = {index: kind(f"z{index}") for index in self.kept}

@@ -81,7 +81,7 @@ class Curve(Merge):
         """An arc stops at its ends."""
         angle = values[:, 0] * self.scale + self.offset
         angle = torch.where(self.closed, angle % _TURN, angle.clamp(self.angles[1], self.angles[-2]))
-        after = torch.bucketize(angle, self.angles).clamp(1, len(self.angles) - 1)
+        after = (angle[:, None] > self.angles).sum(1).clamp(1, len(self.angles) - 1)
         share = (angle - self.angles[after - 1]) / (self.angles[after] - self.angles[after - 1]).clamp(min=1e-9)
         radius = self.radii[after - 1].lerp(self.radii[after], share)
         return times(_cartesian(radius, angle), self.unwhiten) + self.centre

@@ -32,14 +32,15 @@ class Turn:
     kl: float
     entropy: float
 
+    @classmethod
+    def none(cls, latents: int) -> "Turn":
+        return cls(torch.eye(latents), 0.0, 0.0)
+
 
 def best_rotation(decode: Decode, mean: Tensor, log_var: Tensor, independence: bool = True) -> Turn:
     """From (rows, latents) posteriors on the CPU. Each new axis takes the number of the old one nearest to it."""
-    if len(mean) < _LEAST_ROWS:
-        return Turn(torch.eye(mean.shape[1]), 0.0, 0.0)
-    metric = decoder_metric(decode, mean[-_PLACES:])
-    if not np.isfinite(metric).all():  # it has diverged, which its loss will show
-        return Turn(torch.eye(mean.shape[1]), 0.0, 0.0)
+    if len(mean) < _LEAST_ROWS or not np.isfinite(metric := decoder_metric(decode, mean[-_PLACES:])).all():
+        return Turn.none(mean.shape[1])  # if it has diverged, its loss will show that
     metric *= _precision(metric.diagonal(0, 1, 2), log_var[-_PLACES:].numpy())
     codes = mean.numpy().T
     rotation = minimize(metric, codes if independence else None)

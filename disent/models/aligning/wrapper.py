@@ -29,8 +29,7 @@ class Aligned(nn.Module):
         super().__init__()
         self.model, self.read, self.write, self.alignment, self.gaussian = model, read, write, alignment, gaussian
         self.axes = Axes(len(alignment.turn.rotation))
-        self.axes.turn(alignment.turn.rotation, training=False)
-        self.axes.set_curves(alignment.curves)
+        self.axes.adopt(alignment, training=False)
 
     @property
     def latent_space(self) -> list[Latent]:
@@ -39,7 +38,7 @@ class Aligned(nn.Module):
     def infer(self, images: Tensor) -> Encoding:
         q, device = self.read(self.model, images), self.axes.rotation.device
         if isinstance(q, Posterior):
-            return self.axes.merge(self.axes.posterior(q.mean.to(device), q.log_var.to(device)))
+            return self.axes.merge(self.axes(Posterior(q.mean.to(device), q.log_var.to(device))))
         return self.axes.merge(Encoding(times(q.codes.to(device), self.axes.rotation)))
 
     @torch.no_grad()

@@ -1,0 +1,115 @@
+"""The part of a Gaussian model that solves for its axes."""
+
+import copy
+import math
+from functools import cached_property
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from disent.errors import DisentError
+from disent.models.aligning.alignment import Alignment
+from disent.models.aligning.axes import Axes
+from disent.models.aligning.curves import find_curves
+from disent.models.aligning.rotation import Turn, best_rotation
+from disent.models.autoencoder import Autoencoder
+from disent.models.latents import Encoding, Latent, Posterior
+
+_TURNS = (0.3, 0.5, 0.7)  # shares of a fit: late enough for the factors to be learnt, and early enough to adapt
+
+
+class Alignable(Autoencoder):
+    """With `align`, its axes are turned three times in a fit, and latents that lie on a curve are merged at the end.
+
+    `posterior` and `decode_logits` stay on the Gaussians, and `infer` and `generate` are on the merged latents.
+    """
+
+    axes: Axes | None
+    alignment: Alignment | None = None  # what `disent.align` found
+    _solve_steps: tuple[int, ...] = ()
+
+    @cached_property
+    def latent_space(self) -> list[Latent]:
+        return (self.axes or Axes(self.network.latents)).latent_space()
+
+    def on_axes(self, q: Posterior) -> Posterior:
+        """The network's posterior, on the model's axes."""
+        return q if self.axes is None else self.axes(q)
+
+    def unturned(self, z: Tensor) -> Tensor:
+        """Latents on the network's own axes, which a turn leaves alone. A helper network should be given these."""
+        return z if self.axes is None else self.axes.unturned(z)
+
+    def decode_logits(self, z: Tensor) -> Tensor:
+        return super().decode_logits(self.unturned(z))
+
+    def infer(self, images: Tensor) -> Encoding:
+        return self.posterior(images) if self.axes is None else self.axes.merge(self.posterior(images))
+
+    def generate(self, codes: Tensor) -> Tensor:
+        return self.decode_logits(codes if self.axes is None else self.axes.unmerge(codes))
+
+    def fisher_images(self, z: Tensor) -> Tensor:
+        return self.likelihood.fisher(self.decode_logits(z.to(self.device)).float().sigmoid())
+
+    def make_alignable(self) -> None:
+        self.axes = self.axes or Axes(self.network.latents).to(self.device)
+
+    def begin_fit(self, steps: float, first: int = 0) -> None:
+        super().begin_fit(steps, first)
+        if self.axes is not None:
+            self.adopt(Alignment(Turn.none(self.network.latents)))  # training will move the codes off any curves
+            self.check_turnable()
+            if not 0 < steps < math.inf:
+                raise DisentError("aligning needs the Trainer's max_steps, since this one has no known end")
+            self._solve_steps = tuple(first + int(share * steps) for share in (*(_TURNS if self.align else ()), 1))
+
+    def solve_due(self) -> bool:
+        if self.align and not self._solve_steps:
+            raise DisentError(f"to be aligned, {type(self).__name__}.on_train_start must call super().on_train_start()")
+        return self.step in self._solve_steps
+
+    @torch.no_grad()
+    def solve(self) -> Alignment:
+        twin = self.cpu_copy()
+        assert twin.axes is not None
+        seen = twin.fisher_images, *twin.axes.remembered()
+        if self.step == self._solve_steps[-1]:
+            return Alignment(Turn.none(self.network.latents), find_curves(*seen))
+        return Alignment(best_rotation(*seen, independence=self.align != "objective"))
+
+    def adopt(self, solution: Alignment, training: bool = True) -> None:
+        assert self.axes is not None
+        self.axes.adopt(solution, training)
+        vars(self).pop("latent_space", None)
+
+    def cpu_copy(self) -> Self:
+        """In float32 and evaluation mode, so that a solution is the same wherever and however the model trains."""
+        return copy.deepcopy(self, {id(self.terms): {}}).cpu().float().eval()
+
+    @torch.no_grad()
+    def check_turnable(self) -> None:
+        """A subclass that reaches the network by a way of its own would be left on the old axes."""
+        twin, images, codes, logits = self.cpu_copy(), torch.full((2, *self.network.shape), 0.5), [], []
+        assert twin.axes is not None
+        for _ in range(2):
+            twin.axes.rotation.neg_()
+            codes.append(twin.posterior(images).codes)
+            logits.append(twin.decode_logits(codes[-1] + twin.axes.rotation[0]))
+        same = torch.allclose(codes[0], -codes[1], 1e-2, 1e-4) and torch.allclose(logits[0], logits[1], 1e-2, 1e-2)
+        if not same or type(self).latent_space is not Alignable.latent_space:
+            raise DisentError(
+                f"{type(self).__name__} cannot be aligned: its posterior and decode_logits must go through VAE's, "
+                "and its latents must be VAE's"
+            )
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
+        """The weights bring their own axes, or none, whatever this model had."""
+        start = f"{prefix}axes."
+        own = {key.removeprefix(start): value for key, value in state_dict.items() if key.startswith(start)}
+        if own or self.axes is not None:
+            self.axes = Axes.like(own, self.network.latents).to(self.device).train(self.training)
+            vars(self).pop("latent_space", None)
+            state_dict.update({} if own else self.axes.state_dict(prefix=start))
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from disent.reports.records import Record, Recurrence
-from disent.reports.statistics import Estimate, estimate
 from disent.errors import DisentError
 from disent.metrics.sample import numbered
 from disent.metrics.udr import MIN_KL, median_agreement, similarities
+from disent.reports.records import Record, Recurrence
+from disent.reports.statistics import Estimate, estimate
 
 MOST_SEEDS = 20  # of a setting, since the work grows with the square
 UDR_SEEDS = 3  # two seeds agree with each other equally

@@ -8,19 +8,19 @@ from typing import Any
 
 import pandas as pd
 
+from disent.errors import unknown
+from disent.metrics import split_names
 from disent.reports.canvas import FORMATS
 from disent.reports.featured import Featured
 from disent.reports.latex import write_table
 from disent.reports.page import write_page
 from disent.reports.paper import write_figures
 from disent.reports.records import load_records
+from disent.reports.spreadsheets import write_csv
 from disent.reports.study import Study
 from disent.reports.tables import latents_table, runs_table, summary_table
 from disent.reports.trends import PUBLIC
 from disent.reports.verdict import Verdict
-from disent.errors import unknown
-from disent.metrics import split_names
-from disent.reports.spreadsheets import write_csv
 from disent.runs.folder import Run
 from disent.utils.files import make_folder
 

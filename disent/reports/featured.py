@@ -10,11 +10,12 @@ from typing import Any
 import pandas as pd
 from PIL import Image
 
-from disent.reports.records import Record, read_values
-from disent.reports.study import Group, Study
 from disent.errors import DisentError
-from disent.reports.html import embed
 from disent.plots.grids import mosaic, to_bytes
+from disent.reports.groups import Group
+from disent.reports.html import embed
+from disent.reports.records import Record, read_values
+from disent.reports.study import Study
 from disent.runs.traversals import read_traversals
 from disent.utils.text import printable
 

@@ -13,12 +13,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from disent.reports.axes import Axis, swept_axes
 from disent.reports.canvas import COLUMN, GREY, fit, inches, legend, panels, wrap
 from disent.reports.featured import Mosaic
-from disent.reports.names import setting_title
-from disent.reports.study import Group, Study
+from disent.reports.groups import Group
+from disent.reports.settings import setting_title
+from disent.reports.study import Study
 from disent.reports.text import shorten
+from disent.reports.trends import Axis, swept_axes
 
 MOST_PLOTTED = 40  # settings in the figure by setting
 HEIGHT = 2.05  # of a panel, in inches

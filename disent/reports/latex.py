@@ -1,29 +1,16 @@
 """table.tex: the main scores as a tabular that pdfLaTeX compiles with booktabs alone."""
 
-import re
 import textwrap
-import unicodedata
 from pathlib import Path
 
-from disent.reports.study import Group, Study
+from pylatexenc.latexencode import unicode_to_latex
+
+from disent.reports.groups import Group
+from disent.reports.study import Study
 from disent.reports.text import decimal
 from disent.reports.verdict import Verdict
 from disent.utils.files import write_text
 
-_GREEK = "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi - pi rho varsigma sigma tau"
-_GREEK += " upsilon phi chi psi omega"
-_MATH = {chr(ord("α") + index): name for index, name in enumerate(_GREEK.split()) if name != "-"}
-_MATH |= {"→": "to", "×": "times", "±": "pm"}
-_ESCAPES = {
-    **{char: f"\\{char}" for char in "#$%&_{}"},
-    **{char: f"$\\{name}$" for char, name in _MATH.items()},
-    **{char: f"{{{char}}}" for char in "[*ßøØłŁæÆœŒ"},  # after \\ or a rule, [ and * would begin an argument
-    **{"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "`": r"\textasciigrave{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r'\texttt{"}', "²": "$^2$"},
-}
-_ACCENTS = dict(
-    zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True)
-)
 _USE = r"Written by disent compare. \input it in a table environment, after \usepackage{booktabs}. A caption:"
 _CAPTION = (
     "Mean $\\pm$ standard deviation over $n$ seeds. Bold: ahead of every other setting "
@@ -58,21 +45,12 @@ def write_table(study: Study, verdict: Verdict, path: Path) -> None:
 
 
 def escape(text: str) -> str:
-    r"""Text that prints as it reads. A character that pdfLaTeX has no glyph for is given by its number.
+    r"""A character that LaTeX has no name for is given by its number.
 
-    >>> print(escape("β_1 & 5% é--漢"))
-    $\beta$\_1 \& 5\% \'{e}-{}-U+6F22
+    >>> print(escape("β_1 & 5% é漢"))
+    \ensuremath{\beta}\_1 \& 5\% \'eU+6F22
     """
-    return re.sub(r"([-'])(?=\1)", r"\1{}", "".join(map(_character, unicodedata.normalize("NFC", text))))
-
-
-def _character(char: str) -> str:
-    if char in _ESCAPES or char.isascii():
-        return _ESCAPES.get(char, char)
-    letter, *marks = list(unicodedata.normalize("NFD", char))
-    if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
-        return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
-    return f"U+{ord(char):04X}"
+    return unicode_to_latex(text, unknown_char_policy=lambda char: f"U+{ord(char):04X}", unknown_char_warning=False)
 
 
 def _heading(study: Study, key: str) -> str:
@@ -94,4 +72,5 @@ def _cell(group: Group, key: str, bold: bool) -> str:
 
 
 def _row(cells: list[str]) -> str:
-    return " & ".join(cells) + r" \\"
+    """The braces keep a name's [ or * from being read as an argument of the line before."""
+    return " & ".join([f"{{{cells[0]}}}", *cells[1:]]) + r" \\"

@@ -13,16 +13,15 @@ from PIL import Image
 from disent.auditing.findings import listed
 from disent.reports import figures
 from disent.reports.agreement import SAME_LATENT
-from disent.reports.axes import Axis, score_axes
 from disent.reports.canvas import SCREEN_DPI, draw
 from disent.reports.featured import MOST_FEATURED, MOST_SEEDS, Featured
+from disent.reports.html import embed, render
 from disent.reports.settings import differing, short_name, show
 from disent.reports.statistics import LIKELY_P
 from disent.reports.study import Study
 from disent.reports.text import INTERVALS, decimal, interval
+from disent.reports.trends import Axis, score_axes
 from disent.reports.verdict import MEANING, Verdict
-from disent.metrics import in_order
-from disent.reports.html import embed, render
 from disent.utils.files import write_bytes, write_text
 from disent.utils.text import count
 
@@ -64,7 +63,7 @@ def write_page(study: Study, verdict: Verdict, featured: Featured, out: Path) ->
         trade_offs=_trade_offs(study, featured),
         curves=_curves(study, featured),
         same_latent=SAME_LATENT,
-        beside_udr=[*filter(study.defined, ["explained"]), *in_order(study.labelled)[:2]],
+        beside_udr=[*filter(study.defined, ["explained"]), *[key for key in study.usual_scores()[:2] if key != "udr"]],
         pairs=_pairs(study, verdict),
         trends=verdict.shown_trends[:MOST_ROWS],
         likely=LIKELY_P,
@@ -100,9 +99,7 @@ def _score_plots(study: Study, keys: list[str], axes: list[Axis | None]) -> list
 
 
 def _trade_offs(study: Study, featured: Featured) -> Plot | None:
-    pairs = [("reconstruction", key) for key in study.main_scores if key in study.judged and key != "reconstruction"][
-        :2
-    ]
+    pairs = [("reconstruction", key) for key in study.judged[:2] if key != "reconstruction"]
     pairs += [("kl", "reconstruction")] if study.defined("kl") else []
     if not pairs or not study.defined("reconstruction"):
         return None

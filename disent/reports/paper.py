@@ -8,11 +8,11 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from disent.reports import figures
-from disent.reports.axes import score_axes
 from disent.reports.canvas import PRINT_DPI, draw
 from disent.reports.featured import Featured
 from disent.reports.study import Study
 from disent.reports.text import decimal, shorten
+from disent.reports.trends import score_axes
 from disent.utils.files import make_folder, write_bytes
 
 TALLEST = 8.25  # inches: a page, less a caption

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from disent.reports.settings import Settings, as_value, read_settings
-from disent.reports.text import shorten
 from disent.errors import DisentError, check_integer
+from disent.metrics import about
+from disent.reports.settings import Settings, all_keys, as_value, conflicting, read_settings
+from disent.reports.text import shorten
 from disent.runs.folder import Run, find_runs
 from disent.runs.results import Results, Validation
 from disent.runs.settings import flatten
@@ -133,3 +134,30 @@ def _add_results(record: Record, results: Results) -> None:
 def _by_key(by_score: Mapping[str, T]) -> dict[str, T]:
     """A user's metric may have a diagnostic's name."""
     return {f"score.{key}" if key in DIAGNOSTICS else printable(key): value for key, value in by_score.items()}
+
+
+def separate_samples(records: Sequence[Record]) -> None:
+    """Make a setting of whatever differs between the samples that were scored, so that those are never pooled."""
+    samples = [record.scored for record in records]
+    keys = [key for key in all_keys(samples) if conflicting(samples, key)]
+    configs = [frozenset(record.settings.items()) for record in records]
+    first = {config: sample for config, sample in zip(configs[::-1], samples[::-1], strict=True) if sample}
+    for record, config in zip(records, configs, strict=True):
+        sample = record.scored or first.get(config, {})  # a run without scores stays with its fellows
+        record.settings |= {key: sample[key] for key in keys if key in sample}
+
+
+def separate_versions(records: Sequence[Record]) -> dict[str, str]:
+    """Where a score's definition changed between runs, give the older values a key of their own. Returns those keys."""
+    versions = [
+        (record, key, record.about.get(key, {}).get("version", 1)) for record in records for key in record.values
+    ]
+    newest = {key: version for _, key, version in sorted(versions, key=lambda found: found[2])}
+    renamed = {}
+    for record, key, version in versions:
+        if version < newest[key]:
+            renamed[key] = old = f"{key}_v{version}"
+            title = f"{about(key, record.about).title}, version {version}"
+            record.about[old] = record.about.pop(key, {}) | {"title": title}
+            record.values[old], record.chance[old] = record.values.pop(key), record.chance.pop(key, math.nan)
+    return renamed

@@ -1,6 +1,7 @@
 """A config as the settings that tell runs apart, and short labels made of those that differ."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,21 @@ ORIGIN = "origin.how"  # of a run that began from another's weights: "aligned" o
 POOLED = ("seed", "metrics", "scoring.audit")
 # These follow from the names unless overridden, so a label has them only where equal names have different values.
 IMPLIED = ("model.discriminator_", "data.style", "optimizer.")
+_PARTS = re.compile(r" (?=[\w.]+=)")  # of a label
+_MODELS = {
+    "vae": "VAE",
+    "beta_vae": "β-VAE",
+    "annealed_vae": "AnnealedVAE",
+    "factor_vae": "FactorVAE",
+    "beta_tcvae": "β-TCVAE",
+    "dip_vae_i": "DIP-VAE-I",
+    "dip_vae_ii": "DIP-VAE-II",
+    "pose_vae": "PoseVAE",
+    "ada_gvae": "Ada-GVAE",
+    "joint_vae": "JointVAE",
+    "qlae": "QLAE",
+    "factorized_support": "Factorised support",
+}
 
 
 @dataclass(frozen=True)
@@ -175,3 +191,30 @@ def all_keys(several: Sequence[Mapping[str, Any]]) -> list[str]:
 def differing(several: Sequence[Settings]) -> list[str]:
     """The keys that have more than one value, or that only some have."""
     return [key for key in all_keys(several) if len({settings.get(key) for settings in several}) > 1]
+
+
+def split_labels(labels: Sequence[str]) -> dict[str, tuple[str, str]]:
+    """Each label as its first two parts with whatever else sets it apart from others that begin so, and the rest.
+
+    >>> list(split_labels(["vae β=1 lr=0.1 steps=5", "vae β=1 lr=0.1 steps=9", "vae β=2 lr=0.2"]).values())
+    [('vae β=1 steps=5', 'lr=0.1'), ('vae β=1 steps=9', 'lr=0.1'), ('vae β=2', 'lr=0.2')]
+    """
+    parts = {label: _PARTS.split(label) for label in labels}
+    shared: dict[tuple[str, ...], set[str]] = {}
+    for own in parts.values():
+        shared.setdefault(tuple(own[:2]), set(own[2:])).intersection_update(own)
+
+    def split(own: list[str]) -> tuple[str, str]:
+        rest = [part for part in own if part in shared[tuple(own[:2])]]
+        return " ".join(part for part in own if part not in rest), " ".join(rest)
+
+    return {label: split(own) for label, own in parts.items()}
+
+
+def setting_title(label: str) -> str:
+    """
+    >>> setting_title("beta_vae β=4 lr=0.001"), setting_title("my_model γ=9→1 linear")
+    ('β-VAE, β = 4, lr = 0.001', 'my_model, γ = 9→1 linear')
+    """
+    model, *rest = _PARTS.split(label)
+    return ", ".join(re.sub(r"^([\w.]+)=", r"\1 = ", part) for part in [_MODELS.get(model, model), *rest])

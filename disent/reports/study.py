@@ -1,19 +1,16 @@
-"""Records grouped into settings, each with one finished run a seed."""
+"""The settings that are compared, and the scores that they are compared by."""
 
 import math
-from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from statistics import median
 
 from disent.auditing.findings import listed
-from disent.reports.agreement import add_agreement, udr_estimate
-from disent.reports.names import setting_title, split_labels
-from disent.reports.records import DIAGNOSTICS, Record
+from disent.errors import DisentError, unknown
+from disent.metrics import METRICS, about, in_order
+from disent.metrics.base import Range
+from disent.reports.groups import Group, group_records
+from disent.reports.records import DIAGNOSTICS, Record, separate_samples, separate_versions
 from disent.reports.settings import (
     ORIGIN,
-    Labeller,
     Settings,
     all_keys,
     conflicting,
@@ -22,115 +19,52 @@ from disent.reports.settings import (
     show,
     spell_out_defaults,
 )
-from disent.reports.statistics import Estimate, estimate
 from disent.reports.text import decimal, interval, shorten
-from disent.errors import DisentError, unknown
-from disent.metrics import METRICS, about, in_order
-from disent.metrics.base import Range
 from disent.utils.text import count, printable
 
-COLLAPSED = 0.75  # of the variance that the best setting explains
 _RANKING = ("udr", "reconstruction")  # the diagnostics that can be asked to rank settings
-_LONGEST_TITLE = 40  # characters; models with recipes of their own differ in far more
 _SCORED_ON = {
     "independent": "Scores are on independent factors, whatever training drew.",
     "held_out": "Scores and reconstruction are on images that were held out of training.",
 }
 
 
-@dataclass(eq=False)
-class Group:
-    label: str
-    settings: Settings
-    records: list[Record]  # by seed
-    title: str = ""  # for figures and table.tex
-    omitted: str = ""  # what the title leaves out of a long label
-    no_udr: str = ""  # why its seeds have none
-    collapse: str = ""  # why its UDR cannot be trusted
-
-    @cached_property
-    def _estimates(self) -> dict[str, Estimate]:
-        keys = all_keys([record.values for record in self.records])
-        # A seed decides the first weights, so its luck carries over to any setting with the same network.
-        network = frozenset(item for item in self.settings.items() if item[0].startswith("network."))
-        seeds = [(network, record.seed) for record in self.records]
-        found = {key: estimate(self.values(key), seeds) for key in keys}
-        return {key: udr_estimate(one) if key == "udr" else one for key, one in found.items()}
-
-    def values(self, key: str) -> list[float]:
-        return [record.value(key) for record in self.records]
-
-    def estimate(self, key: str) -> Estimate:
-        return self._estimates.get(key, Estimate(0))
-
-    def contender(self, key: str) -> Estimate:
-        """The estimate that rankings and tests go by."""
-        return Estimate(0) if key == "udr" and self.collapse else self.estimate(key)
-
-    def chance(self, key: str) -> float:
-        """What the audits gave shuffled codes, on average."""
-        return estimate(record.chance.get(key, math.nan) for record in self.records).mean
-
-
 class Study:
+    """`scores` and `diagnostics` are the keys that tables have, and `judged` those that rank the settings."""
+
     def __init__(self, records: Sequence[Record], metrics: Sequence[str] | None = None) -> None:
         """`metrics` are the scores to show, by key or by their metric's name. The first leads."""
         self.records = list(records)
-        self._renamed = _separate_versions(self.records)
+        self._renamed = separate_versions(records)
         # Runs of format 1 do not describe their scores, so they take the word of any that does.
-        self._about = {key: facts for record in self.records for key, facts in record.about.items()}
-        _separate_samples(self.records)
-        spell_out_defaults([record.settings for record in self.records])
-        members: dict[frozenset, list[Record]] = defaultdict(list)
-        for record in self.records:
-            if record.seed is not None and record.settings:
-                members[frozenset(record.settings.items())].append(record)
-        # Unfinished settings count too, so that labels do not change as a sweep goes on.
-        self.labeller = Labeller([same[0].settings for same in members.values()])
-        self.groups: list[Group] = []
-        taken: Counter[str] = Counter()
-        for same in sorted(members.values(), key=lambda same: self.labeller.order(same[0].settings)):
-            label = self.labeller.label(same[0].settings) or "default"
-            taken[label] += 1
-            label += f" #{taken[label]}" if taken[label] > 1 else ""
-            for record in same:
-                record.label = label
-            if seeds := _one_a_seed(same):
-                self.groups.append(Group(label, same[0].settings, seeds, no_udr=add_agreement(seeds)))
-        long = any(len(group.label) > _LONGEST_TITLE for group in self.groups)
-        parts = split_labels([group.label for group in self.groups]) if long else {}
-        for group in self.groups:
-            head, group.omitted = parts.get(group.label, (group.label, ""))
-            group.title = setting_title(head)
-        _mark_collapse(self.groups)
-
+        self._about = {key: facts for record in records for key, facts in record.about.items()}
+        separate_samples(records)
+        spell_out_defaults([record.settings for record in records])
+        self.groups, self.labeller = group_records(records)
         self.used = [record for group in self.groups for record in group.records]
-        self.left_out = [record for record in self.records if record.problem]
-        keys = all_keys([record.values for record in self.used])
-        self.scores = [key for key in keys if key not in DIAGNOSTICS]
-        self.diagnostics = [key for key in DIAGNOSTICS if key in keys]
-        self.labelled = [key for key in self.scores if self.defined(key)]  # the scores that need factors
-        # Without them reconstruction cannot judge, since it always favours the weakest regulariser.
-        self.judged = [*self.labelled] or [*filter(self.defined, ["udr"])]
+        self.left_out = [record for record in records if record.problem]
+
         # The order is fixed, so that results cannot choose the score that the verdict goes by.
-        self.main_scores = in_order(self.judged)[:3]
-        self.headline = next(iter(self.main_scores), "")
-        for each in (self.scores, self.judged):
-            each.sort(key=lambda key: key != self.headline)
-        self.tested = self.judged  # showing fewer scores must not make a difference easier to find
-        if metrics is not None and self.groups:
-            self.main_scores = self._named(metrics)
-            self.scores = [key for key in self.main_scores if key not in DIAGNOSTICS]
-            self.judged = [key for key in self.main_scores if key in self.scores or key in _RANKING]
-            if not self.judged:
-                raise DisentError(f"{listed(self.main_scores)} cannot rank settings: add a score, or udr")
-            self.headline, self.tested = self.judged[0], list(dict.fromkeys([*self.tested, *self.judged]))
-        if self.headline in ("udr", ""):  # beside it, how much of the images the latents account for
-            fit = [*filter(self.defined, ["explained", "reconstruction"])][:1]
-            self.main_scores = list(dict.fromkeys([*self.main_scores, *fit]))
+        self._keys = in_order(all_keys([record.values for record in self.used]))
+        self._chosen = self._named(metrics) if metrics is not None and self.groups else []
+        self.scores = [key for key in self._chosen or self._keys if key not in DIAGNOSTICS]
+        self.diagnostics = [key for key in DIAGNOSTICS if key in self._keys]
+        self.judged = [key for key in self._chosen if key in (*self.scores, *_RANKING)] or self.usual_scores()
+        self.headline = next(iter(self.judged), "")
+
+    def usual_scores(self) -> list[str]:
+        """What judges unless `metrics` are given. Reconstruction cannot, since it favours the weakest regulariser."""
+        labelled = [key for key in self._keys if key not in DIAGNOSTICS and self.defined(key)]
+        return labelled or [*filter(self.defined, ["udr"])]
+
+    @property
+    def main_scores(self) -> list[str]:
+        """For figures and short tables. Beside UDR stands how much of the images the latents account for."""
+        fit = [*filter(self.defined, ["explained", "reconstruction"])][:1] if self.headline in ("udr", "") else []
+        return list(dict.fromkeys([*(self._chosen or self.judged[:3]), *fit]))
 
     def _named(self, metrics: Sequence[str]) -> list[str]:
-        keys = [key for key in [*self.scores, *self.diagnostics] if self.defined(key)]
+        keys = [*filter(self.defined, self._keys)]
         owners = {key: name for name, metric in METRICS.items() for key in metric.keys}
         owners |= {key: str(facts.get("metric", key)) for key, facts in self._about.items()}
         if not metrics:
@@ -140,10 +74,12 @@ class Study:
             if not (found := [key for key in keys if name in (key, owners.get(key))]):
                 if name == "udr":
                     raise DisentError(f"no setting has a UDR: {self.groups[0].no_udr}")
-                if name in (*owners, *owners.values(), *self.scores, *DIAGNOSTICS):
+                if name in (*owners, *owners.values(), *self._keys, *DIAGNOSTICS):
                     raise DisentError(f"no finished run has a value of {name}; choose from: {', '.join(keys)}")
                 raise unknown("metric", name, keys)
-            chosen += sorted(found, key=lambda key: key != name)  # purity_coverage before its two parts
+            chosen += sorted(found, key=lambda key: key != name)
+        if all(key in DIAGNOSTICS and key not in _RANKING for key in chosen):
+            raise DisentError(f"{listed(chosen)} cannot rank settings: add a score, or udr")
         return list(dict.fromkeys(chosen))
 
     def title(self, key: str) -> str:
@@ -234,60 +170,6 @@ class Study:
         failed = {record.label for record in self.left_out if record.status == "failed"}
         if survivors := [group.label for group in self.groups if group.label in failed]:
             yield f"Runs of {listed(survivors, 4)} failed. Means over the seeds that survived may flatter a setting."
-
-
-def _mark_collapse(groups: Sequence[Group]) -> None:
-    """Seeds agree easily on one latent, or on the few that are left when most of the image is given up."""
-    explained = {group: found.mean for group in groups if (found := group.estimate("explained")).seeds}
-    for group in groups:
-        if group.no_udr:
-            continue
-        best = max(explained, key=explained.__getitem__, default=group)
-        if median(len(record.recurrence) for record in group.records if "udr" in record.values) < 2:
-            group.collapse = "its seeds use fewer than two latents"
-        elif group is not best and group in explained and explained[group] < COLLAPSED * explained[best]:
-            group.collapse = (
-                f"it explains {explained[group]:.0%} of the variance, and {best.label} {explained[best]:.0%}"
-            )
-
-
-def _separate_samples(records: Sequence[Record]) -> None:
-    """Make a setting of whatever differs between the samples that were scored, so that those are never pooled."""
-    samples = [record.scored for record in records]
-    keys = [key for key in all_keys(samples) if conflicting(samples, key)]
-    if not keys:
-        return
-    configs = [frozenset(record.settings.items()) for record in records]
-    first = {config: sample for config, sample in zip(configs[::-1], samples[::-1], strict=True) if sample}
-    for record, config in zip(records, configs, strict=True):
-        sample = record.scored or first.get(config, {})  # a run without scores stays with its fellows
-        record.settings |= {key: sample[key] for key in keys if key in sample}
-
-
-def _separate_versions(records: Sequence[Record]) -> dict[str, str]:
-    """Where a score's definition changed between runs, give the older values a key of their own. Returns those keys."""
-    versions = [
-        (record, key, record.about.get(key, {}).get("version", 1)) for record in records for key in record.values
-    ]
-    newest = {key: version for _, key, version in sorted(versions, key=lambda found: found[2])}
-    renamed = {}
-    for record, key, version in versions:
-        if version < newest[key]:
-            renamed[key] = old = f"{key}_v{version}"
-            title = f"{about(key, record.about).title}, version {version}"
-            record.about[old] = record.about.pop(key, {}) | {"title": title}
-            record.values[old], record.chance[old] = record.values.pop(key), record.chance.pop(key, math.nan)
-    return renamed
-
-
-def _one_a_seed(records: Sequence[Record]) -> list[Record]:
-    """Of finished runs with the same seed, keep the one with the most scores, and then the first."""
-    kept: dict[int, Record] = {}
-    for record in sorted(records, key=lambda record: -len(record.values)):
-        if not record.problem and (first := kept.setdefault(record.seed or 0, record)) is not record:
-            same = "parent's seed" if ORIGIN in record.settings else "seed"
-            record.status, record.problem = "duplicate", f"same setting and {same} as {first.name}"
-    return [kept[seed] for seed in sorted(kept)]
 
 
 def _spell(keys: Sequence[str], several: Sequence[Settings]) -> str:

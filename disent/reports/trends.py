@@ -1,18 +1,70 @@
-"""How each score moves with a swept number."""
+"""Which numbers were swept, the lines that settings form along each, and how each score moves along them."""
 
 import math
+from collections import defaultdict
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from disent.reports.axes import swept_axes
+from disent.reports.groups import Group
+from disent.reports.settings import WEIGHTS, Settings, short_name
 from disent.reports.statistics import MIN_SEEDS, as_array, holm, trend_test
-from disent.reports.study import Group, Study
+from disent.reports.study import Study
 
 PUBLIC = ["score", "slope", "p", "low", "high", "per", "swept", "among", "paired"]
+MOST_LINES = 6
 
 
-def find_trends(study: Study) -> pd.DataFrame:
+@dataclass(frozen=True)
+class Axis:
+    key: str
+    lines: dict[str, list[tuple[float, Group]]]  # by label; along a line only `key` changes, and it rises
+
+    @property
+    def name(self) -> str:
+        return short_name(self.key)
+
+    @property
+    def groups(self) -> list[Group]:
+        return [group for line in self.lines.values() for _, group in line]
+
+    @property
+    def ticks(self) -> list[float]:
+        return sorted({x for line in self.lines.values() for x, _ in line})
+
+
+def swept_axes(study: Study) -> list[Axis]:
+    """The axes that few enough lines run along: the models' weights first, and then those with the most values."""
+    axes = [_axis(study, key) for key in study.labeller.keys]
+    drawable = [axis for axis in axes if 0 < len(axis.lines) <= MOST_LINES]
+    return sorted(drawable, key=lambda axis: (axis.key not in WEIGHTS, -len(axis.ticks)))
+
+
+def score_axes(study: Study) -> list[Axis | None]:
+    """What scores are plotted by: the swept number that holds every run, or else setting (None) and the long axes."""
+    axes = swept_axes(study)
+    whole: list[Axis | None] = [axis for axis in axes if len(axis.groups) == len(study.groups)]
+    return whole[:1] or [None, *[axis for axis in axes if len(axis.ticks) > 2][:2]]
+
+
+def _axis(study: Study, key: str) -> Axis:
+    others = [other for other in study.labeller.keys if other != key]
+    lines = defaultdict(list)
+    for group in study.groups:
+        if isinstance(x := group.settings.get(key), float):
+            settings = _as_beta_vae(group.settings) if key == "model.beta" else group.settings
+            lines[tuple(map(settings.get, others))].append((x, group))
+    swept = [sorted(line, key=lambda point: point[0]) for line in lines.values() if len({x for x, _ in line}) > 1]
+    unnamed = "the rest" if len(swept) > 1 else ""
+    return Axis(key, {study.labeller.label(line[-1][1].settings, without=key) or unnamed: line for line in swept})
+
+
+def _as_beta_vae(settings: Settings) -> Settings:
+    return settings | {"model.name": "beta_vae"} if settings.get("model.name") == "vae" else settings
+
+
+def find_trends(study: Study, tested: list[str]) -> pd.DataFrame:
     """A row for each score or diagnostic along each line of settings in which only one number changes.
 
     `p_score` is corrected for a score's lines, and `p_all` for all the scores' too. `best` is the number whose mean is.
@@ -21,12 +73,12 @@ def find_trends(study: Study) -> pd.DataFrame:
         {"score": key, "swept": axis.key, "among": label, **row}
         for axis in swept_axes(study)
         for label, line in axis.lines.items()
-        for key in dict.fromkeys([*study.scores, *study.diagnostics, *study.tested])
+        for key in dict.fromkeys([*study.scores, *study.diagnostics, *tested])
         if (row := _trend(line, key, study.direction(key)))
     ]
     trends = pd.DataFrame(rows, columns=[*PUBLIC, "best", "ends"])
     p = trends["p"].dropna().astype(float)
-    scores = p[trends["score"].isin(study.tested)]
+    scores = p[trends["score"].isin(tested)]
     return trends.assign(
         p_score=p.groupby(trends["score"]).transform(lambda each: holm(each.to_numpy())),
         p_all=pd.Series(holm(scores.to_numpy()), scores.index),

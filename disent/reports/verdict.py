@@ -8,9 +8,10 @@ import pandas as pd
 
 from disent.auditing.findings import listed
 from disent.reports import statistics
+from disent.reports.groups import Group
 from disent.reports.settings import short_name
 from disent.reports.statistics import ALPHA, CLEAR_ALPHA, CLEAR_SEEDS, LIKELY_P, MIN_SEEDS, MOST_NEEDED, holm
-from disent.reports.study import Group, Study
+from disent.reports.study import Study
 from disent.reports.text import decimal
 from disent.reports.trends import find_trends
 from disent.utils.text import count
@@ -38,12 +39,11 @@ _AHEAD = (
 class Verdict:
     def __init__(self, study: Study) -> None:
         self.study = study
-        self.tests = statistics.differences(
-            {key: [group.contender(key) for group in study.groups] for key in study.tested}
-        )
+        tested = [*study.usual_scores(), *study.judged]  # showing fewer must not make a difference easier to find
+        self.tests = statistics.differences({key: [group.contender(key) for group in study.groups] for key in tested})
         self.pairs = self.tests[self.tests["score"].isin(study.judged)]
         self.found = self.pairs[self.pairs["evidence"] != ""]
-        self.trends = find_trends(study)
+        self.trends = find_trends(study, tested)
         self.shown_trends = self.trends[self.trends["score"].isin([*study.scores, *study.diagnostics])]
         self.rankings = {key: self._ranking(key) for key in study.judged if len(study.ranked(key)) > 1}
 

@@ -17,9 +17,9 @@ import numpy as np
 import yaml
 from PIL import Image
 
+from disent.metrics import score_keys
 from disent.reports.records import load_records
 from disent.reports.statistics import LIKELY_P, evidence, holm, pair_tests, trend_test
-from disent.metrics import score_keys
 from disent.runs.folder import Run
 from disent.utils.files import make_folder, write_bytes
 

@@ -47,10 +47,10 @@ def seeds(whole: Study) -> None:
 
 
 def follows_one_factor(record: Record) -> dict[str, bool]:
-    """Whether each latent holds twice as much of one factor's entropy as of any other's, and a tenth or more."""
-    information = record.run.read_history()[-1].information
-    second, first = np.sort(information.shares, axis=1)[:, -2:].T
-    return dict(zip(information.latents, (first >= np.maximum(2 * second, 0.1)).tolist(), strict=True))
+    """Whether each latent owes twice as much of its variance to one factor as to any other, and a tenth or more."""
+    attribution = record.run.read_history()[-1].attribution
+    second, first = np.sort(attribution.shares, axis=1)[:, -2:].T
+    return dict(zip(attribution.latents, (first >= np.maximum(2 * second, 0.1)).tolist(), strict=True))
 
 
 def latents(whole: Study) -> None:

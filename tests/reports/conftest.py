@@ -1,8 +1,8 @@
 import pytest
 from PIL import Image
 
-from disent.reports import page, paper
 from disent.plots.grids import to_bytes
+from disent.reports import page, paper
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from comparison.made_runs import furnish, model, study_of, write_run, write_seeds
 from PIL import Image
+from reports.made_runs import furnish, model, study_of, write_run, write_seeds
 from scipy import stats
 
 from disent.cli import main

@@ -6,15 +6,15 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from comparison.made_runs import furnish, model, study_of, write_run, write_seeds
 from PIL import Image
+from reports.made_runs import furnish, model, study_of, write_run, write_seeds
 
 import disent
 from disent.cli import main
-from disent.reports import figures, latex, paper
-from disent.reports.axes import score_axes
-from disent.reports.featured import Featured
 from disent.plots.grids import Caption, Label, grid, to_bytes
+from disent.reports import figures, latex, paper
+from disent.reports.featured import Featured
+from disent.reports.trends import score_axes
 from disent.runs.folder import find_runs
 
 SCORES = {
@@ -43,7 +43,7 @@ def table(folder, **options):
 
 def test_the_table_has_deviations_and_is_bold_only_for_a_lead_over_every_other(sweep):
     rows, _ = table(sweep)
-    assert [row[:2] for row in rows] == [[rf"$\beta$ = {beta}", "3"] for beta in SCORES]
+    assert [row[:2] for row in rows] == [[rf"{{\ensuremath{{\beta}} = {beta}}}", "3"] for beta in SCORES]
     for row, scores in zip(rows, SCORES.values(), strict=True):
         for cell, values in zip(row[2:], scores.values(), strict=True):
             values = [value for value in values if value is not None]
@@ -60,7 +60,7 @@ def test_the_lowest_is_bold_where_lower_is_better_and_names_are_escaped(tmp_path
         for seed in range(3):
             write_run(tmp_path / f"{level}-{seed}", {"my_loss": level + seed / 10}, about, seed=seed, model=model(name))
     rows, text = table(tmp_path, metrics=["mine"])
-    assert rows[0][0] == r"{[}a]\_\&\%\#\$\textbackslash{}x\{\textasciitilde{}\textasciicircum{}"
+    assert rows[0][0] == r"{[a]\_\&\%\#\${\textbackslash}x\{{\textasciitilde}{\textasciicircum}}"
     assert ["mathbf" in row[2] for row in rows] == [True, False]
     assert r"my\_loss $\downarrow$" in text
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from comparison.made_runs import FALLING, config, model, study_of, write_run, write_seeds
+from reports.made_runs import FALLING, config, model, study_of, write_run, write_seeds
 
 import disent
-from disent.reports.axes import swept_axes
 from disent.reports.records import load_records
 from disent.reports.tables import runs_table, summary_table
+from disent.reports.trends import swept_axes
 from disent.runs.config import origin_of
 
 FACTOR = model("factor_vae", gamma=35, discriminator_width=256)
@@ -184,11 +184,11 @@ def test_a_grid_has_a_line_for_each_other_value(tmp_path):
 
 
 def test_two_versions_of_a_score_are_never_pooled(tmp_path):
-    new = {"about": {"purity": {"version": 2, "higher_is_better": True}}}
-    study = study_with(tmp_path, {"scores": {"purity": 0.9}}, {"seed": 1, "scores": {"purity": 0.4}, "results": new})
+    new = {"about": {"mine": {"version": 2, "higher_is_better": True}}}
+    study = study_with(tmp_path, {"scores": {"mine": 0.9}}, {"seed": 1, "scores": {"mine": 0.4}, "results": new})
     [group], [warning] = study.groups, study.warnings()
-    assert (group.estimate("purity").mean, group.estimate("purity_v1").mean) == (0.4, 0.9)
-    assert (study.title("purity_v1"), "older definition of purity" in warning) == ("Purity, version 1", True)
+    assert (group.estimate("mine").mean, group.estimate("mine_v1").mean) == (0.4, 0.9)
+    assert (study.title("mine_v1"), "older definition of mine" in warning) == ("mine, version 1", True)
 
 
 def test_a_users_names_never_replace_a_column(tmp_path):
@@ -205,7 +205,7 @@ def test_what_a_metric_found_in_the_codes_is_no_change_in_the_way_of_scoring(tmp
         factors = rng.normal(size=(200, 2))
         codes = factors[:, : seed + 1] + rng.normal(size=(200, 1))
         codes[0] += 1e6 * seed
-        report = disent.score(codes=codes, factors=factors, metrics=["purity_coverage", "mcc"]).to_dict()
+        report = disent.score(codes=codes, factors=factors, metrics=["irs", "mcc"]).to_dict()
         write_run(tmp_path / str(seed), report["scores"], {"settings": report["settings"]}, seed=seed)
     first, second = load_records([tmp_path])
     assert first.methods == second.methods

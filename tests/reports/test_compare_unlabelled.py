@@ -3,17 +3,17 @@
 import numpy as np
 import pandas as pd
 import pytest
-from comparison.made_runs import config, furnish, study_of, write_run
 from PIL import Image
+from reports.made_runs import config, furnish, study_of, write_run
 
 import disent
 from disent.cli import main
-from disent.reports.agreement import udr_estimate
-from disent.reports.featured import Featured
-from disent.reports.statistics import estimate
 from disent.data import Sprites
 from disent.metrics.udr import similarities, udr
 from disent.models import BetaVAE, Small
+from disent.reports.agreement import udr_estimate
+from disent.reports.featured import Featured
+from disent.reports.statistics import estimate
 
 FACTORS = np.random.default_rng(0).uniform(-1, 1, (300, 3))
 ONE_LATENT = [FACTORS[:, :1]] * 3

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from comparison.made_runs import study_of, write_run, write_seeds
+from reports.made_runs import study_of, write_run, write_seeds
 from scipy import stats
 
 import disent

@@ -36,9 +36,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--factors-key", metavar="NAME", help="likewise (default: factors)")
     group.add_argument("--factor-columns", **listed, help="names, patterns such as 'y*', or positions such as 0-4")
     group.add_argument("--code-columns", **listed, help="likewise (default: the other columns of numbers)")
-    group.add_argument("--id-column", type=split_names, metavar="C", help="join rows on this; A,B if it has two names")
-    group.add_argument("--by-index", action="store_true", help="join rows on a saved pandas index, or their numbers")
-    group.add_argument("--by-position", action="store_true", help="pair rows in order, whatever their identifiers")
+    rows = group.add_mutually_exclusive_group()
+    rows.add_argument("--id-column", type=split_names, metavar="C", help="join rows on this; A,B if it has two names")
+    rows.add_argument("--by-index", action="store_true", help="join rows on a saved pandas index, or their numbers")
+    rows.add_argument("--by-position", action="store_true", help="pair rows in order, whatever their identifiers")
     group.add_argument("--group-column", metavar="C", help="rows that share its value stay on one side of each split")
     group.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether tables have one, if unclear")
     group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="tables' decimal mark, if unclear")
@@ -80,9 +81,16 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _read_sample(args: argparse.Namespace) -> Sample:
-    from disent.readers.inputs import read_arguments  # imports pandas, which --help does not need
+    from disent.readers.inputs import Source, read_arguments  # imports pandas, which --help does not need
 
-    given, notes = read_arguments(args)
+    if bool(args.file) == bool(args.codes and args.factors):
+        raise DisentError("give one FILE with both codes and factors, or --codes FILE and --factors FILE")
+    if len(ids := args.id_column or [None]) > 2:
+        raise DisentError("--id-column takes one name, or the codes' and the factors'")
+    codes = Source(args.codes or args.file, args.codes_key, args.code_columns, ids[0])
+    factors = Source(args.factors or args.file, args.factors_key, args.factor_columns, ids[-1])
+    pair_by = "index" if args.by_index else "position" if args.by_position else None
+    given, notes = read_arguments(codes, factors, pair_by, args.group_column, header=args.header, decimal=args.decimal)
     flags = ("seed", "train_rows", "held_out")
     given.update({name: value for name in flags if (value := getattr(args, name)) is not None})
     names = column_names("factors", as_table("factors", given["factors"]), given.get("factor_names"), "f")

@@ -14,6 +14,8 @@ from disent.errors import DisentError, unknown
 from disent.readers.arrays import LazyArray
 from disent.readers.formats import ARCHIVES, TABLES, file_format, open_unzipped, reading
 
+_IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
+
 
 class Archive(dict[str, LazyArray]):
     """A file's arrays by name. A nested one's name has slashes, and a lone one has the file's.
@@ -109,14 +111,13 @@ def _hdf5(path: Path) -> Iterator[tuple]:
 
 def _idx(path: Path) -> Iterator[tuple]:
     def load() -> np.ndarray:
-        from idx2numpy import convert_from_file
-
         with open_unzipped(path) as file:
-            return convert_from_file(file)
+            return np.frombuffer(file.read(), dtype, offset=4 + 4 * axes).reshape(shape)
 
     with open_unzipped(path) as file:
-        axes = file.read(4)[3]
-        yield "images" if axes > 2 else "labels", struct.unpack(f">{axes}I", file.read(4 * axes)), load
+        _, _, code, axes = file.read(4)
+        shape, dtype = struct.unpack(f">{axes}I", file.read(4 * axes)), np.dtype(_IDX_TYPES[code])
+    yield "images" if axes > 2 else "labels", shape, load, dtype
 
 
 def _matlab(path: Path) -> Iterator[tuple]:

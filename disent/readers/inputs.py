@@ -1,10 +1,9 @@
-"""From the options of `disent score` to the arguments of `disent.score`: the files, their rows and their columns."""
+"""From files to the arguments of `disent.score`: their rows and their columns."""
 
-import argparse
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -36,6 +35,15 @@ FORMAT = 1  # of the archives that `disent evaluate --export` writes
 _ERROR = "reconstruction_error"  # `disent encode` writes it beside the codes
 
 
+class Source(NamedTuple):
+    """Where the codes, or the factors, are."""
+
+    path: Path
+    key: str | None = None  # an array or a sheet
+    columns: Sequence[str] | None = None
+    id_column: str | None = None
+
+
 @dataclass
 class Table:
     path: Path
@@ -63,32 +71,35 @@ class Table:
         return [labels[name] for name in select(f"column of {self.path}{sheet}:", names, list(labels))]
 
 
-def read_arguments(args: argparse.Namespace) -> tuple[dict[str, Any], list[str]]:
+def read_arguments(
+    first: Source, second: Source, pair_by: str | None = None, group_column: str | None = None, **options: Any
+) -> tuple[dict[str, Any], list[str]]:
     """The arguments, and notes on what was read and left out."""
-    codes, factors = _read(args)
+    codes, factors = _read(first, second, group_column, **options)
     notes: list[str] = []
     _check_finished(codes, notes)
     code_ids, factor_ids = _identifiers(codes, factors), _identifiers(factors, codes)
-    if args.id_column:
-        code_ids += codes.find(args.id_column[:1])
-        factor_ids += factors.find(args.id_column[-1:])
-    if codes is not factors and not args.by_position:
-        _match_rows(args, codes, factors, codes.frame[code_ids], factors.frame[factor_ids], notes)
+    if first.id_column and second.id_column:
+        code_ids += codes.find([first.id_column])
+        factor_ids += factors.find([second.id_column])
+        pair_by = "column"
+    if codes is not factors and pair_by != "position":
+        _match_rows(pair_by, codes, factors, codes.frame[code_ids], factors.frame[factor_ids], notes)
     # An identifier with repeats, such as a subject's, can be a factor.
     factor_ids = [name for name in factor_ids if name in factors.ids or factors.frame[name].is_unique]
 
     arguments: dict[str, Any] = {}
-    for table, left_out in [(codes, code_ids), (factors, factor_ids)] if args.group_column else []:
-        if same_names(args.group_column, map(str, table.frame)) or (table is factors and not arguments):
-            left_out += table.find([args.group_column])
+    for table, left_out in [(codes, code_ids), (factors, factor_ids)] if group_column else []:
+        if same_names(group_column, map(str, table.frame)) or (table is factors and not arguments):
+            left_out += table.find([group_column])
             arguments["groups"] = table.frame[left_out[-1]].to_numpy()
 
-    if codes is factors and not args.factor_columns:
+    if codes is factors and not second.columns:
         names = [name for name in factors.frame if name not in factors.ids]
         raise DisentError(f"say which columns of {factors.path} are factors with --factor-columns: {some(names)}")
-    factor_columns = _columns(factors, args.factor_columns, factor_ids, notes)
+    factor_columns = _columns(factors, second.columns, factor_ids, notes)
     taken = factor_columns if codes is factors else []
-    wanted = args.code_columns or _embedding(codes, [*code_ids, *factor_columns], notes)
+    wanted = first.columns or _embedding(codes, [*code_ids, *factor_columns], notes)
     code_columns = _columns(codes, wanted, [name for name in code_ids if name not in taken], notes)
     if not wanted:
         errors = same_names(_ERROR, (str(name) for name in code_columns if name not in taken))
@@ -111,29 +122,22 @@ def read_arguments(args: argparse.Namespace) -> tuple[dict[str, Any], list[str]]
     return arguments, list(dict.fromkeys([*codes.notes, *factors.notes, *notes]))
 
 
-def _read(args: argparse.Namespace) -> tuple[Table, Table]:
+def _read(codes: Source, factors: Source, group_column: str | None, **options: Any) -> tuple[Table, Table]:
     """The codes and the factors, which are one table if they are columns of it."""
-    codes, factors = args.codes or args.file, args.factors or args.file
-    if not (codes and factors) or (args.file and args.codes and args.factors):
-        raise DisentError("give one FILE with both codes and factors, or --codes FILE and --factors FILE")
-    if len(args.id_column or ()) > 2:
-        raise DisentError("--id-column takes one name, or the codes' and the factors'")
-    if bool(args.id_column) + args.by_index + args.by_position > 1:
-        raise DisentError("each of --id-column, --by-index and --by-position excludes the others")
-    one_file = codes.resolve() == factors.resolve()
-    one_table = one_file and args.codes_key == args.factors_key and file_format(codes) in ("npy", *TABLES)
-    beside = [name for name in (*(args.id_column or ()), args.group_column) if name]
-    options = {"beside": beside, "alone": one_table or not one_file, "header": args.header, "decimal": args.decimal}
-    table = read_input("factors", factors, args.factors_key, **options)
-    return table if one_table else read_input("codes", codes, args.codes_key, **options), table
+    one_file = codes.path.resolve() == factors.path.resolve()
+    one_table = one_file and codes.key == factors.key and file_format(codes.path) in ("npy", *TABLES)
+    beside = [name for name in (codes.id_column, factors.id_column, group_column) if name]
+    options |= {"beside": beside, "alone": one_table or not one_file}
+    table = read_input("factors", factors.path, factors.key, **options)
+    return table if one_table else read_input("codes", codes.path, codes.key, **options), table
 
 
 def _match_rows(
-    args: argparse.Namespace, codes: Table, factors: Table, first: pd.DataFrame, second: pd.DataFrame, notes: list[str]
+    by: str | None, codes: Table, factors: Table, first: pd.DataFrame, second: pd.DataFrame, notes: list[str]
 ) -> None:
     """Join the tables if that was asked for. Otherwise check that their identifiers allow them to stay as they are."""
-    keys = [first.iloc[:, -1], second.iloc[:, -1]] if args.id_column else []
-    if args.by_index:
+    keys = [first.iloc[:, -1], second.iloc[:, -1]] if by == "column" else []
+    if by == "index":
         keys = _row_numbers(first, second)
     elif codes.own and codes.path != factors.path:
         first, second = (key.to_frame() for key in keys) if keys else (first, second)

@@ -13,7 +13,7 @@ from disent.models.networks.base import ALL_PIXELS, Network, Pixels, perceptron
 from disent.models.networks.gated import gated_relu, silu_of_sums
 
 _SIDE = 32  # pixels a side, at most, that the encoder sees and that a training step draws
-_CELL = 4  # of those, along a side of a cell
+CELL = 4  # of those, along a side of a cell
 _KNOTS = 11  # along a side of a brush, at most: it is linear between them
 _BRUSHES = 32
 _LARGEST = 512
@@ -71,11 +71,11 @@ class EdgeEncoder(nn.Module):
     def __init__(self, moments: Moments, latents: int, width: int) -> None:
         super().__init__()
         self.moments, (channels, *sides) = moments, moments.mean.shape
-        grid = [min(math.ceil(side / _CELL), _SIDE // _CELL) for side in sides]
+        grid = [min(math.ceil(side / CELL), _SIDE // CELL) for side in sides]
         for name, side, cells in zip(("down", "across"), sides, grid, strict=True):
-            means = F.adaptive_avg_pool1d(torch.eye(side), cells * _CELL)  # (pixels, reduced pixels)
+            means = F.adaptive_avg_pool1d(torch.eye(side), cells * CELL)  # (pixels, reduced pixels)
             self.register_buffer(name, means, persistent=False)
-        self.patches = nn.Linear((channels + 1) * _CELL**2, 32, bias=False)
+        self.patches = nn.Linear((channels + 1) * CELL**2, 32, bias=False)
         self.place, self.narrow = nn.Parameter(torch.zeros(math.prod(grid), 32)), nn.Linear(32, 4, bias=False)
         self.head = perceptron(4 * len(self.place), 2 * width, 2 * width, 2 * latents)
         [*self.head.parameters()][-1].data[latents:] -= 3  # the last bias: little noise at first
@@ -107,11 +107,11 @@ class PaletteDecoder(nn.Module):
         super().__init__()
         self.moments, self.colours, (channels, *self.sides) = moments, colours, moments.mean.shape
         self.strides, self.pixels = [math.ceil(side / _SIDE) for side in self.sides], ALL_PIXELS
-        self.grid = [math.ceil(side / (_CELL * stride)) for side, stride in zip(self.sides, self.strides, strict=True)]
+        self.grid = [math.ceil(side / (CELL * stride)) for side, stride in zip(self.sides, self.strides, strict=True)]
         places = torch.cartesian_prod(*(torch.linspace(-2, 2, cells + 1) for cells in self.grid))
         numbers = torch.arange(len(places)).view(self.grid[0] + 1, -1)
         self.register_buffer("corners", numbers.unfold(0, 2, 1).unfold(1, 2, 1).flatten(), persistent=False)
-        fades = torch.einsum("ayi,bxj->abyxij", *(_fades(_CELL * stride) for stride in self.strides))
+        fades = torch.einsum("ayi,bxj->abyxij", *(_fades(CELL * stride) for stride in self.strides))
         self.register_buffer("fades", 6 * fades.flatten(4).flatten(0, 1), persistent=False)  # (corner, y, x, knots)
 
         self.palette = perceptron(latents, width, width, channels * colours)
@@ -149,7 +149,7 @@ def patches(*, images: Tensor, mean: Tensor, gain: Tensor) -> Tensor:
     down, across = (images.diff(dim=axis).abs().amax(1, keepdim=True) for axis in (2, 3))
     edges = (F.pad(down, (0, 0, 0, 1)).maximum(F.pad(across, (0, 1))) * (4 * gain)).clamp(max=1)
     planes = torch.cat([(images - mean) * gain, edges], dim=1)
-    return planes.unflatten(3, (-1, _CELL)).unflatten(2, (-1, _CELL)).permute(0, 2, 4, 1, 3, 5).flatten(3).flatten(1, 2)
+    return planes.unflatten(3, (-1, CELL)).unflatten(2, (-1, CELL)).permute(0, 2, 4, 1, 3, 5).flatten(3).flatten(1, 2)
 
 
 @fused(_KERNELS)

@@ -5,9 +5,8 @@ import numpy as np
 from numpy import float32, ndarray, uint64
 
 from disent.models.kernels import _FLOOR, _ONE, _ZERO, _add, _exp
+from disent.models.networks.palette import CELL
 from disent.utils.jit import compiled
-
-_CELL = 4
 
 
 @compiled
@@ -29,11 +28,11 @@ def patches(images: ndarray, mean: ndarray, gain: ndarray, result: ndarray) -> N
                 edges[j] = max(edges[j], abs(below[j] - here[j]))
         for j in range(len(edges)):
             edges[j] = min(edges[j] * float32(4) * scale, _ONE)
-        for row in range(0, height, _CELL):
-            for column in range(width // _CELL):
+        for row in range(0, height, CELL):
+            for column in range(width // CELL):
                 for plane in range(channels + 1):
-                    for y in range(_CELL):  # a complex number is four pixels
-                        target[at] = source[uint64((plane * height + row + y) * (width // _CELL) + column)]
+                    for y in range(CELL):  # a complex number is four pixels
+                        target[at] = source[uint64((plane * height + row + y) * (width // CELL) + column)]
                         at += uint64(1)
 
 

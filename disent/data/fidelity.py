@@ -11,9 +11,8 @@ import torch
 from disent.data.base import GridDataset
 from disent.data.files.array_file import ArrayFile
 from disent.data.files.cache import as_path
-from disent.data.files.download import PublicFile
 from disent.data.files.pixels import Conversion
-from disent.data.files.public import DSpritesFile, Shapes3D
+from disent.data.files.public import DSpritesFile, PublicFile, Shapes3D
 from disent.data.scenes.dataset import VALUES, Scenes
 from disent.data.sprites.dataset import Sprites
 from disent.errors import DisentError

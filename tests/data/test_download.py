@@ -8,7 +8,7 @@ import pytest
 
 from disent.cli import main
 from disent.data import MPI3D, DSpritesFile
-from disent.data.files import download
+from disent.data.files import public
 from disent.errors import DisentError
 
 NAME = "dsprites_ndarray_co1sh3sc6or40x32y32_64x64.npz"
@@ -58,7 +58,7 @@ def test_a_wrong_checksum_keeps_nothing(server, published, cache):
 
 def test_a_dropped_connection_keeps_nothing(server, published, cache):
     server.drop_after = 1000
-    with pytest.raises(DisentError, match="closed after 1,000 of"):
+    with pytest.raises(DisentError, match="Connection broken"):
         DSpritesFile()
     assert kept(cache) == []
     server.drop_after = None
@@ -74,7 +74,7 @@ def test_a_login_page_is_not_kept_where_no_checksum_is_known(server, cache):
 
 @pytest.mark.parametrize("silent", [False, True])
 def test_offline_the_error_says_where_to_put_the_file(published, cache, monkeypatch, silent):
-    monkeypatch.setattr(download, "_TIMEOUT", 0.1)
+    monkeypatch.setattr(public, "_TIMEOUT", 0.1)
     with socket.socket() as port:
         port.bind(("127.0.0.1", 0))
         if silent:
@@ -90,7 +90,7 @@ def test_offline_the_error_says_where_to_put_the_file(published, cache, monkeypa
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["fetch", "shapes3d"], "3dshapes.h5: HTTP Error 404"),
+        (["fetch", "shapes3d"], "3dshapes.h5: 404 Client Error"),
         (["fetch", "mpi3d"], "mpi3d_toy"),
         (["fetch", "dsprites", "--url", "/tmp/d.npz"], "use data.path"),
         (["check", "absent.npz"], "there is no file"),

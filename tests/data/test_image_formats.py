@@ -196,7 +196,7 @@ def test_a_last_channel_is_alpha_aloud_unless_it_is_data(file, folder, capsys, c
         assert np.array_equal(read(alpha=False), STAINS[:rows, :channels])
         assert "data.alpha" not in capsys.readouterr().err
     Image.fromarray(GREY[0, 0]).save("b.png")
-    with pytest.raises(DisentError, match=f"mixes images of 1 and {channels} channels"):
+    with pytest.raises(DisentError, match=f"has images of 1 and {channels} channels"):
         folder(alpha=False)
 
 

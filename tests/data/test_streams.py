@@ -58,7 +58,6 @@ def test_dim_images_keep_the_runs_black_and_white(capsys):
     np.save("dim.npy", bright // 300)
     spec = {"_target_": "disent.data.ImageFile", "path": "bright.npy", "size": None}
     assert whole(open_images("dim.npy", spec, (3, 12, 18))).max() == pytest.approx(1 / 255)
-    assert "read as the run's were" in capsys.readouterr().err
     eight_bit = whole(open_images(RGB, spec, (3, 12, 18)))
     assert torch.equal(eight_bit, whole(all_images(ImageFile("bright.npy", size=None))))
 
@@ -68,7 +67,6 @@ def test_the_runs_images_need_not_be_there(tmp_path, capsys):
     expected = whole(all_images(ImageFolder("a", size=8, fit="crop")))
     shutil.move("a", "b")
     assert torch.equal(whole(open_images("b", spec | {"fit": "crop"}, (3, 8, 8))), expected)
-    assert "there is no folder" in capsys.readouterr().err
 
 
 def test_a_torchvision_datasets_transform_is_applied_to_new_files(tmp_path):

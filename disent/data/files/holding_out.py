@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from disent.data.grid import ranked
-from disent.data.regions import Regions, check_regions
+from disent.data.grid import Regions, check_regions, ranked
 from disent.errors import DisentError, check_number, unknown
 
 if TYPE_CHECKING:

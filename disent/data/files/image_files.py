@@ -40,7 +40,10 @@ class FileImages(ImageSource):
                     yield from array.blocks()
 
     def describe(self, row: int) -> str:
-        return str(self._folder / image_names(self._names, self.stacks)[row])
+        return str(self._folder / self.image_names()[row])
+
+    def image_names(self) -> list[str]:
+        return image_names(self._names, self.stacks) if len(self) else []
 
     @cached_property
     def _survey(self) -> tuple[int, set[int]]:

@@ -94,23 +94,32 @@ class Conversion:
         self, source: ImageSource, path: Path, files: Sequence[Path], cache_dir: str | Path | None, **settings: Any
     ) -> CachedImages:
         """The converted images. `settings` tell their entry from the others of that `path`."""
-        settings |= asdict(self)
-        if (self.fit, self.alpha) == ("stretch", True):  # so that earlier releases' entries for public files serve
-            del settings["fit"], settings["alpha"]
-        return cached(path, files, settings, partial(self._fill, source), cache_dir)
+        return cached(path, files, settings | asdict(self), partial(self._fill, source), cache_dir)
 
-    def channels(self, source: ImageSource) -> int:
-        """How many the converted images have. Grey among colour becomes colour."""
-        found = {count - self._has_alpha(count) for count in source.channels()}
-        if len(found) > 1 and found != {1, 3}:
+    def channels(self, source: ImageSource, wanted: int | None = None) -> int:
+        """How many the converted images have. Grey and colour turn into each other, and mixed they give colour."""
+        found = {count if count == wanted else count - self._has_alpha(count) for count in source.channels()}
+        if len(needed := found | {wanted or max(found)}) > 1 and needed != {1, 3}:
+            problem = f"the model takes {wanted}" if wanted else "all need the same"
             counts = " and ".join(map(str, sorted(source.channels())))
-            raise DisentError(f"{source.name} mixes images of {counts} channels, but all need the same")
-        return max(found)
+            raise DisentError(f"{source.name} has images of {counts} channels, but {problem}")
+        return wanted or max(found)
 
     def ranges(self, extremes: Ranges) -> Ranges:
         """Black and white for each depth where they are clear. Among deeper images, 8-bit ones run from 0 to 255."""
         found = {depth: span for depth in extremes if (span := self.pixel_range or usual_range(*extremes[depth]))}
         return found | {"8-bit": (0, 255)} if len(extremes) > 1 else found
+
+    def range_of_new(self, source: ImageSource, depth: str, inferred: Ranges) -> PixelRange:
+        """Black and white for new images of one depth: what a run `inferred`, or else what all of them point to."""
+        if depth in inferred:
+            return inferred[depth]
+        extremes: Ranges = {}
+        for row, piece in self.pieces(source):
+            source.measure(piece, row, extremes)
+        if (span := self.ranges(inferred | extremes).get(depth)) is None:
+            raise unclear_range(source.name, *extremes[depth], "scale them to run from 0 to 1")
+        return span
 
     def pieces(self, source: ImageSource) -> Iterator[tuple[int, np.ndarray]]:
         """A few images at a time, each with the row of its first."""
@@ -189,7 +198,8 @@ class Conversion:
         if row + len(piece) != len(source):
             raise DisentError(f"{source.name} should hold {len(source):,} images, but gave {row + len(piece):,}")
         for unclear in extremes.keys() - ranges:
-            raise unclear_range(f"the {unclear} images in {source.name}", *extremes[unclear])
+            advice = "name them, as in 'data.pixel_range=[{:g},{:g}]'".format(*extremes[unclear])
+            raise unclear_range(f"the {unclear} images in {source.name}", *extremes[unclear], advice)
         if writer.rows == len(source) and darkest == brightest:
             low, high = extremes[depth]
             raise DisentError(
@@ -211,8 +221,7 @@ def usual_range(low: float, high: float) -> PixelRange | None:
     return None
 
 
-def unclear_range(name: str, low: float, high: float) -> DisentError:
+def unclear_range(name: str, low: float, high: float, advice: str) -> DisentError:
     return DisentError(
-        f"the pixels of {name} run from {low:g} to {high:g}, which leaves black and white unclear; "
-        f"name them, as in 'data.pixel_range=[{low:g},{high:g}]'"
+        f"the pixels of {name} run from {low:g} to {high:g}, which leaves black and white unclear; {advice}"
     )

@@ -1,8 +1,11 @@
 """The field's published datasets, from a file or by download."""
 
 import math
+import sys
+import zipfile
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -12,20 +15,66 @@ from torch import Tensor
 
 from disent.data.base import GridDataset
 from disent.data.files.array_file import ArrayFile
-from disent.data.files.cache import as_path
-from disent.data.files.download import PublicFile
+from disent.data.files.cache import as_path, cache_folder, exclusive
 from disent.data.files.pixels import Conversion
 from disent.data.grid import find_grid
 from disent.data.scenes.dataset import CLASS_NAMES, first_scene
 from disent.data.sprites.outlines import SHAPES
 from disent.errors import DisentError, check_integer, unknown
 from disent.factors import Factor, FactorSpace, Kind
+from disent.utils.files import atomic
+from disent.utils.terminal import say
 
 _DSPRITES = (
     "https://raw.githubusercontent.com/deepmind/dsprites-dataset/master/dsprites_ndarray_co1sh3sc6or40x32y32_64x64"
 )
 _MPI3D = "https://huggingface.co/datasets/waleedgondal/mpi3d/resolve/main"
 _MPI3D_SIZES = [(6, 6, 2, 3, 3, 40, 40), (4, 4, 2, 3, 3, 40, 40)]  # both were published, under the same names
+_TIMEOUT = 30  # seconds of silence from the server
+
+
+@dataclass(frozen=True)
+class PublicFile:
+    url: str
+    checksum: str | None = None  # algorithm:hex
+
+    def place(self, cache_dir: str | Path | None) -> Path:
+        return cache_folder(cache_dir) / "downloads" / self.url.rpartition("/")[2]
+
+    def fetch(self, cache_dir: str | Path | None, mirror: str | None = None) -> Path:
+        """Where the file is in the cache, after downloading it if need be. Under that name it is always whole."""
+        path, url = self.place(cache_dir), mirror or self.url
+        if not str(url).startswith(("http://", "https://")):
+            raise DisentError(f"url must start with http:// or https://, not {url!r}; for a local file use data.path")
+        if not path.is_file():
+            with exclusive(path):
+                if not path.is_file():
+                    self._download(url, path)
+        return path
+
+    def matches(self, path: Path) -> bool:
+        """Whether a file has the published checksum."""
+        from pooch import file_hash
+
+        algorithm, _, expected = (self.checksum or "").partition(":")
+        return bool(expected) and file_hash(str(path), algorithm) == expected
+
+    def _download(self, url: str, path: Path) -> None:
+        from pooch import HTTPDownloader
+
+        say(f"Downloading {url}")
+        try:
+            with atomic(path) as partial:
+                HTTPDownloader(sys.stderr.isatty(), chunk_size=2**18, timeout=_TIMEOUT)(url, partial, None)
+                if self.checksum and not self.matches(partial):
+                    raise DisentError(f"what arrived does not have the checksum {self.checksum}")
+                if path.suffix == ".npz" and not zipfile.is_zipfile(partial):  # such as a proxy's login page
+                    raise DisentError("what arrived is not an npz file")
+        except (OSError, ValueError) as error:
+            raise DisentError(
+                f"cannot download {url}: {error}. Get the file another way and save it as {path}, "
+                "or point data.path at a copy"
+            ) from error
 
 
 class PublicDataset(GridDataset):

@@ -53,7 +53,8 @@ class Palette(Network):
 
     def caveat(self, images: Tensor) -> str | None:
         """Advice, if a tenth of each image's pixels hold nine tenths of what sets it apart from the median image."""
-        changes = (images.cpu() - images.cpu().median(0).values).square().sum(1).flatten(1)
+        images = images.cpu().contiguous()  # torch 2.14's median along an expanded axis is wrong
+        changes = (images - images.median(0).values).square().sum(1).flatten(1)
         if changes.topk(changes.shape[1] // 10).values.sum() <= 0.9 * changes.sum():
             return None
         return (

@@ -5,6 +5,41 @@ from unicodedata import normalize
 
 import numpy as np
 
+from disent.errors import DisentError
+
+
+def tidy(label: str) -> str:
+    """The same for all labels that read the same: with no stray spaces, and in one Unicode form."""
+    return " ".join(normalize("NFC", label).split())
+
+
+def fold(label: str) -> str:
+    """The same for all labels that a slip of the hand could part.
+
+    >>> fold("T cell.") == fold("tcell")
+    True
+    """
+    return "".join(normalize("NFKC", label).casefold().split()).rstrip(".")
+
+
+def one_spelling(name: str, text: np.ndarray, declared: bool) -> np.ndarray:
+    """A factor's labels, with those that read the same made equal.
+
+    `Red` among `red` would pass for a class of its own, but `A` and `a` may be two. So a pair like that is refused,
+    unless the factor's kind is `declared`.
+    """
+    labels, rows = np.unique(text, return_inverse=True)
+    same: dict[str, str] = {}
+    spelt = [same.setdefault(tidy(label), label) for label in labels.tolist()]
+    similar: dict[str, str] = {}
+    for label in [] if declared else same:
+        if (other := similar.setdefault(fold(label), label)) != label:
+            raise DisentError(
+                f"factor {name!r} has both {other!r} and {label!r}; spell them alike, or if they are two classes "
+                "declare the factor categorical"
+            )
+    return np.asarray(np.array(spelt)[rows])
+
 
 def merge_rounding(values: np.ndarray) -> np.ndarray:
     """Sorted distinct values, with each that differs from the one before only by float rounding made equal to it."""
@@ -27,7 +62,7 @@ def close_numbers(values: np.ndarray) -> list[str]:
 def similar_text(text: np.ndarray) -> list[str]:
     """Labels that differ from another only in case or form, or that one row alone has."""
     sizes = Counter(text.tolist())
-    folded = {label: normalize("NFKC", label).casefold().strip(" .") for label in sizes}
+    folded = {label: fold(label) for label in sizes}
     alike = Counter(folded.values())
     lone_is_odd = len(text) >= 10 * len(sizes)
     return sorted(label for label, size in sizes.items() if alike[folded[label]] > 1 or (size == 1 and lone_is_odd))

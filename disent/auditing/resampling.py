@@ -92,7 +92,7 @@ def _estimate(sample: Sample, metric: Metric, values: np.ndarray) -> dict[str, E
     # Where blocks are too small to score, the sample is small enough to shuffle many times.
     repeated = cheap or (np.isnan(error) & np.isfinite(values)).any()
     null = np.array([_scores(resamples.shuffle(i), metric) for i in range(SHUFFLES if repeated else 1)])
-    chance, sign = null.mean(axis=0), np.array([1 if metric.about(key).higher_is_better else -1 for key in metric.keys])
+    chance, sign = null.mean(axis=0), np.array([1 if metric.about[key].higher_is_better else -1 for key in metric.keys])
     lead = (values - chance) * sign
     if repeated:
         reach = null.std(axis=0, ddof=1) * stdtrit(SHUFFLES - 1, 0.99) * math.sqrt(1 + 1 / SHUFFLES)
@@ -108,7 +108,7 @@ def _estimate(sample: Sample, metric: Metric, values: np.ndarray) -> dict[str, E
     # The interval holds the score, and reaches out to where the score is heading as rows are added. Taking the bias
     # to shrink as 1/√rows, a block has √parts times that of the whole.
     bias, margin = (blocks.mean(axis=(0, 1)) - values) / (math.sqrt(parts) - 1), error * stdtrit(freedom, 0.975)
-    lowest, highest = np.array(list(metric.ranges.values())).T
+    lowest, highest = np.array([about.range for about in metric.about.values()]).T
     low = np.minimum(np.maximum(values - np.maximum(bias, 0) - margin, lowest), values)
     high = np.maximum(np.minimum(values - np.minimum(bias, 0) + margin, highest), values)
     luck = np.clip(chance + sign * reach, lowest, highest)
@@ -125,7 +125,7 @@ def _fixed_size_estimates(
     found, bound = {}, math.nan
     for key, value, level, own in zip(downstream.keys, values.tolist(), chance.tolist(), error.tolist(), strict=True):
         bound = bound if math.isnan(own) else own
-        low, high = np.clip(value + own * stdtrit(freedom, [0.025, 0.975]), *downstream.ranges[key]).tolist()
+        low, high = np.clip(value + own * stdtrit(freedom, [0.025, 0.975]), *downstream.about[key].range).tolist()
         testable = key not in (EFFICIENCY, "downstream_10")  # which ten rows are drawn matters more than the codes
         luck = min(level + math.sqrt(2) * bound * stdtrit(freedom, 0.99), 1.0)
         found[key] = Estimate(level, (low, high), bool(testable and value <= luck), luck)

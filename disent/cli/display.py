@@ -1,4 +1,4 @@
-"""Scores and progress in the terminal. Names come from users' files, so they are always text and never markup."""
+"""Scores, audits and progress in the terminal. Names come from users' files, so they are text and never markup."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from disent import metrics
+from disent.auditing.result import NOTHING_FOUND, Audit, table_columns
 from disent.metrics.titles import Recorded
 from disent.utils.terminal import make_console
 from disent.utils.text import count
@@ -46,6 +47,15 @@ def print_scores(report: metrics.Report, extra: Columns | None = None) -> None:
         keys_by_reason.setdefault(reason, []).append(key)
     print_list(console, "Not defined", (f"{', '.join(keys)}: {reason}." for reason, keys in keys_by_reason.items()))
     print_list(console, "Notes", report.notes)
+
+
+def print_audit(checked: Audit) -> None:
+    """All that `print_scores` prints, with the audit's columns in its table; then the numbered findings."""
+    print_scores(checked.report, table_columns(checked, number))
+    console = make_console()
+    print_list(console, "Findings", (f"{found.kind}: {found.message}" for found in checked.findings), numbered=True)
+    if not checked.findings:
+        console.print(NOTHING_FOUND)
 
 
 def print_list(console: Console, heading: str, items: Iterable[str], numbered: bool = False) -> None:

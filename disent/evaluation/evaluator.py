@@ -22,7 +22,6 @@ from disent.metrics import TRAINING_METRICS, Report, Sample, attribute, make_sam
 from disent.metrics.base import Progress
 from disent.metrics.inputs.splitting import as_groups, split_groups
 from disent.metrics.interventions import vote_scores
-from disent.metrics.solvers.columns import divide
 from disent.metrics.unfairness import unfairness
 from disent.models import Autoencoder, Continuous, Encoding
 
@@ -149,18 +148,6 @@ class Evaluator:
     def attribution(self, pool: Pool) -> dict[str, Any] | None:
         """Which factors each latent follows: its label in pictures, and its row of the heat map."""
         return attribute(self.sample(pool)).to_dict() if self.metrics else None
-
-    def information(self, pool: Pool) -> dict[str, Any] | None:
-        """What MIG is made from: (`latents`, `factors`) `shares`, each a mutual information over the factor's entropy.
-
-        It leaves out held-out rows, in which a factor may not even vary.
-        """
-        if not self.metrics:
-            return None
-        sample = self.sample(pool)
-        sample = sample.with_rows(sample.train, sample.test[:0]) if self.held_out else sample
-        shares = divide(sample.mutual_information, sample.entropies)
-        return {"latents": sample.code_names, "factors": sample.factor_names, "shares": shares}
 
     def diagnose(self, model: Autoencoder, pool: Pool) -> dict[str, Any]:
         """What needs no labels. `reconstruction` is the distortion and `kl` the rate, in nats an image."""

@@ -53,8 +53,8 @@ def record_validation(run: Run, model: Autoencoder, evaluator: Evaluator, title:
     latents = [{"name": one.name, "kind": one.kind} | _period(one) for one in pool.latents]
     run.write_codes(pool.codes[:_KEPT_CODES], pool.kl)
     run.update_results(**entry, **{key: getattr(report, key) for key in _DETAILS}, latents=latents, audit=None)
-    for key, matrix in [("information", evaluator.information(pool)), ("attribution", evaluator.attribution(pool))]:
-        entry |= {key: matrix | {"shares": np.round(matrix["shares"], 4)}} if matrix else {}
+    if attribution := evaluator.attribution(pool):
+        entry["attribution"] = attribution | {"shares": np.round(np.array(attribution["shares"], float), 4)}
     validation = Validation.model_validate(plain(entry))
     run.write_history([*(earlier for earlier in run.read_history() if earlier.step < model.step), validation])
     return Recorded(validation, pool, report, pictures)

@@ -3,16 +3,18 @@
 import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
+from disent.errors import DisentError
 from disent.metrics.sample import Sample
 
 Range = tuple[float, float]
 UNIT: Range = (0.0, 1.0)
+UNBOUNDED: Range = (-math.inf, math.inf)
 AT_MOST_ONE: Range = (-math.inf, 1.0)  # held-out R² and its like: worse than a constant guess is negative
 
 Progress = Callable[[str, float], None]  # called with what is running, and the share of all the work that is done
@@ -65,23 +67,16 @@ class Metric:
 
     name: str
     function: Callable[[Sample], Result | float]
-    ranges: Mapping[str, Range]  # score key -> (lowest, highest)
+    about: Mapping[str, About]  # by score key
     source: str = ""
-    higher_is_better: bool = True
     min_rows: int = 0
     predictive: tuple[str, ...] = ()  # the keys that are fitted on the training rows and measured on the test rows
     quick: bool = False  # it takes under a second at the published sizes, so every validation can afford it
     version: int = 1  # raised when the definition changes, since scores of different versions are not comparable
-    described: Mapping[str, About] = field(default_factory=dict)
-
-    def about(self, key: str) -> About:
-        """What was declared of one of its scores. One with only a range has its key for a title."""
-        found = self.described.get(key) or About(key, "", self.ranges[key], None, None)
-        return found if self.higher_is_better else replace(found, higher_is_better=False)
 
     @property
     def keys(self) -> tuple[str, ...]:
-        return tuple(self.ranges)
+        return tuple(self.about)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A decorated function's name leads to its Metric, so pickle could not find the function by it."""
@@ -96,27 +91,27 @@ class Metric:
 
 
 def metric(
-    ranges: Mapping[str, About | Range],
+    scores: Mapping[str, About],
     *,
     source: str = "",
-    higher_is_better: bool = True,
     min_rows: int = 0,
     predictive: Sequence[str] = (),
     quick: bool = False,
     version: int = 1,
 ) -> Callable[[Callable[[Sample], Result | float]], Metric]:
-    """Declare a function's score keys, each with an `About` or only its range. The metric takes the function's name.
+    """Declare a function's score keys, each with an `About`. The metric takes the function's name.
 
     `predictive` names the keys that are fitted on the training rows and measured on the test rows. A `quick` metric
     takes under a second on 15,000 rows, and runs at every validation. Raise `version` when the definition changes.
 
-    >>> @metric({"active_codes": (0, math.inf)})
+    >>> @metric({"active_codes": About("Active codes", range=(0, math.inf))})
     ... def active(sample):
     ...     return (sample.spread > 0.05).sum()
     >>> active.name, active.keys
     ('active', ('active_codes',))
     """
-    described = {key: given for key, given in ranges.items() if isinstance(given, About)}
-    limits = {key: given.range if isinstance(given, About) else given for key, given in ranges.items()}
-    facts = limits, source, higher_is_better, min_rows, tuple(key for key in ranges if key in predictive)
-    return lambda function: Metric(function.__name__, function, *facts, quick, version, described)
+    for key, about in scores.items():
+        if not isinstance(about, About):
+            raise DisentError(f"the score {key!r} must be described by a disent.metrics.About, not by {about!r}")
+    tested = tuple(key for key in scores if key in predictive)
+    return lambda function: Metric(function.__name__, function, scores, source, min_rows, tested, quick, version)

@@ -6,7 +6,6 @@ from disent.metrics.base import AT_MOST_ONE, About, Result, metric
 from disent.metrics.caveats import ONE_CODE, ONE_FACTOR, require_class_rows, require_varied, unseen_note
 from disent.metrics.sample import Sample
 from disent.metrics.solvers.columns import entropy, r_squared, standardize
-from disent.metrics.solvers.threads import map_threads
 
 
 @metric(
@@ -22,7 +21,7 @@ from disent.metrics.solvers.threads import map_threads
     predictive=["dci_informativeness"],
 )
 def dci(sample: Sample) -> Result:
-    from disent.metrics.solvers.boosting import SETTINGS, Booster
+    from disent.metrics.solvers.boosting import SETTINGS, Booster, map_threads
 
     require_varied(sample, sample.factors, in_test=not sample.held_out)
     trees = np.where(sample.discrete, sample.labels.max(axis=0) + 1, 1)

@@ -1,12 +1,11 @@
 """The built-in metrics by name, and the reading of a `metrics=` list."""
 
-import math
 from collections.abc import Callable, Iterable
 from pkgutil import resolve_name
 from typing import Any
 
 from disent.errors import DisentError, unknown
-from disent.metrics.base import Metric
+from disent.metrics.base import UNBOUNDED, About, Metric
 from disent.metrics.beta_vae import beta_vae
 from disent.metrics.dci import dci
 from disent.metrics.downstream import downstream
@@ -18,8 +17,7 @@ from disent.metrics.mcc import mcc
 from disent.metrics.mig import mig
 from disent.metrics.modularity import modularity
 from disent.metrics.purity_coverage import purity_coverage
-from disent.metrics.r2 import r2
-from disent.metrics.ridge import ridge
+from disent.metrics.r2 import r2, ridge
 from disent.metrics.sap import sap
 from disent.metrics.unfairness import unfairness
 
@@ -91,7 +89,7 @@ def _resolve(choice: Any) -> Metric:
     if not callable(found):
         raise DisentError(f"a metric is a name or a function of a sample, and {choice!r} is neither")
     name = getattr(found, "__name__", type(found).__name__)
-    return Metric(name, found, {name: (-math.inf, math.inf)})
+    return Metric(name, found, {name: About(name, "", UNBOUNDED, None, None)})
 
 
 def _look_up(name: str) -> Any:

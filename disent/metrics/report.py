@@ -34,7 +34,7 @@ class Report:
 
     def _add(self, metric: Metric, result: Result, warnings: Sequence[str] = ()) -> None:
         """`warnings` are the sample's, which bear on every score."""
-        if undeclared := [key for key in result.scores if key not in metric.ranges]:
+        if undeclared := [key for key in result.scores if key not in metric.about]:
             raise DisentError(
                 f"metric {metric.name!r} returned {undeclared[0]!r}, but its score keys are {', '.join(metric.keys)}; "
                 "declare them with @disent.metrics.metric"
@@ -45,7 +45,7 @@ class Report:
                 self.reasons[key] = result.reasons.get(key, f"{metric.name} gave no finite value")
                 value = math.nan
             self.scores[key] = value
-            about = metric.about(key)
+            about = metric.about[key]
             self.about[key] = {
                 "metric": metric.name,
                 "title": about.title,

@@ -1,24 +1,22 @@
 """A score's title, meaning and direction by its key, and the order in which scores are shown."""
 
-import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from disent.metrics.base import About
+from disent.metrics.base import UNBOUNDED, About
 from disent.metrics.registry import built_in
 
 Recorded = Mapping[str, Mapping[str, Any]] | None  # the `about` of a report or of a run's results
 
 HEADLINES = ("mig", "dci_disentanglement", "factor_vae_score")
 TRAINING_METRICS = ("beta_vae", "factor_vae", "mig", "dci", "mcc", "r2", "purity_coverage")  # a run's, by default
-_UNBOUNDED = (-math.inf, math.inf)
 
 
 def _diagnostic(title: str, meaning: str, higher_is_better: bool = True) -> About:
-    return About(title, meaning, _UNBOUNDED, None, None, higher_is_better)
+    return About(title, meaning, UNBOUNDED, None, None, higher_is_better)
 
 
-_KNOWN = {key: metric.about(key) for metric in built_in().values() for key in metric.keys} | {
+_KNOWN = {key: metric.about[key] for metric in built_in().values() for key in metric.keys} | {
     "reconstruction": _diagnostic("Reconstruction error (nats)", "how far are the outputs from the images?", False),
     "reconstruction_seen": _diagnostic("Error on seen images (nats)", "and from images that training saw?", False),
     "explained": _diagnostic("Variance explained", "how much of the pixels' variance is reconstructed?"),
@@ -43,7 +41,7 @@ def about(key: str, recorded: Recorded = None) -> About:
     if known and (owner is None or owner in built_in()):  # a user's metric may reuse a built-in key
         return known
     title, meaning = str(stored.get("title") or key), str(stored.get("meaning") or "")
-    return About(title, meaning, _UNBOUNDED, None, None, bool(stored.get("higher_is_better", True)))
+    return About(title, meaning, UNBOUNDED, None, None, bool(stored.get("higher_is_better", True)))
 
 
 def in_order(keys: Iterable[str]) -> list[str]:

@@ -18,11 +18,14 @@ NO_INTERVENTIONS = (
 @metric(
     {
         "unfairness": About(
-            "Unfairness", "does changing one factor move the prediction of another?", chance=None, perfect=0.0
+            "Unfairness",
+            "does changing one factor move the prediction of another?",
+            chance=None,
+            perfect=0.0,
+            higher_is_better=False,
         )
     },
     source="Locatello et al., 2019",
-    higher_is_better=False,
     min_rows=20,
     predictive=["unfairness"],
 )

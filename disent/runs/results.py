@@ -56,7 +56,7 @@ class Validation(_Part):
     step: int
     scores: dict[str, Number] = {}
     diagnostics: Diagnostics = Diagnostics.model_construct()
-    information: Information | None = None
+    information: Information | None = None  # only in older runs
     attribution: Attribution | None = None
 
 

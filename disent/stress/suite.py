@@ -55,7 +55,7 @@ def run(
 ) -> Results:
     """Put metrics through the suite. `metrics` is as for `disent.score`; `jobs` defaults to one for each core."""
     chosen = resolve_metrics(metrics)
-    if backwards := [metric.name for metric in chosen if not metric.higher_is_better]:
+    if backwards := [key for metric in chosen for key, about in metric.about.items() if not about.higher_is_better]:
         raise DisentError(f"the suite takes 1 as perfect and 0 as useless, but lower is better for {backwards[0]!r}")
     seeds = check_integer("seeds", (QUICK_SEEDS if quick else SEEDS) if seeds is None else seeds)
     jobs = -1 if jobs is None else check_integer("jobs", jobs)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import disent
 from disent import DisentError
 from disent.auditing.running import audit_sample
-from disent.metrics import make_sample, metric
+from disent.metrics import About, make_sample, metric
 from disent.stress import case
 
 
@@ -185,7 +185,7 @@ def test_unordered_factors_are_mentioned_once_and_only_beside_a_score_that_fits_
 
 
 def test_lower_can_be_better():
-    @metric({"error": (0, math.inf)}, higher_is_better=False)
+    @metric({"error": About("Error", range=(0, math.inf), higher_is_better=False)})
     def error(sample):
         return np.abs(sample.codes - sample.values).mean()
 

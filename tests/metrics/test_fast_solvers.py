@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 import disent
-from disent.metrics.solvers import threads
+from disent.metrics.solvers import boosting
 from disent.metrics.solvers.boosting import Booster
 from disent.metrics.solvers.columns import standardize
 from disent.metrics.solvers.logistic import fit_logistic
@@ -89,9 +89,9 @@ def test_threads_change_nothing(monkeypatch):
     factors = rng.integers(0, [2, 5, 3], size=(300, 3))
     codes = factors @ rng.normal(size=(3, 4)) + rng.normal(size=(300, 4))
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    assert threads.thread_limit() == 1
+    assert boosting.thread_limit() == 1
     alone = disent.score(codes=codes, factors=factors, metrics=["dci"]).to_dict()
-    monkeypatch.setattr(threads, "thread_limit", lambda: 3)
+    monkeypatch.setattr(boosting, "thread_limit", lambda: 3)
     assert disent.score(codes=codes, factors=factors, metrics=["dci"]).to_dict() == alone
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import disent
 from disent import DisentError
-from disent.metrics import Result, Undefined, make_sample, metric, run_metrics, score_keys
+from disent.metrics import About, Result, Undefined, make_sample, metric, run_metrics, score_keys
 
 rng = np.random.default_rng(0)
 FACTORS = rng.integers(0, [3, 5], size=(120, 2))
@@ -124,7 +124,7 @@ def test_own_metrics(tmp_path, monkeypatch):
     (tmp_path / "own_metric.py").write_text("def width(sample):\n    return sample.codes.shape[1]\n")
     monkeypatch.syspath_prepend(tmp_path)
 
-    @metric({"low": (0, 1), "high": (0, 1)}, higher_is_better=False)
+    @metric({"low": About("Low"), "high": About("High")})
     def never(sample):
         raise Undefined("not today")
 
@@ -132,6 +132,8 @@ def test_own_metrics(tmp_path, monkeypatch):
     assert report.scores["width"] == 3 and report.reasons == {"low": "not today", "high": "not today"}
     with pytest.raises(DisentError, match="declare them"):
         score(metrics=lambda _: Result({"surprise": 1}))
+    with pytest.raises(DisentError, match="must be described by"):
+        metric({"share": (0, 1)})
 
 
 def test_derived_samples_start_with_no_stale_statistics():

@@ -8,7 +8,7 @@ import pytest
 
 from disent import DisentError, stress
 from disent.cli import main
-from disent.metrics import metric
+from disent.metrics import About, metric
 from disent.stress import published
 from disent.stress.cases import case, grid, sweeps
 from disent.stress.validity import judge_properties
@@ -16,7 +16,7 @@ from disent.stress.validity import judge_properties
 pytestmark = pytest.mark.slow
 
 
-@metric({"=<i>$\\one$": (0, 1)})
+@metric({"=<i>$\\one$": About("=<i>$\\one$")})
 def always_one(sample):
     return 1.0
 

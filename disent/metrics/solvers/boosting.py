@@ -1,14 +1,20 @@
 """Friedman's gradient boosting with scikit-learn's default settings."""
 
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
 import numpy as np
 
 from disent.metrics.solvers.columns import ranks
-from disent.metrics.solvers.threads import map_threads
 from disent.metrics.solvers.trees import BINS, DEPTH, SortedCodes, add_trees
 
 STAGES = 100
 RATE = 0.1
 SETTINGS = {"stages": STAGES, "depth": DEPTH, "learning_rate": RATE, "splits": "any"}
+
+T = TypeVar("T")
 
 
 class Booster:
@@ -81,6 +87,27 @@ def predict_classes(codes: np.ndarray, labels: np.ndarray, queries: np.ndarray, 
     rows = np.arange(len(codes) + len(queries))
     booster = Booster(np.concatenate([codes, queries]), rows[: len(codes)], rows[len(codes) :], seed)
     return np.array(map_threads(lambda j: booster.classify(labels[:, j])[1], labels.max(axis=0).tolist())).T
+
+
+def thread_limit() -> int:
+    """The cores that this process may use, capped by OMP_NUM_THREADS, which sweeps and schedulers set."""
+    from joblib import cpu_count
+
+    asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    return max(1, min(int(asked), cpu_count())) if asked.isdecimal() else int(cpu_count())
+
+
+def map_threads(function: Callable[[int], T], costs: Sequence[float]) -> list[T]:
+    """[function(0), function(1), ...], one for each cost. The dearest start first, so that threads end together."""
+    threads = min(thread_limit(), len(costs))
+    if threads <= 1:
+        return [function(index) for index in range(len(costs))]
+    pool = ThreadPoolExecutor(threads)
+    try:
+        futures = {index: pool.submit(function, index) for index in sorted(range(len(costs)), key=lambda i: -costs[i])}
+        return [futures[index].result() for index in range(len(costs))]
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # on Ctrl-C, start no more
 
 
 def _oriented(column: np.ndarray, n: int) -> np.ndarray:

@@ -8,7 +8,7 @@ from disent.auditing.checks import diagnose
 from disent.auditing.resampling import Estimate, estimate, glance, rough_estimate
 from disent.auditing.result import Audit
 from disent.errors import DisentError
-from disent.metrics import Metric, Report, Sample, make_sample, resolve_metrics, run_metrics, score_keys
+from disent.metrics import Metric, Report, Sample, make_sample, resolve_metrics, run_metrics
 from disent.metrics.base import Progress
 from disent.metrics.inputs.encoder import Encode
 from disent.metrics.inputs.validation import Kinds
@@ -49,7 +49,7 @@ def audit(
     if report is not None and not isinstance(report, Report):
         raise DisentError(f"report must be what disent.score returned, not a {type(report).__name__}")
     if report is not None and metrics is None:
-        metrics = [about["metric"] for about in report.about.values()]
+        metrics = _metrics_of(report)
     chosen = resolve_metrics(metrics)
     columns: dict[str, Any] = {"factor_names": factor_names, "code_names": code_names, "exclude": exclude, "kl": kl}
     rows: dict[str, Any] = {"seed": seed, "train_rows": train_rows, "groups": groups, "held_out": held_out}
@@ -97,8 +97,8 @@ def audit_sample(
     return Audit(
         report=report if notes == report.notes else replace(report, notes=notes),
         scores=report.scores,
-        chance={key: estimates[key].chance for key in report.scores},
-        intervals={key: estimates[key].interval for key in report.scores},
+        chance={key: each.chance for key, each in estimates.items()},
+        intervals={key: each.interval for key, each in estimates.items()},
         perfect=best,
         findings=findings,
     )
@@ -108,10 +108,14 @@ def _ideal(sample: Sample) -> Sample:
     return replace(sample.with_codes(standardize(sample.values)), code_names=sample.factor_names, kl=None)
 
 
+def _metrics_of(report: Report) -> list[str]:
+    return list(dict.fromkeys(about["metric"] for about in report.about.values()))
+
+
 def _check_report(report: Report, sample: Sample, chosen: list[Metric]) -> None:
     settings = report.settings
     for what, theirs, ours in [
-        ("scores", sorted(report.scores), sorted(score_keys(chosen))),
+        ("scores of the metrics", sorted(_metrics_of(report)), sorted(metric.name for metric in chosen)),
         ("codes", len(report.code_names), len(sample.code_names)),
         ("kinds", list(settings["kinds"].values()), list(sample.kinds)),
         ("rows", settings["rows"], len(sample)),

@@ -14,11 +14,12 @@ from disent.auditing.running import audit_sample
 from disent.data.torch_dataset import as_dataset
 from disent.errors import DisentError, check_integer, unknown
 from disent.evaluation import encoders
+from disent.evaluation.aligning import aligned_codes
 from disent.evaluation.encoders import frozen
 from disent.evaluation.explained import Explained
 from disent.evaluation.images import Images
 from disent.evaluation.pool import Pool
-from disent.metrics import TRAINING_METRICS, Report, Sample, attribute, make_sample, resolve_metrics, run_metrics
+from disent.metrics import TRAINING_METRICS, Report, Sample, about, attribute, make_sample, resolve_metrics, run_metrics
 from disent.metrics.base import Progress
 from disent.metrics.inputs.splitting import as_groups, split_groups
 from disent.metrics.interventions import vote_scores
@@ -27,6 +28,7 @@ from disent.models import Autoencoder, Continuous, Encoding
 
 _DISTRIBUTIONS = ("training", "independent", "held_out")
 _VOTE_SCORES = ("beta_vae_score", "factor_vae_score")
+_ALIGNED = "mig_aligned"
 _UNORDERED = ("categorical", "periodic")
 _RECONSTRUCTED_ROWS = 2000
 
@@ -140,6 +142,20 @@ class Evaluator:
         if odd := [f"{one.name} ({one.kind})" for one in pool.scored.latents if one.kind in _UNORDERED]:
             report.notes.append(f"Scores that fit a line, such as mcc and r2, read {', '.join(odd)} as plain numbers.")
         return report
+
+    def add_aligned_mig(self, model: Any, pool: Pool, report: Report) -> None:
+        """Give the report of an unaligned Gaussian model the MIG that it would have with its axes solved."""
+        if "mig" in report.scores and (codes := aligned_codes(model, self.dataset, pool.encoding)) is not None:
+            turned = run_metrics(self.sample(pool).with_codes(codes.astype(float)), "mig")
+            report.scores[_ALIGNED] = turned.scores["mig"]
+            report.about[_ALIGNED] = turned.about["mig"] | {
+                "title": about(_ALIGNED).title,
+                "meaning": about(_ALIGNED).meaning,
+            }
+            if turned.reasons:
+                report.reasons[_ALIGNED] = turned.reasons["mig"]
+            else:
+                report.per_factor[_ALIGNED] = turned.per_factor["mig"]
 
     def audit(self, pool: Pool, report: Report, progress: Progress | None = None, quick: bool = False) -> Audit:
         sample = self.sample(pool.scored)

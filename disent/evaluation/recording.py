@@ -37,10 +37,17 @@ class Recorded:
         return {name: float(value) for name, value in scalars.items() if plain(value) is not None}
 
 
-def record_validation(run: Run, model: Autoencoder, evaluator: Evaluator, title: str, quick: bool = False) -> Recorded:
-    """A `quick` one leaves out the slow scores and pictures. The history comes last, so what it lists is whole."""
+def record_validation(
+    run: Run, model: Autoencoder, evaluator: Evaluator, title: str, quick: bool = False, last: bool = False
+) -> Recorded:
+    """A `quick` one leaves out the slow scores and pictures, and the `last` one adds `mig_aligned`.
+
+    The history is written last, so what it lists is whole.
+    """
     pool = evaluator.encode(model)
     report = evaluator.score(pool, quick=quick)
+    if last:
+        evaluator.add_aligned_mig(model, pool, report)
     try:
         pictures = draw_pictures(model, evaluator, pool, model.step, title, report.scores, quick=quick)
     except Exception as error:  # the training is worth more than its pictures

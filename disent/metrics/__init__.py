@@ -10,6 +10,7 @@ from disent.metrics.sample import Sample
 from disent.metrics.scoring import run_metrics, score
 from disent.metrics.titles import HEADLINES as HEADLINES
 from disent.metrics.titles import TRAINING_METRICS as TRAINING_METRICS
+from disent.metrics.titles import WITHDRAWN as WITHDRAWN
 from disent.metrics.titles import about as about
 from disent.metrics.titles import in_order as in_order
 

@@ -9,7 +9,8 @@ from disent.metrics.registry import built_in
 Recorded = Mapping[str, Mapping[str, Any]] | None  # the `about` of a report or of a run's results
 
 HEADLINES = ("mig", "dci_disentanglement", "factor_vae_score")
-TRAINING_METRICS = ("beta_vae", "factor_vae", "mig", "dci", "mcc", "r2", "purity_coverage")  # a run's, by default
+TRAINING_METRICS = ("beta_vae", "factor_vae", "mig", "dci", "mcc", "r2")  # a run's, by default
+WITHDRAWN = ("purity", "purity_coverage")  # older runs hold these scores, which could rank a hash above the truth
 
 
 def _diagnostic(title: str, meaning: str, higher_is_better: bool = True) -> About:
@@ -17,6 +18,7 @@ def _diagnostic(title: str, meaning: str, higher_is_better: bool = True) -> Abou
 
 
 _KNOWN = {key: metric.about[key] for metric in built_in().values() for key in metric.keys} | {
+    "mig_aligned": About("MIG, axes solved", "what would MIG be after `disent align`?"),
     "reconstruction": _diagnostic("Reconstruction error (nats)", "how far are the outputs from the images?", False),
     "reconstruction_seen": _diagnostic("Error on seen images (nats)", "and from images that training saw?", False),
     "explained": _diagnostic("Variance explained", "how much of the pixels' variance is reconstructed?"),
@@ -45,9 +47,9 @@ def about(key: str, recorded: Recorded = None) -> About:
 
 
 def in_order(keys: Iterable[str]) -> list[str]:
-    """The headline scores, then purity × coverage, then the others as they came.
+    """The headline scores, then the others as they came.
 
     >>> in_order(["r2", "factor_vae_score", "mig", "irs"])
     ['mig', 'factor_vae_score', 'r2', 'irs']
     """
-    return sorted(keys, key=lambda key: (*HEADLINES, "purity_coverage", key).index(key))
+    return sorted(keys, key=lambda key: (*HEADLINES, key).index(key))

@@ -193,7 +193,7 @@ def test_nothing_that_a_checkpoint_names_is_imported(copy, tmp_path, monkeypatch
 
 
 def test_a_public_dataset_is_never_downloaded(copy, tmp_path, monkeypatch):
-    monkeypatch.setattr("disent.data.files.download._receive", lambda *_: pytest.fail("a download began"))
+    monkeypatch.setattr("pooch.HTTPDownloader.__call__", lambda *_: pytest.fail("a download began"))
     data = {"_target_": "disent.data.Shapes3D", "cache_dir": str(tmp_path / "cache")}
     rewrite(copy, lambda config: config.update(data=data))
     assert "has not been downloaded" in server(copy)("model", run="run")["note"]

@@ -12,9 +12,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from disent.reports.names import setting_title, split_labels
-from disent.reports.settings import Labeller, Settings, read_settings, short_name, show
 from disent.errors import DisentError, check_integer
+from disent.reports.settings import Labeller, Settings, read_settings, setting_title, short_name, show, split_labels
 from disent.runs.folder import Run, find_runs
 from disent.runs.title import brief
 from disent.utils.terminal import pasteable

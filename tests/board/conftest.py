@@ -5,9 +5,9 @@ from support import train
 
 import disent
 from disent.data import ImageFile, Sprites
-from disent.models import BetaVAE, Broadcast
+from disent.models import BetaVAE, Small
 
-SMALL = ["data=sprites", "data.size=32", "network=broadcast"]
+SMALL = ["data=sprites", "data.size=32"]
 
 
 @pytest.fixture(scope="session")
@@ -17,11 +17,11 @@ def runs(tmp_path_factory):
     options = {"batch_size": 4, "scoring": FEW, "accelerator": "cpu", "val_every": 100}
     labels = {"factors_path": files / "labels.csv", "kinds": ["categorical", "ordered"]}
     data = ImageFile(write_images(files), size=32, cache_dir=files, **labels)
-    disent.train(Known(network=Broadcast(data.shape, 4)), data, 1, ["mig"], folder / "known", **options)
+    disent.train(Known(network=Small(data.shape, 4)), data, 1, ["mig"], folder / "known", **options)
     data = ImageFile(write_blobs(files), size=32, cache_dir=files)
-    disent.train(BetaVAE(beta=2, network=Broadcast(data.shape, 3)), data, 1, [], folder / "bare", **options)
+    disent.train(BetaVAE(beta=2, network=Small(data.shape, 3)), data, 1, [], folder / "bare", **options)
     data = Sprites(32)
-    disent.train(Mixed(network=Broadcast(data.shape, 4)), data, 3, ["mig"], folder / "mixed", **options)
+    disent.train(Mixed(network=Small(data.shape, 4)), data, 3, ["mig"], folder / "mixed", **options)
     shared = [*SMALL, "steps=4", "lr=0.02", "metrics=[r2,mig]"]
     train(folder / "sweep" / "beta-4", *shared, "model.beta=4", "val_every=2", "scoring.audit=true")
     train(folder / "sweep" / "beta-16", *shared, "model.beta=16")

@@ -135,7 +135,7 @@ def test_stored_images_with_a_grid_and_when_they_are_gone(tmp_path):
     order = np.random.default_rng(1).permutation(60)
     np.savez(tmp_path / "own.npz", images=images[order], factors=factors.reshape(2, -1).T[order])
     own = ["data=file", f"data.path={tmp_path / 'own.npz'}", f"data.cache_dir={tmp_path / '.cache'}", "data.size=32"]
-    train(tmp_path / "grid", *own, "network=broadcast", "steps=1")
+    train(tmp_path / "grid", *own, "steps=1")
     ask = server(tmp_path)
     first, second = (factor["name"] for factor in ask("model", run="grid")["grid"])
     frame = ask("frame", run="grid", a={"example": 0, "factors": {first: 2 / 5, second: 7 / 9}})
@@ -159,7 +159,7 @@ def test_the_examples_numbers_reach_every_row_as_traverse_counts_them(runs):
 
 
 def test_a_noisy_example_is_the_same_image_on_the_map_and_under_the_sliders(copy):
-    train(copy.parent / "tinted", "data=sprites", "data.size=32", "data.style=color", "network=broadcast", "steps=1")
+    train(copy.parent / "tinted", "data=sprites", "data.size=32", "data.style=color", "steps=1")
     ask = server(copy.parent)
     frame, codes = ask("frame", run="tinted", a={"example": 57}), np.array(ask("map", run="tinted")["codes"])
     assert frame["a"]["image"] == ask("example", run="tinted", example=57)["image"]

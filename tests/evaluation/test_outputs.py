@@ -41,3 +41,11 @@ def test_a_damaged_record_vouches_for_nothing_but_the_caller_may(tmp_path):
         write(tmp_path, {"a.csv": "2"})
     write(tmp_path, {"a.csv": "2"}, recognises=lambda path: path.read_text() == "1")
     assert contents(tmp_path) == {"a.csv": "2"}
+
+
+def test_only_our_own_stale_files_are_cleared(tmp_path):
+    write(tmp_path, {"figures/a.pdf": "1", "figures/b.pdf": "1", "figures/edited.pdf": "1", "x.csv": "1"})
+    (tmp_path / "figures/edited.pdf").write_text("by hand")
+    (tmp_path / "figures/mine.pdf").write_text("by hand")
+    write(tmp_path, {"figures/a.pdf": "2"}, clears=["figures/*.pdf"])
+    assert set(contents(tmp_path)) == {"figures/a.pdf", "figures/edited.pdf", "figures/mine.pdf", "x.csv"}

@@ -161,7 +161,7 @@ def test_bad_input(options, message):
 @pytest.mark.slow
 def test_the_command_captions_a_run_and_leaves_its_own_pictures_alone(tmp_path, written, capsys):
     data, scoring = Sprites(32), FEW | {"audit": False}
-    model = models.BetaVAE(network=models.Broadcast(data.shape, 3), beta=2.5)
+    model = models.BetaVAE(network=models.Small(data.shape, 3), beta=2.5)
     run = disent.train(model, data, 2, ["mig", "dci"], tmp_path / "run", seed=7, batch_size=4, scoring=scoring)
     own = run.traversal.read_bytes()
     Image.new("L", (32, 32), 200).save(tmp_path / "grey.png")

@@ -1,7 +1,7 @@
 """Fetch a public dataset, or check a drawn one against the official file.
 
 disent data fetch NAME    download and convert ahead of training, as on a login node
-                          NAME: dsprites, dsprites_hdf5, shapes3d, mpi3d_toy, mpi3d_realistic or mpi3d_real
+                          NAME: dsprites, dsprites_hdf5, shapes3d, cars3d, mpi3d_toy, mpi3d_realistic or mpi3d_real
 disent data check FILE    compare each image of a dSprites or 3D Shapes file with the one that
                           data=dsprites or data=scenes draws
 """
@@ -17,6 +17,7 @@ _NAMES = {  # class in disent.data, variant, overrides that train on it
     "dsprites": ("DSpritesFile", "npz", "data=dsprites_file"),
     "dsprites_hdf5": ("DSpritesFile", "hdf5", "data=dsprites_file data.variant=hdf5"),
     "shapes3d": ("Shapes3D", "hdf5", "data=shapes3d"),
+    "cars3d": ("Cars3D", "archive", "data=cars3d"),
     **{f"mpi3d_{name}": ("MPI3D", name, f"data=mpi3d data.variant={name}") for name in ("toy", "realistic", "real")},
 }
 _COLUMNS = {  # of a check: heading, width, format

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from disent.data import MPI3D, DSpritesFile, Shapes3D, Sprites
+from disent.data import MPI3D, Cars3D, DSpritesFile, Shapes3D, Sprites
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -40,7 +40,7 @@ def server(loopback, monkeypatch):
     """Every public address points at a loopback server, so that no test can reach a real one."""
     loopback.files, loopback.requests, loopback.drop_after = {}, [], None
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    for dataset in (DSpritesFile, Shapes3D, MPI3D):
+    for dataset in (DSpritesFile, Shapes3D, MPI3D, Cars3D):
         for variant, file in dataset.files.items():
             monkeypatch.setitem(dataset.files, variant, replace(file, url=f"{loopback.url}/{file.url.split('/')[-1]}"))
     return loopback

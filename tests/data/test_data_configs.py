@@ -23,6 +23,7 @@ IMAGES = np.random.default_rng(0).integers(256, size=(30, 20, 30, 3), dtype=np.u
         ("dsprites_file", "64x64.npz: 404 Client Error"),
         ("shapes3d", "3dshapes.h5: 404 Client Error"),
         ("mpi3d", "mpi3d_toy.npz: 404 Client Error"),
+        ("cars3d", "analogy-data.tar.gz: 404 Client Error"),
         ("file", "needs data.path"),
         ("folder", "needs data.path"),
     ],

@@ -1,12 +1,15 @@
 import json
+import tarfile
+from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
+import scipy.io
 import torch
 
 from disent.cli import main
-from disent.data import MPI3D, DSprites, DSpritesFile, Shapes3D
+from disent.data import MPI3D, Cars3D, DSprites, DSpritesFile, Shapes3D
 from disent.data.files import array_file
 from disent.errors import DisentError
 
@@ -75,6 +78,39 @@ def test_mpi3d_knows_the_smaller_published_grid(tmp_path):
     dataset = MPI3D(tmp_path / "m.npz")
     assert dataset.space.sizes == [4, 4, 2, 3, 3, 40, 40]
     assert dataset.render([[3, 3, 1, 2, 2, 39, 39], [3, 3, 1, 2, 2, 39, 38]]).mean((1, 2, 3)).tolist() == [1, 0]
+
+
+def test_cars3d_comes_from_its_folder_or_its_archive(tmp_path):
+    """Each view's colour spells its elevation, its azimuth and its car's number."""
+    (folder := tmp_path / "data" / "cars").mkdir(parents=True)
+    with tarfile.open(tmp_path / "cars.tar.gz", "w:gz") as archive:
+        for number in (7, 2):
+            colour = np.stack([*np.mgrid[:24, :4][::-1], np.full((24, 4), number)]).astype("u1")
+            scipy.io.savemat(path := folder / f"car_{number:03}_mesh.mat", {"im": np.tile(colour, (8, 8, 1, 1, 1))})
+            archive.add(path, f"data/cars/{path.name}")
+        archive.add(path, "data/sprites/sprites_1.mat")
+    cars, packed = Cars3D(tmp_path / "data"), Cars3D(tmp_path / "cars.tar.gz")
+    assert (cars.space.sizes, cars.shape) == ([4, 24, 2], (3, 64, 64))
+    assert dict(zip(cars.factor_names, cars.kinds, strict=True))["azimuth"] == "periodic"
+    assert (255 * cars.render([[3, 17, 0], [1, 5, 1]])[:, :, 9, 9]).round().tolist() == [[3, 17, 2], [1, 5, 7]]
+    assert packed.fingerprint() == cars.fingerprint()
+
+    scipy.io.savemat(path, {"im": np.zeros((8, 8, 3))})
+    (tmp_path / "empty").mkdir()
+    for wrong, cause in [(folder, "car_002.*should hold im"), (path, "neither"), (tmp_path / "empty", "holds no file")]:
+        with pytest.raises(DisentError, match=cause):
+            Cars3D(wrong)
+
+
+@pytest.mark.slow
+def test_drawn_sprites_differ_from_official_frames_in_a_two_thousandth_of_the_lit_pixels():
+    path = Path(__file__).parents[3] / "shared/reference/dsprites_official_20000.npz"
+    if not path.exists():
+        pytest.skip("frames of the official dSprites file are not in ../shared")
+    frames = np.load(path)
+    theirs, classes = frames["imgs"][::10], frames["classes"][::10]
+    ours = DSprites().render(classes.astype(int))[:, 0].numpy()
+    assert (ours != theirs).sum() / theirs.sum() == pytest.approx(0.0005, abs=0.0002)
 
 
 def test_pools_are_shuffled_and_never_repeat(tmp_path, write_dsprites):

@@ -4,7 +4,7 @@ import math
 import sys
 import zipfile
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -15,7 +15,7 @@ from torch import Tensor
 
 from disent.data.base import GridDataset
 from disent.data.files.array_file import ArrayFile
-from disent.data.files.cache import as_path, cache_folder, exclusive
+from disent.data.files.cache import CachedImages, as_path, cache_folder, exclusive
 from disent.data.files.pixels import Conversion
 from disent.data.grid import find_grid
 from disent.data.scenes.dataset import CLASS_NAMES, first_scene
@@ -84,6 +84,7 @@ class PublicDataset(GridDataset):
     files: ClassVar[Mapping[str, PublicFile]]  # by variant; the first is the default
     factor_kinds: ClassVar[Mapping[str, Kind]]
     images_use_rng = False
+    _rows: np.ndarray  # for each point of the grid, its row in the cache
 
     def __init__(
         self,
@@ -97,27 +98,16 @@ class PublicDataset(GridDataset):
             raise unknown(f"variant of {self.title}", variant, self.files)
         published = self.files[variant or next(iter(self.files))]
         self.path = published.fetch(cache_dir, url) if path is None else as_path("path", path)
-        file = ArrayFile(self.path)
-        try:
-            images = file.image_name(None)
-            self.space, self._rows = self._grid(file, file.shapes[images][0])
-        except DisentError as error:
-            raise DisentError(f"{self.path} is not laid out as {self.title} is: {error}. Try data=file") from error
+        convert = self._open(cache_dir)
         super().__init__(**options)  # before the slow part, so that a mistyped option costs nothing
-        self._cached = file.cache(images, Conversion(), cache_dir)
+        self._cached = convert()
         self.shape = self._cached.shape
         names = self.class_names  # they are those of the whole published grid
         self.class_names = {f.name: names[f.name] for f in self.space if len(names.get(f.name, ())) == f.size}
 
     @abstractmethod
-    def _grid(self, file: ArrayFile, rows: int) -> tuple[FactorSpace, np.ndarray]:
-        """The grid, and the row that holds each of its points."""
-
-    def _ranked(self, file: ArrayFile, name: str, rows: int, skip: int = 0) -> tuple[FactorSpace, np.ndarray]:
-        labels, shape = file.read(name), (rows, skip + len(self.factor_kinds))
-        if labels.shape != shape or labels.dtype.kind not in "iuf":
-            raise DisentError(f"{name} should be numbers of shape {shape}, not {labels.dtype} of shape {labels.shape}")
-        return find_grid(labels[:, skip:], list(self.factor_kinds), list(self.factor_kinds.values()))
+    def _open(self, cache_dir: str | Path | None) -> Callable[[], CachedImages]:
+        """Set `space` and `_rows` from what is at `path`, and return what converts its images."""
 
     def render(self, classes: Tensor) -> Tensor:
         classes = torch.as_tensor(classes)
@@ -136,7 +126,30 @@ class PublicDataset(GridDataset):
         return self.factor_grid.distinct(rows, rng, independent)
 
 
-class DSpritesFile(PublicDataset):
+class _PublicArrays(PublicDataset):
+    """Published as one file of arrays."""
+
+    def _open(self, cache_dir: str | Path | None) -> Callable[[], CachedImages]:
+        file = ArrayFile(self.path)
+        try:
+            images = file.image_name(None)
+            self.space, self._rows = self._grid(file, file.shapes[images][0])
+        except DisentError as error:
+            raise DisentError(f"{self.path} is not laid out as {self.title} is: {error}. Try data=file") from error
+        return lambda: file.cache(images, Conversion(), cache_dir)
+
+    @abstractmethod
+    def _grid(self, file: ArrayFile, rows: int) -> tuple[FactorSpace, np.ndarray]:
+        """The grid, and the row that holds each of its points."""
+
+    def _ranked(self, file: ArrayFile, name: str, rows: int, skip: int = 0) -> tuple[FactorSpace, np.ndarray]:
+        labels, shape = file.read(name), (rows, skip + len(self.factor_kinds))
+        if labels.shape != shape or labels.dtype.kind not in "iuf":
+            raise DisentError(f"{name} should be numbers of shape {shape}, not {labels.dtype} of shape {labels.shape}")
+        return find_grid(labels[:, skip:], list(self.factor_kinds), list(self.factor_kinds.values()))
+
+
+class DSpritesFile(_PublicArrays):
     """The official dSprites file (Matthey, Higgins, Hassabis and Lerchner, 2017), as npz or HDF5."""
 
     title, class_names = "dSprites", {"shape": SHAPES}
@@ -157,7 +170,7 @@ class DSpritesFile(PublicDataset):
         return self._ranked(file, name, rows, skip=1)  # the first column, colour, is constant
 
 
-class Shapes3D(PublicDataset):
+class Shapes3D(_PublicArrays):
     """3D Shapes (Burgess and Kim, 2018)."""
 
     title, class_names = "3D Shapes", CLASS_NAMES
@@ -183,7 +196,7 @@ class Shapes3D(PublicDataset):
         return first_scene(self.space)
 
 
-class MPI3D(PublicDataset):
+class MPI3D(_PublicArrays):
     """MPI3D (Gondal et al., 2019; CC BY 4.0). It has no labels: the row number and the `sizes` give the factors."""
 
     title = "MPI3D"

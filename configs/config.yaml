@@ -1,18 +1,12 @@
 defaults:
   - _self_
   - data: dsprites
-  - network: small
+  - network: small  # a recipe brings its own, with the optimiser, steps, batch_size and lr
   - model: beta_vae
   - optimizer: adam
   - logger: null  # csv, mlflow or wandb, beside TensorBoard
   - callbacks: null
-  - optional pairing: ${network}_${model}
-  - optional pairing/optimizer: ${network}_${optimizer}
-  - optional pairing/paper: null
-  - optional pairing/images: null
-  - optional pairing/recipe: none  # only a name, which experiments inherit
-  - experiment: null
-  - optional pairing/experiment: ${pairing/recipe}_${model}  # where a model needs something else than its recipe says
+  - experiment: null  # by default the `recipe` that the model or the data names, or else images
   - override hydra/launcher: joblib
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none
@@ -26,6 +20,7 @@ val_every: null  # by default 1,000, or what gives the run 8 to 30 validations
 slow_every: null  # the slow scores: by default at every validation if you set val_every, or else every 4,000 steps
 checkpoint_every: 1000  # and at every validation
 log_every: 50
+keep: all  # or model: a finished run drops its optimiser's state, and cannot be extended
 
 metrics: [beta_vae, factor_vae, mig, dci, mcc, r2]
 scoring:
@@ -43,6 +38,7 @@ trainer:  # and any other argument of Lightning's Trainer that can work in a run
   num_nodes: 1
   precision: 32-true  # bf16-mixed, bf16-true, 16-mixed or 64-true
   compile: false
+  replay: true  # steps as CUDA graphs, where that is safe
   threads: auto
 
 logger: {}

@@ -11,9 +11,12 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import disent
 from disent.cli import main
+from disent.runs.folder import Run
+from disent.runs.settings import flatten
 
 ROOT = Path(__file__).parents[1]
 TINY = [
+    "experiment=textbook",
     "steps=6",
     "val_every=1000",
     "batch_size=8",
@@ -66,6 +69,11 @@ def saved_step(folder):
 
 def weights(folder):
     return disent.load(folder).state_dict()
+
+
+def held_schedules(folder):
+    """The overrides that keep a run's schedules as long as they are, when it is extended."""
+    return [f"{key}={value}" for key, value in flatten(Run(folder).config()).items() if key.endswith(".steps")]
 
 
 def same(first, second):

@@ -37,7 +37,7 @@ def examples(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_a_model_a_dataset_and_a_metric_from_outside_an_installed_wheel(examples):
     (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(examples), versions=["standard"])
-    assert "disent/configs/experiment/quickstart.yaml" in zipfile.ZipFile(wheel).namelist()
+    assert "disent/configs/experiment/fast.yaml" in zipfile.ZipFile(wheel).namelist()
     site = examples / "site"
     subprocess.run(
         [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-index", "-t", site, wheel], check=True

@@ -16,15 +16,15 @@ import disent
 from disent import DisentError
 from disent.cli import main
 from disent.data import DSprites, Sprites, TorchDataset
-from disent.metrics import METRICS, metric, score_keys
-from disent.models import BetaVAE, Broadcast
+from disent.metrics import METRICS, About, metric, score_keys
+from disent.models import BetaVAE, Small
 
 QUICK = {"batch_size": 8, "accelerator": "cpu", "scoring": {"train_rows": 200, "test_rows": 100, "audit": False}}
 
 
 def make(shape=(1, 32, 32), **options):
     torch.manual_seed(0)
-    return BetaVAE(network=Broadcast(shape, 3), **options)
+    return BetaVAE(network=Small(shape, 3), **options)
 
 
 def centroid(images):
@@ -55,7 +55,7 @@ def test_the_manuals_examples(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_the_function_and_the_command_are_two_doors_to_one_run(tmp_path, capsys):
-    command = train(tmp_path / "command", "data=sprites", "data.size=32", "network=broadcast", "model.beta=2")
+    command = train(tmp_path / "command", "data=sprites", "data.size=32", "model.beta=2")
     model, state = make(beta=2), torch.get_rng_state()
     run = disent.train(model, Sprites(32), steps=6, metrics=["mig"], run_dir=tmp_path / "python", **QUICK)
     assert torch.equal(state, torch.get_rng_state())
@@ -107,7 +107,7 @@ def test_any_function_gets_every_score_and_the_right_kinds():
     assert "missing_factors" in [finding.kind for finding in checked.findings]
 
 
-@metric({"error": (0, 1)}, higher_is_better=False)
+@metric({"error": About("Error", higher_is_better=False)})
 def error(sample):
     return float(sample.spread.sum())
 

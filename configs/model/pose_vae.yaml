@@ -2,6 +2,7 @@ defaults:
   - override /network@_global_.network: pose
 
 name: pose_vae
+recipe: pose
 _target_: disent.models.PoseVAE
 likelihood: bernoulli  # or gaussian
 beta: 1

@@ -14,7 +14,7 @@ from disent.models.networks import Network
 from disent.models.schedules import Schedule, Weight
 from disent.utils.components import UNSAVED, Component, arguments, build, keywords, to_spec
 
-CHECKPOINT_FORMAT = 2
+CHECKPOINT_FORMAT = 3
 
 
 class _Built(ABCMeta):
@@ -83,6 +83,12 @@ class SavedModule(LightningModule, Component, metaclass=_Built):
                     raise DisentError(f"the schedule of {name} needs steps, since this Trainer has no known end")
                 schedule.steps = int(steps)
 
+    def stretch_schedules(self, old: int, new: int | None) -> None:
+        """Those that spanned `old` steps now span `new`, or with None the next training."""
+        for schedule in self.schedules.values():
+            if schedule.steps == old:
+                schedule.steps = new
+
     def on_fit_start(self) -> None:
         if any(schedule.steps is None for schedule in self.schedules.values()):
             self.pin_schedules(self.steps_of_fit())
@@ -91,10 +97,10 @@ class SavedModule(LightningModule, Component, metaclass=_Built):
         trainer = self.trainer
         return trainer.max_steps if trainer.max_epochs in (None, -1) else trainer.estimated_stepping_batches
 
-    def to_config(self, defaults: bool = True) -> dict[str, Any]:
+    def to_config(self) -> dict[str, Any]:
         """The parts of a run's config that build this model."""
-        options = self._options(defaults)
-        network, lr = self._network_spec(defaults), options.get("lr", self.schedules["lr"].to_weight())
+        options = self._options()
+        network, lr = self._network_spec(), options.get("lr", self.schedules["lr"].to_weight())
         options = {key: value for key, value in options.items() if key not in ("network", "lr", "optimizer")}
         return {
             "network": {key: value for key, value in network.items() if key != "shape"},
@@ -137,20 +143,21 @@ class SavedModule(LightningModule, Component, metaclass=_Built):
             raise DisentError("this is no Lightning checkpoint; if it has format 1, use disent.load") from error
 
     def _hyperparameters(self) -> dict[str, Any]:
-        spec = to_spec(type(self), self._options(defaults=True))
+        spec = to_spec(type(self), self._options())
         return {key: value for key, value in spec.items() if key not in ("_target_", UNSAVED)}
 
-    def _options(self, defaults: bool) -> dict[str, Any]:
+    def _options(self) -> dict[str, Any]:
         """The constructor's arguments, with the network and the optimiser as configs."""
-        options = arguments(self, defaults) | self._reassigned
+        options = arguments(self) | self._reassigned
         if "network" in options:
-            options["network"] = self._network_spec(defaults)
+            options["network"] = self._network_spec()
         if options.get("optimizer") is not None:
             options["optimizer"] = copy.deepcopy(self.optimizer_config)
         for name, schedule in self.schedules.items():
-            if isinstance(options.get(name), Mapping) and schedule.steps and "steps" not in options[name]:
-                options[name] = {**options[name], "steps": schedule.steps}
+            if isinstance(options.get(name), Mapping):
+                shape = {key: value for key, value in options[name].items() if key != "steps"}
+                options[name] = shape | ({"steps": schedule.steps} if schedule.steps else {})
         return options
 
-    def _network_spec(self, defaults: bool) -> dict[str, Any]:
-        return to_spec(type(self.network), arguments(self.network, defaults))
+    def _network_spec(self) -> dict[str, Any]:
+        return to_spec(type(self.network), arguments(self.network))

@@ -73,7 +73,7 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
     number = format_of(checkpoint, file, CHECKPOINT_FORMAT)
     if missing := {"config", "shape", "global_step", "state_dict"} - set(checkpoint):
         raise DisentError(f"the checkpoint {file} is damaged: it lacks {', '.join(sorted(missing))}")
-    return migrate_checkpoint(checkpoint) if number == 1 else checkpoint
+    return migrate_checkpoint(checkpoint, number)
 
 
 def restore(checkpoint: dict[str, Any], model: Autoencoder | None = None) -> Autoencoder:

@@ -16,16 +16,15 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from disent.errors import DisentError, check_format
-from disent.runs.migrations import migrate_config
+from disent.runs.migrations import CONFIG_ENDS, migrate_config
 from disent.runs.results import Results, Validation
 from disent.utils.files import to_json, write_bytes, write_text
 
 T = TypeVar("T", bound=BaseModel)
 
-CONFIG_FORMAT = 3
+CONFIG_FORMAT = 4
 RECORDS_FORMAT = 1  # results, history and codes have only gained keys
-# How a whole config.yaml of each format ends. Format 3 has YAML's own end mark, so that any cut shows.
-_CONFIG_ENDS = {1: r"^model:\n  ", 2: r"^chdir: ", 3: r"^\.\.\.\s*\Z"}
+_END_MARK = r"^\.\.\.\s*\Z"  # YAML's own, so that any cut shows
 
 
 class Damaged(DisentError):
@@ -123,9 +122,9 @@ class Run:
 
     def config(self) -> dict[str, Any]:
         config, text = self._read(self.config_file, CONFIG_FORMAT)
-        if not re.search(_CONFIG_ENDS.get(number := config.pop("format"), "(?!)"), text, re.MULTILINE):
+        if not re.search(CONFIG_ENDS.get(number := config.pop("format"), _END_MARK), text, re.MULTILINE):
             raise Damaged(f"{self.config_file} is damaged: its end is cut off")
-        return migrate_config(config) if number == 1 else config
+        return migrate_config(config, number)
 
     def write_config(self, config: Mapping[str, Any]) -> None:
         values = {"format": CONFIG_FORMAT, **config}

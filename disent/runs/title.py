@@ -33,15 +33,22 @@ def brief(validation: Validation) -> str:
 
 def run_title(config: Mapping[str, Any]) -> str:
     """
-    >>> model = {"name": "falling_beta", "beta": {"schedule": "linear", "start": 100, "end": 4.0}}
+    >>> model = {"name": "beta_vae", "beta": {"schedule": "linear", "start": 100, "end": 4.0}}
     >>> run_title({"model": model, "data": {"name": "dsprites"}, "seed": 2})
-    'falling_beta β=100→4 on dsprites, seed 2'
+    'beta_vae β=100→4 on dsprites, seed 2'
     """
     model = config["model"]
     weights = [f"{name}={_weight(model[key[6:]])}" for key, name in WEIGHTS.items() if model.get(key[6:]) is not None]
-    how = (config.get("origin") or {}).get("how") or ("aligned" if model.get("align") else "")
+    how = (config.get("origin") or {}).get("how", "")
+    if is_aligned(config) and "aligned" not in how:
+        how = f"aligned and {how}" if how else "aligned"
     title = f"{' '.join([str(model['name']), *weights])} on {data_title(config)}, seed {config['seed']}"
     return f"{title}, {how}" if how else title
+
+
+def is_aligned(config: Mapping[str, Any]) -> bool:
+    """Whether its axes were solved for, in training or by `disent align`."""
+    return bool(config.get("model", {}).get("align")) or "aligned" in (config.get("origin") or {}).get("how", "")
 
 
 def data_title(config: Mapping[str, Any]) -> str:

@@ -1,14 +1,15 @@
-"""`disent.train`: objects in place of a config, and then the same run as the command's."""
+"""`disent.train`: objects or a name in place of a config, and then the same run as the command's."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from lightning.pytorch import Callback
+import yaml
+from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.loggers import Logger
-from omegaconf import OmegaConf
 
+from disent.data import Dataset, TorchDataset
 from disent.data.torch_dataset import as_dataset
 from disent.errors import DisentError
 from disent.metrics import Metric, resolve_metrics
@@ -19,21 +20,23 @@ from disent.runs.folder import Run
 from disent.runs.settings import flatten
 from disent.runs.trained import TrainedRun
 from disent.runs.verdict import reconstruction_warning
-from disent.training.composing import CONFIGS
-from disent.training.describing import describe, require_same
+from disent.training.composing import compose_job, session
+from disent.training.describing import describe, describe_data, require_same
 from disent.training.launch.ranks import Ranks, rank
+from disent.training.presets import CONFIGS, presets
 from disent.training.resuming import resumed_config, run_to_resume
 from disent.training.run_parts import Objects
 from disent.training.start_run import start_run
-from disent.utils.components import UNSAVED, to_spec
+from disent.utils.components import UNSAVED, arguments, defaults_of, keywords, to_spec
 from disent.utils.files import plain
 from disent.utils.terminal import say
 
-_SETTINGS = ("batch_size", "seed", "val_every", "slow_every", "checkpoint_every", "log_every", "scoring")
+_SETTINGS = ("batch_size", "seed", "val_every", "slow_every", "checkpoint_every", "log_every", "keep", "scoring")
+_GROUPS = ("experiment", "network", "optimizer")
 
 
 def train(
-    model: Autoencoder,
+    model: Autoencoder | str,
     data: Any,
     steps: int | None = None,
     metrics: Sequence[Any] | None = None,
@@ -44,48 +47,51 @@ def train(
     resume: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> TrainedRun:
-    """Train `model` in place, from the weights that it has, on a disent or torch dataset.
+    """Train a model on a disent or torch dataset.
 
-    `options` are batch_size, seed, val_every, slow_every, checkpoint_every, log_every, a dict `scoring`, and the
-    Trainer's arguments with `threads` and `compile`. What is left out is as in the command's config, or with
-    `resume=FOLDER` as in that run's. Ctrl-C saves a checkpoint and then raises KeyboardInterrupt.
+    A name, such as "factor_vae", takes the recipe that the command would. `options` may then hold the model's
+    arguments, as in `gamma=20`, and `lr`, `experiment`, `network` and `optimizer`. The last two are each a name, or a
+    dict of settings. A module is trained in place, from the weights that it has, with its own optimiser and rate.
+
+    `options` are also batch_size, seed, val_every, slow_every, checkpoint_every, log_every, keep, a dict `scoring`,
+    and the Trainer's arguments with `threads`, `compile` and `replay`. What is left out is as in the command's config,
+    or with `resume=FOLDER` as in that run's. Ctrl-C saves a checkpoint and then raises KeyboardInterrupt.
     """
-    if not isinstance(model, Autoencoder):
-        raise DisentError(
-            f"disent.train needs a disent.models.Autoencoder, not a {type(model).__name__}; train any other "
-            "LightningModule in your own Trainer, with disent.callbacks.Scores and Traversals"
-        )
-    if inside := {"lr", "optimizer"} & set(options):
-        raise DisentError(f"{min(inside)} belongs to the model, as in BetaVAE(network=..., {min(inside)}=...)")
     given = plain({key: options.pop(key) for key in _SETTINGS if key in options})  # NumPy's numbers too
     given |= {} if steps is None else {"steps": plain(steps)}
     chosen = None if metrics is None else resolve_metrics(metrics) if metrics else []
     given |= {} if chosen is None else {"metrics": [_metric_name(metric) for metric in chosen]}
+    if isinstance(model, str):
+        given |= _take_model_settings(model, options)
+    elif not isinstance(model, Autoencoder):
+        raise DisentError(
+            f"disent.train needs a model's name or a disent.models.Autoencoder, not a {type(model).__name__}; train "
+            "any other LightningModule in your own Trainer, with disent.callbacks.Scores and Traversals"
+        )
+    elif inside := {"lr", "optimizer"} & set(options):
+        raise DisentError(f"{min(inside)} belongs to the model, as in BetaVAE(network=..., {min(inside)}=...)")
     given["trainer"] = {key: value for key, value in to_spec(dict, options).items() if key != "_target_"}
-    dataset, unsaved = as_dataset(data), {key: options[key] for key in given["trainer"].get(UNSAVED, [])}
-    loggers = [] if isinstance(logger, bool) else _several("logger", logger, Logger)
-    objects = Objects(model, dataset, chosen, _several("callbacks", callbacks, Callback), loggers, unsaved)
+    module, dataset = None if isinstance(model, str) else model, as_dataset(data)
+    theirs = _several("callbacks", callbacks, Callback)
 
     resumed = None if resume is None else run_to_resume(resume)
+    if resumed and run_dir is not None and Path(run_dir).resolve() != resumed.folder.resolve():
+        raise DisentError("a resumed run stays in its folder: leave run_dir out")
     if resumed:
-        if run_dir is not None and Path(run_dir).resolve() != resumed.folder.resolve():
-            raise DisentError("a resumed run stays in its folder: leave run_dir out")
         config = resumed_config(resumed, flatten(given))
-        require_same(config, model, dataset)
-        objects.callbacks = None if callbacks is None else objects.callbacks  # None: those that its config names
     else:
-        values = OmegaConf.to_container(OmegaConf.load(CONFIGS / "config.yaml"))
-        assert isinstance(values, dict)
-        defaults = {str(key): value for key, value in values.items() if key not in ("defaults", "hydra")}
-        for section in ("scoring", "trainer"):
-            given[section] = defaults[section] | given.get(section, {})
-        given["callbacks"] = {
-            type(one).__name__: to_spec(type(one), {"arguments": one}) for one in objects.callbacks or []
-        }
-        if model.trained_with is not None or model.step:
-            given["origin"] = origin_of(model.trained_with or {}, model.step, "trained further")
-        config = Config.parse(defaults | given | describe(model, dataset) | {"run_dir": run_dir and os.fspath(run_dir)})
+        values = _by_name(given, dataset) if module is None else _for_module(module, given, dataset)
+        values["callbacks"] = {type(one).__name__: to_spec(type(one), {"arguments": one}) for one in theirs}
+        config = Config.parse(values | {"run_dir": run_dir and os.fspath(run_dir)})
+    if module is None:
+        dataset = _with_recipe(dataset, config.data)
+    if resumed:
+        require_same(config, {"data": describe_data(dataset)} if module is None else describe(module, dataset))
 
+    loggers = [] if isinstance(logger, bool) else _several("logger", logger, Logger)
+    unsaved = {key: options[key] for key in given["trainer"].get(UNSAVED, [])}
+    # A resume that is given no callbacks builds those that its config names.
+    objects = Objects(module, dataset, chosen, None if resumed and callbacks is None else theirs, loggers, unsaved)
     started: list[Run] = []
     run = start_run(config, resumed, objects, on_start=started.append)
     if rank() == 0:
@@ -94,9 +100,57 @@ def train(
             raise KeyboardInterrupt(f"stopped and saved; go on with resume={str(run.folder)!r}")
         if warning := reconstruction_warning(results.diagnostics, config.to_dict()):
             say(f"warning: {warning}")
-        if Ranks.of(config.trainer).count > 1:  # other processes may have trained copies of it
-            checkpoints.restore(checkpoints.read(run.folder), model)
-    return TrainedRun(run.folder, model.eval(), dataset, config.metrics if chosen is None else chosen)
+    if module is None or (rank() == 0 and Ranks.of(config.trainer).count > 1):  # other processes trained copies of it
+        module = checkpoints.restore(checkpoints.read(run.folder), module)
+    return TrainedRun(run.folder, module.eval(), dataset, config.metrics if chosen is None else chosen)
+
+
+def _take_model_settings(name: str, options: dict[str, Any]) -> dict[str, Any]:
+    """Whatever is not the Trainer's, by the command's keys."""
+    trainers = {*keywords(Trainer)[0], "threads", "compile", "replay"}
+    taken = to_spec(dict, {key: options.pop(key) for key in list(options) if key not in trainers})
+    if UNSAVED in taken:
+        raise DisentError(
+            f"{taken[UNSAVED][0]} is a Python object: build the model with it, in place of a name"
+        )
+    del taken["_target_"]
+    return {"model": name} | {key if key in (*_GROUPS, "lr") else f"model.{key}": value for key, value in taken.items()}
+
+
+def _by_name(given: Mapping[str, Any], dataset: Dataset) -> dict[str, Any]:
+    """The command's config. The dataset takes from it only what it was not given."""
+    spec = describe_data(dataset)
+    choices = {key: given[key] for key in ("model", *_GROUPS) if isinstance(given.get(key), str)}
+    settings: dict[str, Any] = {}
+    for key, value in given.items():
+        if key in (*_GROUPS, "scoring", "trainer") and isinstance(value, Mapping):
+            settings |= {f"{key}.{name}": item for name, item in value.items()}
+        elif key not in choices:
+            settings[key] = value
+    data = f"data={spec['name']}" if spec.get("name") in presets("data") else "~data"
+    with session(None):
+        values = compose_job([data, *(f"{key}={name}" for key, name in choices.items())], settings).values
+    own = {} if isinstance(dataset, TorchDataset) else arguments(dataset, defaults=False)
+    return values | {"data": spec | {key: value for key, value in values.get("data", {}).items() if key not in own}}
+
+
+def _with_recipe(dataset: Dataset, spec: Mapping[str, Any]) -> Dataset:
+    """Built again if the config sets what was left at its default, as a recipe does to hold images out."""
+    if isinstance(dataset, TorchDataset):
+        return dataset
+    own, usual = arguments(dataset, defaults=False), to_spec(dict, defaults_of(type(dataset)))
+    added = {key: spec[key] for key in usual.keys() & spec.keys() - {"_target_", *own} if spec[key] != usual[key]}
+    return type(dataset)(**own, **added) if added else dataset
+
+
+def _for_module(model: Autoencoder, given: Mapping[str, Any], dataset: Dataset) -> dict[str, Any]:
+    defaults = yaml.safe_load((CONFIGS / "config.yaml").read_bytes())
+    values = {key: value for key, value in defaults.items() if key not in ("defaults", "hydra")} | dict(given)
+    values |= {section: defaults[section] | given.get(section, {}) for section in ("scoring", "trainer")}
+    if model.trained_with is not None or model.step:
+        values["origin"] = origin_of(model.trained_with or {}, model.step, "trained further")
+        model.stretch_schedules((model.trained_with or {}).get("steps", model.step), None)
+    return values | describe(model, dataset)
 
 
 def _metric_name(metric: Metric) -> str:

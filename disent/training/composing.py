@@ -1,151 +1,143 @@
-"""From Hydra overrides to composed configs, with each mistake explained in one line."""
+"""From a command's overrides to its jobs. Hydra is slow, so jobs that differ only in settings share one composition."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import product
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import hydra
-import yaml
-from hydra import compose, initialize_config_dir
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
-from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
-from disent.errors import DisentError, unknown
-from disent.runs.config import COMPONENTS
-from disent.runs.settings import flatten
-
-_PACKAGE = Path(__file__).resolve().parents[1]
-# A wheel has the configs inside the package, and a checkout beside it.
-CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
-GROUPS = ("experiment", "model", "network", "data", "optimizer", "logger", "callbacks")
-
-_ALIASES = {"hydra.run.dir": "run_dir", "hydra.sweep.dir": "sweep_dir", "optimizer.lr": "lr"}
-_LISTS = ("metrics", "scoring.exclude")
-_FOLDERS = ("run_dir", "sweep_dir", "resume")
+from disent.errors import DisentError
+from disent.training.overrides import apply, assign, expand, parse, parse_one, quote, takes  # noqa: F401
+from disent.training.presets import CONFIGS
+from disent.training.recipes import Base, compose_base, loader, withdraw_offers
+from disent.utils.components import find_own_modules
 
 
-def quote(text: object) -> str:
-    """In Hydra's grammar, only the backslashes that come before a quote, the closing one included, are doubled."""
-    return "'" + re.sub(r"(\\+)(?='|\Z)", r"\1\1", str(text)).replace("'", r"\'") + "'"
+@dataclass
+class Job:
+    """One run's config, with its interpolations still to be filled in."""
 
+    overrides: list[str]
+    values: dict[str, Any]
+    hydra: DictConfig  # shared with other jobs, and so not to be changed
 
-def parse(arguments: Sequence[str]) -> list[Override]:
-    """Paths may hold any character, though Hydra's grammar wants most of them quoted."""
-    overrides = []
-    for argument in arguments:
-        key, equals, value = argument.partition("=")
-        key = _ALIASES.get(key.lstrip("+"), key)
-        if key.lstrip("+").startswith("trainer."):  # whether or not a preset has set it; the Trainer checks the name
-            key = f"++{key.lstrip('+')}"
-        if key in _LISTS and "," in value and "[" not in value and value[0] not in "'\"":
-            raise DisentError(f"{key} takes a list: write '{key}=[{value}]'")
-        is_path = key in _FOLDERS or (key.endswith(("path", "_dir")) and "," not in value)
-        if is_path and value not in ("", "null") and value[0] not in "'\"":
-            value = quote(value)
-        try:
-            overrides.append(OverridesParser.create().parse_override(f"{key}{equals}{value}"))
-        except HydraException as error:
-            raise DisentError(f"cannot read {argument!r}: write key=value, and quote odd characters") from error
-    return overrides
-
-
-def expand(overrides: Sequence[Override]) -> list[list[str]]:
-    """Every combination of the swept values, each as plain overrides."""
-    choices = []
-    for override in overrides:
-        key = override.get_key_element()
-        if override.is_interval_sweep() or (override.is_sweep_override() and key.startswith("hydra")):
-            raise DisentError(f"cannot sweep over {override.input_line}: list the values of a setting, as in seed=0,1")
-        swept = override.is_sweep_override()
-        choices.append(
-            [f"{key}={v}" for v in override.sweep_string_iterator()] if swept else [str(override.input_line)]
-        )
-    if not all(choices):
-        raise DisentError("a swept setting has no values")
-    return [list(combination) for combination in product(*choices)]
+    @cached_property
+    def composed(self) -> DictConfig:
+        """As Hydra itself would have it. It is slow to make."""
+        config = OmegaConf.create(self.values | {"hydra": self.hydra})
+        task = [line for line in self.overrides if not parse_one(line).is_hydra_override()]
+        config.hydra.overrides.task = task
+        if naming := OmegaConf.select(config, "hydra.job.config.override_dirname"):
+            lines = sorted(line for line in task if parse_one(line).key_or_group not in naming.exclude_keys)
+            config.hydra.job.override_dirname = naming.item_sep.join(lines).replace("=", naming.kv_sep)
+        OmegaConf.set_struct(config, True)
+        return config
 
 
 @contextmanager
 def session(config_dir: Path | None) -> Iterator[None]:
-    """Make the built-in configs, and a user's, available to `compose_all`."""
+    """Make the built-in configs, and a user's configs and modules, available to `compose_all`."""
     if config_dir is not None:
         if not config_dir.is_dir():
             raise DisentError(f"--config-dir {config_dir} is not a folder")
         for file in config_dir.rglob("*.yaml"):
             if (CONFIGS / file.relative_to(config_dir)).exists():  # Hydra would silently prefer the built-in one
                 raise DisentError(f"{file} has the name of a built-in config and would be ignored: rename it")
+    find_own_modules(config_dir)
     base = {"version_base": "1.3"} if hydra.__version__.startswith("1.3.") else {}  # 1.3 warns without it, 1.4 with it
-    with initialize_config_dir(str(CONFIGS), job_name="train", **base):
-        if config_dir is not None:
-            search_path = loader().get_search_path()
-            search_path.append("command-line", f"file://{config_dir.resolve()}", SearchPathQuery(provider="main"))
-            loader().repository.initialize_sources(search_path)
-        yield
-
-
-def loader() -> Any:
-    return GlobalHydra.instance().config_loader()
-
-
-def compose_all(overrides: Sequence[Override]) -> list[DictConfig]:
-    """A config for each combination, Hydra's part included. A preset's sweep yields to the command line's values."""
-    given = {override.key_or_group for override in overrides}
-    configs = []
-    for combination in expand(overrides):
-        config = compose_one(combination)
-        params = config.hydra.sweeper.get("params") or {}
-        preset = parse([f"{key}={values}" for key, values in params.items() if key.lstrip("+") not in given])
-        configs += [compose_one([*more, *combination]) for more in expand(preset)] if preset else [config]
-    return configs
-
-
-def compose_one(overrides: list[str]) -> DictConfig:
-    # Hydra would merge a schedule into a preset's, keeping its `after` and `until`. A number in between clears them.
-    lines = []
-    for override in overrides:
-        found = re.match(r"(\+*)([\w.]+)(=\{.*\bschedule\b.*)", override)
-        key = found and f"{'++' if found[1] else ''}{found[2]}"
-        lines += [f"{key}=0", f"{key}{found[3]}"] if found else [override]
+    outer = GlobalHydra.instance().hydra  # of a script that uses Hydra itself
+    GlobalHydra.instance().clear()
     try:
-        return compose("config", lines, return_hydra_config=True)
-    except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
-        raise _explain(error, overrides) from error
+        with hydra.initialize_config_dir(str(CONFIGS), job_name="train", **base):
+            if config_dir is not None:
+                search_path = loader().get_search_path()
+                search_path.append("command-line", f"file://{config_dir.resolve()}", SearchPathQuery(provider="main"))
+                loader().repository.initialize_sources(search_path)
+            yield
+    finally:
+        GlobalHydra.instance().hydra = outer
 
 
-def _explain(error: Exception, overrides: list[str]) -> DisentError:
-    if isinstance(error, MissingConfigException) and error.missing_cfg_file and error.options:
-        group, _, name = error.missing_cfg_file.rpartition("/")
-        if name.startswith("submitit"):
-            return DisentError("Hydra's submitit launcher is not installed: install disent-lab with its [slurm] extra")
-        return unknown(group, name, error.options)
-    if found := re.match(r"Could not override '([^']+)'", str(error)):
-        key = found[1]
-        rest = [override for override in overrides if override.partition("=")[0] != key]
-        if len(rest) < len(overrides):
-            config = OmegaConf.to_container(compose_one(rest))
-            assert isinstance(config, dict)
-            return _unknown_key(key, {str(name): value for name, value in config.items()})
-    detail = str(error).strip() or str(error.__cause__)
-    return DisentError(f"cannot compose the config: {' '.join(detail.split('Config search path')[0].split())}")
+def compose_all(overrides: Sequence[Override]) -> list[Job]:
+    """A job for each combination.
+
+    In a sweep of models, `model.KEY` goes to each that has the setting, and `NAME.KEY` to the model of that name.
+    """
+    families = list(_families(overrides))
+    models = [base.values["model"] for base, _ in families]
+    names = {model.get("name") for model in models} | set(loader().get_group_options("model"))
+    for override in overrides:
+        name = override.key_or_group.partition(".")[0]
+        if name in names and all(model.get("name") != name for model in models):
+            raise DisentError(f"{override.key_or_group} is a setting of {name}, which is not among the runs' models")
+
+    jobs = []
+    for base, asked in families:
+        own = {}
+        for override in asked:
+            model, (group, _, key) = base.values["model"], override.key_or_group.partition(".")
+            if group == model.get("name"):
+                override = parse_one(str(override.input_line).replace(group, "model", 1))
+            elif group in names or (group == "model" and key and _is_for_others(key, model, models)):
+                continue
+            own[override.key_or_group] = override
+        jobs += [_job(base, combination) for combination in expand(list(own.values()))]
+    return jobs
 
 
-def _unknown_key(key: str, config: dict[str, Any]) -> DisentError:
-    """Offer the keys that stand beside the nearest part of `key` that exists."""
-    keys, parent = ["experiment", *flatten(config)], key
-    while parent and not any(name.startswith(f"{parent}.") for name in keys):
-        parent = parent.rpartition(".")[0]
-    depth = len(parent.split(".")) + 1 if parent else 1
-    near = [".".join(name.split(".")[:depth]) for name in keys if not parent or name.startswith(f"{parent}.")]
-    near += [name for name in keys if name.endswith(f".{key}") and not name.startswith("hydra.")]
-    what = f"setting of {parent}={config[parent].get('name')}:" if parent in COMPONENTS else "setting"
-    return unknown(
-        what, key, [n for n in dict.fromkeys(near) if not n.endswith(("_target_", ".name")) and n != "hydra"]
-    )
+def compose_one(choices: Sequence[str]) -> DictConfig:
+    return compose_job([*choices, "experiment=textbook"]).composed
+
+
+def compose_job(choices: Sequence[str], settings: Mapping[str, Any] | None = None) -> Job:
+    """`choices` are of groups, such as `data=scenes`, and `settings` are Python values by dotted key."""
+    return _job(compose_base(parse(choices)), [], settings)
+
+
+def _families(overrides: Sequence[Override]) -> Iterator[tuple[Base, list[Override]]]:
+    """Each choice of groups, with all its overrides. An experiment's sweep yields to the command line's values."""
+    given = {override.key_or_group for override in overrides}
+    for asked in _each_choice(overrides):
+        base = compose_base(list(filter(_is_choice, asked)))
+        params = base.hydra.sweeper.get("params") or {}
+        preset = parse([f"{key}={values}" for key, values in params.items() if key.lstrip("+") not in given])
+        for more in _each_choice(preset):
+            whole = [*more, *asked]
+            yield compose_base(list(filter(_is_choice, whole))) if any(map(_is_choice, more)) else base, whole
+
+
+def _each_choice(overrides: Sequence[Override]) -> Iterator[list[Override]]:
+    for choices in map(iter, expand(list(filter(_is_choice, overrides)))):
+        yield [next(choices) if _is_choice(override) else override for override in overrides]
+
+
+def _is_choice(override: Override) -> bool:
+    """Of a file, or of anything else that is Hydra's own business."""
+    if override.is_hydra_override():
+        return True
+    is_group = "." not in override.key_or_group and loader().repository.group_exists(override.key_or_group)
+    return is_group and not isinstance(override.value(), dict)
+
+
+def _is_for_others(key: str, model: Mapping[str, Any], models: Sequence[Mapping[str, Any]]) -> bool:
+    return not takes("model", model, key) and any(takes("model", other, key) for other in models)
+
+
+def _job(base: Base, overrides: Sequence[Override], settings: Mapping[str, Any] | None = None) -> Job:
+    config = OmegaConf.create(base.values)
+    OmegaConf.set_struct(config, True)
+    for override in overrides:
+        if not _is_choice(override):
+            apply(config, override)
+    for key, value in (settings or {}).items():
+        assign(config, key, value)
+    values: Any = OmegaConf.to_container(config)
+    withdraw_offers(values, base)
+    return Job([str(override.input_line) for override in overrides], values | {"recipe": base.recipe}, base.hydra)

@@ -1,12 +1,11 @@
 """The config that stands for a model and a dataset which were built in Python."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import torch
-import yaml
 from torch import Tensor
 
 from disent.data import DataModule, Dataset, TorchDataset
@@ -14,51 +13,49 @@ from disent.errors import DisentError
 from disent.models import Autoencoder
 from disent.models.autoencoder import unpack
 from disent.runs.config import Config
-from disent.runs.settings import differences, flatten
-from disent.training.composing import CONFIGS
-from disent.utils.components import arguments, to_spec
+from disent.runs.settings import COMPONENTS, as_built, differences
+from disent.training.presets import preset_name
+from disent.utils.components import UNSAVED, arguments, defaults_of, resolve, to_spec
 
 
 def describe(model: Autoencoder, dataset: Dataset) -> dict[str, Any]:
-    given, whole = model.to_config(defaults=False), model.to_config()
-    parts = {group: _as_preset(group, given[group], whole[group]) for group in ("model", "network", "optimizer")}
+    parts = model.to_config()
+    named = {group: _named(group, parts[group]) for group in ("model", "network", "optimizer")}
+    return named | {"lr": parts["lr"], "data": describe_data(dataset)}
+
+
+def describe_data(dataset: Dataset) -> dict[str, Any]:
     if isinstance(dataset, TorchDataset):
-        data = to_spec(type(dataset.dataset), {"dataset": dataset})
-    else:
-        data = _as_preset("data", *(to_spec(type(dataset), arguments(dataset, usual)) for usual in (False, True)))
-    return parts | {"lr": whole["lr"], "data": data}
+        return to_spec(type(dataset.dataset), {"dataset": dataset})
+    return _named("data", to_spec(type(dataset), arguments(dataset)))
 
 
-def _as_preset(group: str, given: dict[str, Any], whole: dict[str, Any]) -> dict[str, Any]:
-    """A built-in class takes its nearest config file's name and keys, so that `compare` pools it with the command's."""
-
-    def distance(preset: dict[str, Any]) -> int:
-        return sum(preset.get(key, None if key in given else value) != value for key, value in whole.items())
-
-    presets = [preset for preset in _presets(group) if preset.get("_target_") == given["_target_"]]
-    nearest = min(presets, key=distance, default={})
-    return nearest | given if nearest else whole
+def _named(group: str, spec: dict[str, Any]) -> dict[str, Any]:
+    """A built-in class takes its preset's name, so that `compare` pools its runs with the command's."""
+    return {"name": name, **spec} if (name := preset_name(group, spec)) else spec
 
 
-def _presets(group: str) -> Iterator[dict[str, Any]]:
-    """Those that stand alone, and then those that build on one of them."""
-    files = {file.stem: yaml.safe_load(file.read_bytes()) for file in sorted((CONFIGS / group).glob("*.yaml"))}
-    for preset in sorted(files.values(), key=lambda preset: "defaults" in preset):
-        parents = [name for name in preset.pop("defaults", []) if name != "_self_"]
-        if all(isinstance(name, str) and name in files for name in parents):
-            yield {key: value for part in [*map(files.__getitem__, parents), preset] for key, value in part.items()}
+def class_defaults(config: Mapping[str, Any]) -> dict[str, Any]:
+    """For each component whose class can be imported, the values that its arguments have when they are left out."""
+    found = {}
+    for group in COMPONENTS:
+        try:
+            usual = to_spec(dict, defaults_of(resolve(group, {"_target_": config[group]["_target_"]}, object)))
+        except DisentError:  # as for a class that was defined inside a function
+            continue
+        found[group] = {key: usual[key] for key in usual if key not in ("_target_", UNSAVED, "lr", "optimizer")}
+    return found
 
 
-def require_same(config: Config, model: Autoencoder, dataset: Dataset) -> None:
+def require_same(config: Config, described: dict[str, Any]) -> None:
     """Of a run that is resumed. A key that only one side has counts too: a schedule has other keys than a number."""
-    described, given = describe(model, dataset), flatten(model.to_config(defaults=False))
-    then = {group: getattr(config, group) for group in described}
-    for key, (theirs, ours) in differences(then, flatten(model.to_config()) | flatten(described)).items():
-        usual = key not in flatten(then) and key not in given
-        pinned = ours is None and (key.endswith(".steps") or key.startswith("data."))
-        if not (usual or pinned or key.endswith((".name", "path", "_dir"))):
-            ours, theirs = "not set" if ours is None else ours, "no such setting" if theirs is None else theirs
-            raise DisentError(f"{key} is {ours}, but the run that is resumed has {theirs}")
+    stored = config.to_dict()
+    ours = stored | described
+    then, now = as_built([stored, ours | {"class_defaults": class_defaults(ours)}])
+    for key, (theirs, value) in differences(then, now).items():
+        if not key.endswith((".name", ".steps", ".fingerprint", "path", "_dir")):
+            value, theirs = "not set" if value is None else value, "no such setting" if theirs is None else theirs
+            raise DisentError(f"{key} is {value}, but the run that is resumed has {theirs}")
 
 
 def require_rebuildable(model: Autoencoder, dataset: Dataset) -> None:

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from disent.errors import DisentError, unknown
-from disent.runs.config import COMPONENTS, Config
+from disent.runs.config import Config
 from disent.runs.folder import Run
-from disent.runs.settings import flatten
-from disent.training.composing import GROUPS
+from disent.runs.settings import COMPONENTS, flatten
+from disent.training.presets import GROUPS
 
 _CHANGEABLE = (
     "steps",

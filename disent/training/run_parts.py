@@ -21,9 +21,11 @@ from disent.runs.config import Config, in_folder
 from disent.runs.folder import Run
 from disent.runs.settings import differences, same_data
 from disent.training.build_trainer import build_each, make_trainer, quiet_lightning
-from disent.training.describing import require_rebuildable
+from disent.training.describing import class_defaults, require_rebuildable
 from disent.training.launch.ranks import Ranks
 from disent.utils.components import UNSAVED
+
+_FIXED = ("model.", "network.", "optimizer.", "seed", "lr", "batch_size")
 
 
 @dataclass
@@ -36,10 +38,11 @@ class Objects:
     callbacks: Sequence[Callback] | None = None
     loggers: Sequence[Logger] = ()
     trainer_options: dict[str, Any] = field(default_factory=dict)
+    card: Any = None  # where a sweep takes the steps: see training/side_by_side.py
 
 
 class RunParts:
-    """Building one finds every mistake in a config. It pins the thread count and the data's fingerprint there."""
+    """Building one finds every mistake in a config. It adds what it learns there: threads, defaults and fingerprint."""
 
     def __init__(self, config: Config, resumed: Run | None = None, objects: Objects | None = None) -> None:
         self.config, self.objects = config, objects or Objects()
@@ -56,9 +59,14 @@ class RunParts:
             )
         if saved:
             self.model = checkpoints.restore(saved, self.objects.model)
+            self.model.stretch_schedules(saved["config"]["steps"], config.steps)
+            for name in config.schedules().keys() & self.model.schedules.keys():
+                self.model.schedules[name].steps = config.schedules()[name]["steps"]
         else:
             self.model = self.objects.model or checkpoints.build_model(config.to_dict(), self.dataset.shape)
+        self.model.pin_schedules(config.steps)
         self._check_model()
+        config.class_defaults = config.class_defaults or class_defaults(config.to_dict())
         metrics = config.metrics if self.objects.metrics is None else self.objects.metrics
         self.evaluator = Evaluator(self.dataset, metrics, **config.scoring.options())
         self.evaluator.images.keep = True
@@ -111,6 +119,6 @@ def _last_checkpoint(run: Run, config: Config) -> dict[str, Any] | None:
     if saved["global_step"] > config.steps:
         raise DisentError(f"steps={config.steps} is less than the {saved['global_step']} that the run has taken")
     for key, (then, now) in differences(saved["config"], config.to_dict()).items():
-        if key.startswith(("model.", "network.", "optimizer.", "seed", "lr", "batch_size")):
+        if key.startswith(_FIXED) and not key.endswith(".steps"):  # a schedule may be stretched
             raise DisentError(f"{key} is {now} in {run.config_file}, but {then} in the checkpoint")
     return saved

@@ -86,7 +86,8 @@ def _heading(parts: "RunParts", run: Run) -> str:
     config, ranks = parts.config, parts.ranks
     verb = f"Resuming from step {parts.model.step:,}:" if parts.resuming and parts.model.step else "Training"
     where = ranks.accelerator if ranks.count == 1 else f"{ranks.count} × {ranks.accelerator}"
-    what = f"{config.model['name']} on {data_title(config.to_dict())}, {config.steps:,} steps on {where}"
+    recipe = f" of the {config.recipe} recipe" if config.recipe else ""
+    what = f"{config.model['name']} on {data_title(config.to_dict())}, {config.steps:,} steps{recipe} on {where}"
     return f"{verb} {what}, in {pasteable(run.folder)}"
 
 

@@ -4,7 +4,7 @@ import inspect
 import os
 import pkgutil
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -123,13 +123,24 @@ def keywords(target: type) -> tuple[list[str], bool]:
 
     Another library's class may hand its **options to anything, as WandbLogger does to `wandb.init`.
     """
-    names: list[str] = []
+    parameters = list(_parameters(target))
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+    open_ended = not issubclass(target, Component) and any(p.kind == p.VAR_KEYWORD for p in parameters)
+    return list(dict.fromkeys(names)), open_ended
+
+
+def defaults_of(target: type) -> dict[str, Any]:
+    """Of those keywords that have one. Where a class and its parent both name a keyword, the class decides."""
+    first: dict[str, Any] = {}
+    for parameter in _parameters(target):
+        first.setdefault(parameter.name, parameter.default)
+    return {name: default for name, default in first.items() if default is not inspect.Parameter.empty}
+
+
+def _parameters(target: type) -> Iterator[inspect.Parameter]:
     for parent in target.__mro__[:-1]:
         if "__init__" in vars(parent):
             parameters = list(inspect.signature(vars(parent)["__init__"]).parameters.values())[1:]
-            names += [p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
-            if all(p.kind != p.VAR_KEYWORD for p in parameters):
-                return list(dict.fromkeys(names)), False
-            if not issubclass(target, Component):
-                return names, True
-    return list(dict.fromkeys(names)), False
+            yield from parameters
+            if not issubclass(target, Component) or all(p.kind != p.VAR_KEYWORD for p in parameters):
+                return

@@ -1,6 +1,6 @@
 """Whole commands, one after another: what each reaches, its time, its start and its memory.
 
-    recipes experiment=quickstart 'experiment=fast model.beta=4' --seeds 5 6 7
+    recipes experiment=textbook 'experiment=fast model.beta=8' --seeds 5 6 7
     recipes experiment=pose --against ../older      in turn with another clone
     recipes experiment=fast --seeds 5 6 --sweep     the seeds as one sweep
 

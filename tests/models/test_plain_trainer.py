@@ -28,7 +28,7 @@ OBJECTIVES = [models.VAE, models.FactorVAE, models.BetaTCVAE, models.DIPVAEII, m
 
 def make(model=models.BetaVAE, **options):
     torch.manual_seed(0)
-    return model(network=models.Broadcast(SPRITES.shape, 3), **options)
+    return model(network=models.Small(SPRITES.shape, 3), **options)
 
 
 def trainer(**options):

@@ -10,7 +10,6 @@ from support import ROOT, events, results, same, train, weights
 
 from disent.cli import main
 from disent.data import Sprites
-from disent.training.composing import compose_one, session
 
 FAST = ["experiment=fast", "optimizer.basis_every=2", "network.width=8", "log_every=1"]
 MODELS = sorted(file.stem for file in (ROOT / "configs" / "model").glob("*.yaml") if "pose" not in file.stem)
@@ -47,10 +46,3 @@ def test_it_learns_where_sprites_are_within_seconds(tmp_path):
     ).mean(0)
     blind = F.binary_cross_entropy(mean, mean, reduction="sum")  # the best that a decoder can do without its code
     assert results(tmp_path)["diagnostics"]["reconstruction"] < blind / 2
-
-
-@pytest.mark.parametrize("experiment", ["fast", "fast_beta_sweep", "[quickstart,fast]"])
-def test_a_models_own_settings_reach_whatever_builds_on_the_recipe(experiment):
-    with session(None):
-        assert compose_one([f"experiment={experiment}", "model=factorized_support"]).batch_size == 64
-        assert compose_one([f"experiment={experiment}", "model=beta_vae"]).batch_size == 192

@@ -14,7 +14,7 @@ import disent
 from disent.cli import main
 from disent.models import BetaVAE
 
-SMALL = ["data=sprites", "data.size=32", "network=broadcast"]
+SMALL = ["data=sprites", "data.size=32"]
 STOPPING = "+callbacks.stop={_target_: lightning.pytorch.callbacks.EarlyStopping, monitor: metrics/mig, min_delta: 1}"
 
 
@@ -90,7 +90,7 @@ def test_mlflow_on_a_local_store(tmp_path, monkeypatch):
     run = train(tmp_path / "run", *SMALL, "logger=mlflow")
     client = MlflowClient(f"sqlite:///{tmp_path}/mlflow.db")
     (logged,) = client.search_runs([client.get_experiment_by_name("disent").experiment_id])
-    assert (logged.info.status, logged.info.run_name) == ("FINISHED", str(run))
+    assert (logged.info.status, logged.info.run_name) == ("FINISHED", "run")
     assert logged.data.metrics["metrics/mig"] == results(run)["scores"]["mig"]
     assert logged.data.params["model/beta"] == "4"
     assert [file.path for file in client.list_artifacts(logged.info.run_id, "traversals/grid")] == [
@@ -115,7 +115,7 @@ class Hoarder(Callback):
 def test_a_state_that_could_not_be_read_back_is_refused_at_once(tmp_path):
     data = disent.data.Sprites(32)
     with pytest.raises(disent.DisentError, match="ModuleSpec"):
-        disent.train(BetaVAE(network=disent.models.Broadcast(data.shape)), data, 9, [], tmp_path, [Hoarder()])
+        disent.train(BetaVAE(network=disent.models.Small(data.shape)), data, 9, [], tmp_path, [Hoarder()])
 
 
 @pytest.mark.slow
@@ -170,7 +170,7 @@ def test_a_torchvision_dataset_with_transforms_as_the_data_target(tmp_path):
         "    - {_target_: torchvision.transforms.RandomCrop, size: 16}\n"
         "    - {_target_: torchvision.transforms.ToTensor}\n"
     )
-    options = ["--config-dir=mine", "data=own", "network=broadcast"]
+    options = ["--config-dir=mine", "data=own"]
     whole, parts = train(tmp_path / "a", *options), train(tmp_path / "b", *options, "steps=2")
     assert main(["train", f"resume={parts}", "steps=6"]) == 0
     assert same(weights(whole), weights(parts))

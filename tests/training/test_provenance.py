@@ -162,7 +162,7 @@ def test_a_lightning_that_counts_otherwise_is_named(tmp_path, monkeypatch, capsy
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("recipe", ["fast", "pose", "quickstart", "paper"])
+@pytest.mark.parametrize("recipe", ["fast", "pose", "textbook", "paper"])
 def test_every_recipe_validates_at_least_eight_times(recipe, capsys):
     for steps in ([], ["steps=100"], ["steps=1999"]):
         config = printed_config(capsys, f"experiment={recipe}", *steps)

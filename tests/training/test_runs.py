@@ -14,7 +14,7 @@ from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 import disent
 from disent.cli import main
 from disent.evaluation.evaluator import Evaluator
-from disent.training.composing import CONFIGS
+from disent.training.presets import CONFIGS
 
 SCORES = ["beta_vae_score", "factor_vae_score", "mig", "dci_disentanglement", "dci_completeness", "dci_informativeness"]
 SCORES += ["mcc_pearson", "mcc_spearman", "r2"]
@@ -36,7 +36,16 @@ def run(tmp_path_factory):
     gamma = "model.gamma={schedule: linear, start: 0, end: 10}"
     counts = "data.counts={scale: 3, orientation: 4, x: 4, y: 4}"
     sizes = ["steps=10", "val_every=4", "log_every=2", "scoring.train_rows=600", "scoring.test_rows=400"]
-    arguments = ["model=factor_vae", gamma, "data=sprites", "data.size=32", counts, "batch_size=8", *sizes]
+    arguments = [
+        "experiment=textbook",
+        "model=factor_vae",
+        gamma,
+        "data=sprites",
+        "data.size=32",
+        counts,
+        "batch_size=8",
+        *sizes,
+    ]
     assert main(["train", *arguments, "trainer.accelerator=cpu", f"run_dir={folder}"]) == 0
     return folder
 

@@ -1,3 +1,0 @@
-name: broadcast
-_target_: disent.models.Broadcast
-latents: 10

@@ -1,3 +1,0 @@
-# @package _global_
-model:
-  discriminator_init: glorot  # with zero biases

@@ -6,19 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from disent.errors import DisentError, unknown
-from disent.runs.config import Config
+from disent.runs.config import Config, origin_of
 from disent.runs.folder import Run
+from disent.runs.moving import locate, locate_data
 from disent.runs.settings import COMPONENTS, flatten
 from disent.training.presets import GROUPS
 
 _CHANGEABLE = (
-    "steps",
-    "val_every",
-    "slow_every",
-    "checkpoint_every",
-    "log_every",
-    "scoring.audit",
-    "scoring.batch_size",
+    *("steps", "val_every", "slow_every", "checkpoint_every", "log_every", "keep"),
+    *("scoring.audit", "scoring.batch_size", "data.path", "data.factors_path", "data.cache_dir"),
 )
 _CHANGEABLE_GROUPS = ("trainer.", "logger.", "callbacks.")
 
@@ -34,24 +30,42 @@ def run_to_resume(given: str | os.PathLike[str]) -> Run:
 
 
 def resumed_config(run: Run, changes: Mapping[str, Any]) -> Config:
-    """The run's own config, with changes by dotted key. Others than the changeable may repeat its settings."""
-    values = Config.parse(run.config()).to_dict()
-    current = flatten(values) | {group: values[group]["name"] for group in COMPONENTS}
+    """The run's own config, with changes by dotted key. Others than the changeable may repeat its settings.
+
+    With other `steps`, the schedules that spanned the run span the new length, unless their own `steps` are given.
+    """
+    before = Config.parse(run.config())
+    values, moved_to = before.to_dict(), changes.get("data.path")
+    values["data"] = locate_data(values, run.folder, Path(str(moved_to)) if moved_to else None)
+    if before.config_dir:
+        values["config_dir"] = locate(before.config_dir, run.folder)
+    keys = ["lr.steps" if name == "lr" else f"model.{name}.steps" for name in before.schedules()]
+    lengths = {key: flatten(values)[key] for key in keys}
+    spanning = {key: changes.get("steps", steps) for key, steps in lengths.items() if steps == before.steps}
+
+    current = flatten(values) | {group: values[group]["name"] for group in COMPONENTS} | {"experiment": before.recipe}
     current |= {group: ",".join(values[group]) for group in ("logger", "callbacks")}
-    for key, value in changes.items():
-        if key in current and current[key] == value:
+    for key, value in {**spanning, **changes}.items():
+        if key == "data.path" or (key in current and current[key] == value):
             continue
-        if key not in (*_CHANGEABLE, "config_dir") and not key.startswith(_CHANGEABLE_GROUPS):
+        if key not in (*_CHANGEABLE, *lengths, "config_dir") and not key.startswith(_CHANGEABLE_GROUPS):
             if key not in current and key.partition(".")[0] not in (*GROUPS, "lr"):
                 raise unknown("setting", key, [name for name in current if name.startswith((*_CHANGEABLE, "trainer"))])
             raise DisentError(
                 f"{key} cannot change on resume=, where the run's own config applies; "
                 f"these can: {', '.join([*_CHANGEABLE, *(f'{group}*' for group in _CHANGEABLE_GROUPS)])}"
             )
-        *parents, name = key.split(".")
-        section = values
-        for parent in parents:
-            if not isinstance(section := section.setdefault(parent, {}), dict):
-                raise DisentError(f"{key} cannot be set, since {parent} is not a group of settings")
-        section[name] = value
-    return Config.parse(values)
+        _set(values, key, value)
+
+    config = Config.parse(values)
+    if config.schedules() != before.schedules():  # so it is no seed of a run that had this length from the start
+        config.origin = origin_of(before.to_dict(), run.read_results().step, "extended")
+    return config
+
+
+def _set(values: dict[str, Any], key: str, value: Any) -> None:
+    *parents, name = key.split(".")
+    for parent in parents:
+        if not isinstance(values := values.setdefault(parent, {}), dict):
+            raise DisentError(f"{key} cannot be set, since {parent} is not a group of settings")
+    values[name] = value

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import history, results, saved_step, weights
+from support import held_schedules, history, results, saved_step, weights
 
 import disent
 from disent.cli import main
@@ -33,7 +33,7 @@ def test_a_resume_reaches_the_weights_that_the_released_code_did(name):
         model = BetaVAE(network=Gated((1, 32, 32), latents=3, width=4), beta=2)
         disent.train(model, Sprites(size=32), steps=16, resume=name)
     else:
-        assert main(["train", f"resume={name}", "steps=16", "scoring.audit=false"]) == 0
+        assert main(["train", f"resume={name}", "steps=16", "scoring.audit=false", *held_schedules(run)]) == 0
     found = torch.cat([value.flatten().float() for value in weights(run).values()]).numpy()
     # Where a gradient is nearly 0, Adam turns a processor's rounding into a whole step, in the released code too.
     with np.load("weights_at_step_16.npz") as expected:

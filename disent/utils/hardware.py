@@ -49,29 +49,25 @@ def free_cores() -> int:
 
 
 @contextmanager
-def full_precision() -> Iterator[None]:
-    """float32 products and convolutions round nothing to TF32 or bfloat16, whatever the caller has allowed."""
-    cuda, cudnn, mkldnn = torch.backends.cuda, torch.backends.cudnn, torch.backends.mkldnn
-    operations: list[Any] = [cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn]  # type: ignore[attr-defined]
-    chosen = [(operation, operation.fp32_precision) for operation in operations]
+def full_precision(device: torch.device | None = None) -> Iterator[None]:
+    """float32 products and convolutions round nothing to TF32 or bfloat16, on `device` or else on all of them."""
+    backends: Any = torch.backends
+    operations = [backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn]
+    if device is None or device.type != "cpu":
+        operations += [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
     with ExitStack() as restore:
-        restore.callback(_set_precisions, chosen)
-        # torch has an older switch too, and raises on reading it once the two disagree. So that one goes first.
+        # Products have an older switch too, and torch raises on reading it once the two disagree. So it goes first.
         with suppress(RuntimeError):
             if (products := torch.get_float32_matmul_precision()) != "highest":
+                restore.callback(setattr, operations[0], "fp32_precision", operations[0].fp32_precision)
                 restore.callback(torch.set_float32_matmul_precision, products)
                 torch.set_float32_matmul_precision("highest")
-        with suppress(RuntimeError):
-            restore.callback(setattr, cudnn, "allow_tf32", cudnn.allow_tf32)
-            cudnn.allow_tf32 = False
-        _set_precisions([(each, "ieee") for each in operations if each.fp32_precision not in ("none", "ieee")])
+        # A switch follows the more general ones until it is set, and that cannot be undone. So those are tried first.
+        for switch in (backends, backends.cudnn, *operations):
+            if switch.fp32_precision != "ieee" and {each.fp32_precision for each in operations} - {"none", "ieee"}:
+                restore.callback(setattr, switch, "fp32_precision", switch.fp32_precision)
+                switch.fp32_precision = "ieee"
         yield
-
-
-def _set_precisions(choices: list[tuple[Any, str]]) -> None:
-    for operation, precision in choices:
-        if operation.fp32_precision != precision:
-            operation.fp32_precision = precision
 
 
 @contextmanager

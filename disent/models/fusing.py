@@ -43,11 +43,13 @@ def _ordinary(*tensors: Tensor) -> bool:
     """Whether these are float32 arrays in memory, which no compiler, autocast or transform is following."""
     if torch.compiler.is_compiling() or torch.jit.is_tracing() or torch.is_autocast_enabled("cpu"):
         return False
+    if torch._C._are_functorch_transforms_active():  # even if they share these tensors, they refuse `_Fused`
+        return False
     try:
         return all(
             x.is_cpu and x.dtype == torch.float32 and x.data_ptr() and unpack_dual(x).tangent is None for x in tensors
         )
-    except RuntimeError:  # under vmap or torch.func, a tensor has no memory of its own
+    except RuntimeError:  # a batch of gradients has no memory of its own
         return False
 
 

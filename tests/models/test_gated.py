@@ -1,3 +1,6 @@
+import importlib
+import sys
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -75,3 +78,22 @@ def test_jacobians_and_second_derivatives_work_through_fused_passes():
         jacobians.append(torch.autograd.functional.jacobian(decoder, z, vectorize=True))
         found.append([*jacobians, torch.autograd.functional.hessian(lambda z: decoder(z).square().sum(), z)])  # noqa: B023
     torch.testing.assert_close(*found, check_dtype=False, rtol=1e-3, atol=1e-4)
+
+
+def test_an_ensemble_runs_under_vmap_on_shared_images():
+    encoders, images = [models.Gated((1, 16, 16), 3, width=4).encoder for _ in range(2)], torch.rand(5, 1, 16, 16)
+    weights = torch.func.stack_module_state(encoders)[0]
+    together = torch.func.vmap(lambda one: torch.func.functional_call(encoders[0], one, images))(weights)
+    torch.testing.assert_close(together, torch.stack([encoder(images) for encoder in encoders]))
+
+
+@pytest.mark.slow
+def test_a_cached_kernel_follows_a_change_in_another_file(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    start = "from disent.utils.jit import compiled\n"
+    (tmp_path / "outer.py").write_text(start + "from inner import A, b\n@compiled\ndef total(): return A + b()")
+    for a, b in [(1, 10), (2, 10), (2, 20)]:
+        (tmp_path / "inner.py").write_text(start + f"A = {a}\n@compiled\ndef b(): return {b}")
+        assert importlib.import_module("outer").total() == a + b
+        del sys.modules["outer"], sys.modules["inner"]

@@ -25,6 +25,10 @@ class Condition:
     def label(self, value: float) -> str:
         return "unknown" if math.isnan(value) else self.classes[int(value)] if self.classes else f"{value:g}"
 
+    def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
+        """(rows,) values, evenly from the classes or the range."""
+        return rng.integers(len(self.classes), size=rows) if self.classes else rng.uniform(self.low, self.high, rows)
+
     def values(self, labels: Iterable[Any], strict: bool = False) -> np.ndarray:
         """Of labels as a table has them, where a gap is None or NaN. With `strict` an untrained class is refused.
 

@@ -13,7 +13,7 @@ from disent.utils.components import arguments
 _DRAWN = 20_000  # items that stand for data whose items are not rows
 
 
-def give_conditions(model: Any, dataset: Dataset) -> None:
+def give_conditions(model: Any, dataset: Dataset) -> Sequence[Condition]:
     """Let a model's decoder take the data's conditions, or check that it takes the same ones already."""
     own = [one.name for one in model.conditions]
     if own and set(own) != set(dataset.condition):
@@ -22,6 +22,7 @@ def give_conditions(model: Any, dataset: Dataset) -> None:
         condition_values(model.conditions, dataset, _items(dataset))
     elif dataset.condition:
         model.condition_on([_describe(name, dataset) for name in dataset.condition])
+    return model.conditions
 
 
 def condition_values(conditions: Sequence[Condition], dataset: Dataset, items: np.ndarray) -> np.ndarray:

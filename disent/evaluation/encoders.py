@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from disent.conditions import Condition
 from disent.errors import DisentError, unknown
 from disent.models import Autoencoder, Continuous, Encoding, Gaussian, Latent, Posterior
 from disent.models.aligning import Aligned
@@ -17,11 +18,11 @@ from disent.utils.seeding import seed_device
 
 
 def encode(model: Any, images: Tensor) -> Encoding:
-    """By the model's `encode`, or by calling it: codes, a pair of means and log-variances, or a torch distribution."""
+    """By the model's `encode`, or by calling it: codes, a pair of means and spreads, or a torch distribution."""
     output = _call(model, images)
     if isinstance(output, Encoding):
         return output
-    if isinstance(output, torch.distributions.Distribution):
+    if is_distribution := isinstance(output, torch.distributions.Distribution):
         output = output.mean, output.variance.log()
     parts = list(output) if isinstance(output, tuple | list) else [output]
     arrays = all(isinstance(part, Tensor | np.ndarray) and part.shape == parts[0].shape for part in parts)
@@ -30,17 +31,25 @@ def encode(model: Any, images: Tensor) -> Encoding:
     if parts[0].shape[:1] != (len(images),):
         raise DisentError(f"encode must return a row for each of {len(images)} images, not {tuple(parts[0].shape)}")
     tensors = [torch.as_tensor(part).reshape(len(images), -1).float() for part in parts]
-    return Posterior(*tensors) if len(tensors) == 2 else Encoding(tensors[0])
+    if len(tensors) == 1:
+        return Encoding(tensors[0])
+    mean, spread = tensors
+    return Posterior(mean, 2 * spread.log() if not is_distribution and _are_deviations(spread) else spread)
+
+
+def _are_deviations(spread: Any) -> bool:
+    """As log-variances, numbers that are all positive would make every posterior wider than the prior."""
+    return bool((spread > 0).all())
 
 
 def guesses(model: Any, images: Tensor) -> list[str]:
     """What `encode` has to assume of this model's output."""
     output, notes = _call(model, images), []
     if isinstance(output, tuple | list) and len(output) == 2:
+        spread = "standard deviations, being all positive" if _are_deviations(output[1]) else "log-variances"
         notes.append(
-            "The encoder returns two arrays, which were taken for means and log-variances: only the first is scored. "
-            "If both are codes, concatenate them. If the second holds standard deviations, return a "
-            "torch.distributions.Normal."
+            f"The encoder returns two arrays, which were taken for means and {spread}: only the first is scored. "
+            "If both are codes, concatenate them."
         )
     first = output[0] if isinstance(output, tuple | list) else output
     shape = first.mean.shape if isinstance(first, torch.distributions.Distribution) else getattr(first, "shape", ())
@@ -66,10 +75,15 @@ def infer(model: Any, images: Tensor) -> Encoding:
     return encode(model, images)
 
 
-def decode(model: Any, codes: Any, shape: Sequence[int]) -> Tensor:
-    """The inverse of `infer`: (n, *shape) images in [0, 1], on the CPU."""
+def conditions_of(model: Any) -> Sequence[Condition]:
+    return model.conditions if isinstance(model, Autoencoder) else ()
+
+
+def decode(model: Any, codes: Any, shape: Sequence[int], given: Any = None) -> Tensor:
+    """The inverse of `infer`: (n, *shape) images in [0, 1], on the CPU. `given` is (n or 1, conditions) values."""
     if isinstance(model, Autoencoder):
-        return (Autoencoder if overrides_encode(model) else type(model)).decode(model, codes).cpu()
+        with model.given(given):
+            return (Autoencoder if overrides_encode(model) else type(model)).decode(model, codes).cpu()
     images = torch.as_tensor(model.decode(torch.as_tensor(codes).to(parameter_of(model))))
     if images.numel() != len(codes) * np.prod(shape):
         raise DisentError(f"decode must return images of shape {(len(codes), *shape)}, not {tuple(images.shape)}")
@@ -94,12 +108,16 @@ def overrides_encode(model: Any) -> bool:
 
 def latent_space(model: Any, encoding: Encoding, names: Mapping[str, str] | None = None) -> list[Latent]:
     """The model's own account of its latents, or else what its output suggests; with the user's `names` for some."""
-    width, latents, names = encoding.codes.shape[1], getattr(model, "latent_space", None), names or {}
+    width, latents = encoding.codes.shape[1], getattr(model, "latent_space", None)
     if not (isinstance(latents, Sequence) and all(isinstance(latent, Latent) for latent in latents)):
         kind = Gaussian if isinstance(encoding, Posterior) else Continuous
         latents = [kind(f"z{index}") for index in range(width)]
     if len(latents) != width:
         raise DisentError(f"latent_space describes {len(latents)} latents, but the code has {width}")
+    return renamed(latents, names or {})
+
+
+def renamed(latents: Sequence[Latent], names: Mapping[str, str]) -> list[Latent]:
     own = [latent.name for latent in latents]
     for name, new in names.items():
         if name not in own:

@@ -1,7 +1,7 @@
 """The base of every model: an ordinary LightningModule, made of a network, its latents and an objective."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -9,8 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from disent.conditions import Condition, usual_values, with_labels
 from disent.errors import DisentError
 from disent.models.checkpointing import SavedModule
+from disent.models.conditioning import Conditioning
 from disent.models.latents import Continuous, Encoding, Latent
 from disent.models.likelihoods import make_likelihood
 from disent.models.networks import Network
@@ -30,6 +32,7 @@ class Autoencoder(SavedModule):
     uses_labels = False  # whether a run's batches are (images, factors)
     uses_pairs = False  # whether they are (images, partners)
     changed: int | Sequence[int] | None = None  # how many factors differ in a pair; None leaves that to the data
+    conditioning: Conditioning | None
     replayable = True  # its step depends on Python only through its schedules, so a GPU may replay it
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -57,6 +60,7 @@ class Autoencoder(SavedModule):
             del self.schedules["warmup"]  # nothing to log
         self._follows_lr = False
         self.register_module("axes", None)  # what aligning adds
+        self.register_module("conditioning", None)
         self.align = align
 
     @property
@@ -81,6 +85,27 @@ class Autoencoder(SavedModule):
             return "_warmup", self.schedule(name, value)
         return super().attribute_for(name, value)
 
+    @property
+    def conditions(self) -> Sequence[Condition]:
+        """What the decoder is told beside the code. A batch then ends with their values."""
+        return () if self.conditioning is None else self.conditioning.conditions
+
+    def condition_on(self, conditions: Sequence[Condition]) -> None:
+        self.conditioning = Conditioning(self.network, conditions).to(self.device)
+
+    def given(self, values: Any) -> AbstractContextManager[None]:
+        """Within it the decoder is told these (n or 1, conditions) values. Elsewhere it is told the usual ones."""
+        return nullcontext() if self.conditioning is None else self.conditioning.given(values)
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
+        """The weights bring their conditions."""
+        if (record := state_dict.get(f"{prefix}conditioning.record")) is not None:
+            if self.conditioning is None:
+                self.condition_on(Conditioning.read(record))
+            elif record.tolist() != self.conditioning.record.tolist():
+                raise DisentError("these weights were trained on other classes or values of data.condition")
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+
     @cached_property
     def latent_space(self) -> list[Latent]:
         """One for each column of the code."""
@@ -91,7 +116,8 @@ class Autoencoder(SavedModule):
 
     def decode_logits(self, z: Tensor) -> Tensor:
         """(n, latents) -> (n, channels, height, width)."""
-        return self.network.decoder(z.to(self.dtype))
+        inputs = z if self.conditioning is None else self.conditioning(z)
+        return self.network.decoder(inputs.to(self.dtype))
 
     def infer(self, images: Tensor) -> Encoding:
         """With a column for each of `latent_space`. It is the `posterior`, unless aligning has merged some latents."""
@@ -121,8 +147,16 @@ class Autoencoder(SavedModule):
         """A batch's loss. `others` are its labels or its paired images, for a subclass that wants them."""
         return self.batch_loss(self.posterior(images), images)
 
+    def loss_of(self, batch: Any) -> Tensor:
+        """`forward` on a batch's members. With conditions, the last goes to the decoder instead."""
+        members = list(unpack(batch))
+        with self.given(members.pop() if self.conditions else None):
+            return self.forward(*members)
+
     def batch_loss(self, q: Encoding, images: Tensor) -> Tensor:
         """Its parts stay on the device in `terms`, so that a step never waits for a GPU."""
+        if self.conditioning is not None and self.conditioning.values is None:
+            raise DisentError("this model's loss needs each image's conditions: call loss_of on a DataModule's batch")
         with self.network.drawing(self.step) if self.training else nullcontext(ALL_PIXELS) as pixels:
             logits = self.reconstruct(q)
         with torch.autocast(images.device.type, enabled=False):  # sums of thousands of terms need float32
@@ -140,7 +174,7 @@ class Autoencoder(SavedModule):
         return self._warmup(self.step) if self.training else 1.0
 
     def training_step(self, batch: Any, batch_idx: int = 0) -> Tensor:
-        loss = self.forward(*unpack(batch))
+        loss = self.loss_of(batch)
         if self._trainer is not None and self.trainer.log_every_n_steps:  # type: ignore[attr-defined]
             self.log_terms(loss)
         return loss
@@ -163,8 +197,7 @@ class Autoencoder(SavedModule):
         return self.encode(unpack(batch)[0])
 
     def _log_means(self, stage: str, batch: Any) -> None:
-        images, *others = unpack(batch)
-        loss = self.forward(images, *others)
+        images, loss = unpack(batch)[0], self.loss_of(batch)
         terms = {"loss/total": loss} | self.terms
         names = {"loss/total": "loss", "loss/reconstruction": "reconstruction", "loss/kl": "kl"}
         means = {f"{stage}/{short}": terms[name] for name, short in names.items() if name in terms}
@@ -215,6 +248,8 @@ class Autoencoder(SavedModule):
     @torch.no_grad()
     def encode(self, images: Any) -> Tensor:
         """(n, channels, height, width) images in [0, 1] -> (n, latents) codes; for a VAE, the posterior means."""
+        if torch.compiler.is_exporting():  # a graph can hold neither the checks nor the chunks
+            return self.infer(images).codes
         images = self._batch("images", images, self.network.shape)
         if not len(images):
             return images.new_zeros(0, len(self.latent_space))
@@ -223,10 +258,19 @@ class Autoencoder(SavedModule):
         return torch.cat([self.infer(chunk).codes for chunk in images.split(256)])
 
     @torch.no_grad()
-    def decode(self, codes: Any) -> Tensor:
-        """(n, latents) codes -> (n, channels, height, width) mean images in [0, 1]."""
-        codes = self._batch("codes", codes, (len(self.latent_space),))
-        return torch.cat([self.generate(chunk).float().sigmoid() for chunk in codes.split(256)]).contiguous()
+    def decode(self, codes: Any, condition: Mapping[str, Any] | None = None) -> Tensor:
+        """(n, latents) codes -> (n, channels, height, width) mean images in [0, 1].
+
+        A `condition` such as {"subject": 3} has a label for all the codes, or one for each.
+        """
+        if torch.compiler.is_exporting():
+            return self.generate(codes).float().sigmoid()
+        codes, images = self._batch("codes", codes, (len(self.latent_space),)), []
+        values = with_labels(usual_values(self.conditions, len(codes)), self.conditions, condition)
+        for chunk, told in zip(codes.split(256), torch.from_numpy(values).split(256), strict=True):
+            with self.given(told) if condition else nullcontext():
+                images.append(self.generate(chunk).float().sigmoid())
+        return torch.cat(images).contiguous()
 
     def _batch(self, name: str, values: Any, shape: tuple[int, ...]) -> Tensor:
         batch = torch.as_tensor(values, dtype=torch.float32, device=self.device)

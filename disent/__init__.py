@@ -10,23 +10,40 @@ from disent.errors import DisentError
 
 if TYPE_CHECKING:
     from disent.auditing import audit
-    from disent.reports.api import compare
     from disent.evaluation.api import evaluate, traverse
     from disent.evaluation.codes import encode
+    from disent.evaluation.decoding import decode
+    from disent.evaluation.exporting import export
     from disent.metrics import score
+    from disent.reports.api import compare
     from disent.runs.checkpoints import load
     from disent.training.aligning import align
     from disent.training.api import train
 
 __version__ = "0.3.0"
-__all__ = ["DisentError", "align", "audit", "compare", "encode", "evaluate", "load", "score", "train", "traverse"]
+__all__ = [
+    "DisentError",
+    "align",
+    "audit",
+    "compare",
+    "decode",
+    "encode",
+    "evaluate",
+    "export",
+    "load",
+    "score",
+    "train",
+    "traverse",
+]
 
 _FUNCTIONS = {
     "align": "training.aligning",
     "audit": "auditing",
     "compare": "reports.api",
+    "decode": "evaluation.decoding",
     "encode": "evaluation.codes",
     "evaluate": "evaluation.api",
+    "export": "evaluation.exporting",
     "load": "runs.checkpoints",
     "score": "metrics",
     "train": "training.api",

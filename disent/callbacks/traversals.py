@@ -14,8 +14,10 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 
 from disent.callbacks.base import EvaluationCallback, step_of
 from disent.callbacks.scores import Scores
+from disent.errors import DisentError
 from disent.evaluation.evaluator import Evaluator
 from disent.evaluation.pictures import Pictures, draw_data, draw_pictures
+from disent.utils.terminal import say
 
 
 class Traversals(EvaluationCallback):
@@ -47,7 +49,10 @@ class Traversals(EvaluationCallback):
             report = (self.scores and self.scores.report) or self.evaluator.score(pool)
             title = self.title or type(module).__name__
             self.pictures = draw_pictures(module, self.evaluator, pool, step, title, report.scores)
-            self.pictures.save(folder)
+            try:
+                self.pictures.save(folder)
+            except DisentError as error:  # the training is worth more than its pictures
+                say(f"warning: {error}")
             log_pictures(trainer.loggers, self.section, self.pictures.files, step)
 
 

@@ -12,10 +12,12 @@ from disent.errors import DisentError
 
 COMMANDS = {
     "train": "train a model, or a sweep of them with -m",
-    "evaluate": "show all of a run's scores, and how far to trust them",
+    "evaluate": "show all of a run's scores and how far to trust them, or add a score to a sweep",
     "traverse": "draw a run's latent traversals as PNG and GIF",
     "align": "solve for a run's latent axes, as a new run",
     "encode": "write every image's code to a table",
+    "decode": "write the images of a table of codes, or draw new ones",
+    "export": "write a run's encoder and decoder as ONNX or .pt2 files",
     "compare": "compare runs across settings and seeds",
     "board": "move a run's latents by hand, beside its curves, in TensorBoard",
     "score": "score codes and factors from any model",

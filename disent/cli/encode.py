@@ -1,6 +1,6 @@
 """Write every image's code, in order, under its file name or row and with its reconstruction error.
 
-disent encode runs/x --out codes.csv               the run's own images
+disent encode runs/x --out codes.csv               the run's own images, with the columns of your table
 disent encode runs/x new_photos/ --out codes.npz   others, prepared as the run's were
 """
 
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from disent.cli.options import add_run
+from disent.cli.options import add_condition, add_run
 from disent.errors import DisentError
 from disent.utils.files import atomic, make_folder
 from disent.utils.importing import import_lightning
@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out", type=Path, default=Path("codes.csv"), metavar="FILE", help="a new .csv, .npz or .parquet (codes.csv)"
     )
     parser.add_argument("--batch-size", type=int, default=128, metavar="N", help="images encoded at once (128)")
+    add_condition(parser, "the class or number of the images, which only their reconstruction error needs")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -42,11 +43,13 @@ def run(args: argparse.Namespace) -> None:
     make_folder(out.parent)
     import_lightning()
     from disent.cli.display import progress_bar
-    from disent.evaluation.codes import ERROR, encode
+    from disent.evaluation.codes import ERROR, HELD_OUT, encode
 
     options = {"batch_size": args.batch_size, "device": args.accelerator, "config_dir": args.config_dir}
+    options |= {"condition": dict(args.condition), "data_path": args.data_path}
     with progress_bar() as progress:
         frame = encode(args.run, args.images, progress=progress, **options)
+    latents = list(frame.columns[1 : frame.columns.get_loc(ERROR)])
     if suffix == ".csv":
         _write_csv(out, frame)
     else:
@@ -54,14 +57,26 @@ def run(args: argparse.Namespace) -> None:
             if suffix == ".parquet":
                 frame.to_parquet(file, index=False)
             else:
-                codes = frame.iloc[:, 1:-1]
-                identity: dict[str, Any] = {f"{frame.columns[0]}s": np.array(frame.iloc[:, 0].tolist())}
-                np.savez(file, codes=codes, code_names=list(codes.columns), **identity, **{ERROR: frame[ERROR]})
+                np.savez(file, **_arrays(frame, latents))
+    rest = [str(name) for name in frame.columns[len(latents) + 2 :] if name != HELD_OUT]
+    held = f" {HELD_OUT} marks the {frame[HELD_OUT].sum():,} that training never saw." if HELD_OUT in frame else ""
     say(
         f"Wrote {pasteable(out)}: for {count(len(frame), 'image')} in order, the {frame.columns[0]}, "
-        f"{count(frame.shape[1] - 2, 'latent')} and the {ERROR} (a pixel's mean squared error).",
+        f"{count(len(latents), 'latent')} and the {ERROR} (a pixel's mean squared error).{held}"
+        + f" The data's own columns follow: {', '.join(rest)}."
+        * bool(rest),
         stderr=False,
     )
+
+
+def _arrays(frame: "DataFrame", latents: list[str]) -> dict[str, Any]:
+    """The codes as one array, and one for each other column. None needs unpickling, so a gap in text is empty."""
+    identity, arrays = frame.columns[0], {"codes": frame[latents].to_numpy(), "code_names": np.array(latents)}
+    for name, column in frame.drop(columns=latents).items():
+        key = f"{name}s" if name == identity else f"{name}_label" if name in (*arrays, "allow_pickle") else str(name)
+        numbers = column.dtype.kind in "fiub"
+        arrays[key] = column.to_numpy() if numbers else column.astype("string").fillna("").to_numpy(str)
+    return arrays
 
 
 def _write_csv(path: Path, frame: "DataFrame") -> None:
@@ -71,4 +86,6 @@ def _write_csv(path: Path, frame: "DataFrame") -> None:
     if frame.columns[0] == "file" and (odd := frame["file"].map(FORMULA.match).notna()).any():
         frame.loc[odd, "file"] = "./" + frame.loc[odd, "file"]
         say(f"Names that a spreadsheet would take for formulas begin with ./, as in {frame['file'][odd].iloc[0]}")
-    write_csv(path, frame.astype(dict.fromkeys(frame.columns[1:], float)).round(8))  # float32 would get 17 digits
+    singles = frame.select_dtypes(np.float32).columns  # they would be written with 17 digits
+    frame[singles] = frame[singles].astype(str).astype(float)
+    write_csv(path, frame)

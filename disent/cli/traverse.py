@@ -2,6 +2,7 @@
 
 disent traverse runs/x --latents active
 disent traverse runs/x --image photo.png --to 3 --latents 0,4
+disent traverse runs/x --condition subject=3
 disent traverse runs/x --name z3=smile --name z7=turn
 """
 
@@ -9,8 +10,7 @@ import argparse
 import re
 from pathlib import Path
 
-from disent.cli.options import add_run
-from disent.errors import DisentError
+from disent.cli.options import add_condition, add_run, assignment
 from disent.runs.folder import Run
 from disent.utils.importing import import_lightning
 
@@ -31,32 +31,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--name",
+        type=assignment,
         action="append",
         default=[],
         metavar="z3=smile",
         help="name a latent from now on, in the run's pictures, tables and board; z3=z3 takes the name back",
     )
+    add_condition(parser, "draw the image as this class or number, in place of its own")
 
 
 def run(args: argparse.Namespace) -> None:
     import_lightning()
     from disent.evaluation.api import traverse
 
-    names, owner = dict(map(_name, args.name)), Run.holding(args.run)
+    names, owner = dict(args.name), Run.holding(args.run)
     owner = owner if owner and owner.config_file.exists() else None
-    options = {"names": names, "device": args.accelerator, "config_dir": args.config_dir}
+    options = {"names": names, "condition": dict(args.condition), "data_path": args.data_path}
+    options |= {"device": args.accelerator, "config_dir": args.config_dir}
     pictures = traverse(args.run, None, args.image, args.to, args.latents, **options)
+    written = pictures.save(args.out or _folder(args, owner))
     if names and owner:
         owner.write_latent_names({old: new for old, new in (owner.latent_names() | names).items() if old != new})
         print(owner.names_file)
-    print(*pictures.save(args.out or _folder(args, owner)), sep="\n")
-
-
-def _name(text: str) -> tuple[str, str]:
-    latent, _, name = (part.strip() for part in text.partition("="))
-    if not name:
-        raise DisentError(f"--name takes a latent and its new name, as in z3=smile, not {text!r}")
-    return latent, name
+    print(*written, sep="\n")
 
 
 def _image(text: str) -> int | Path:
@@ -69,6 +66,6 @@ def _image(text: str) -> int | Path:
 def _folder(args: argparse.Namespace, owner: Run | None) -> Path:
     """The run's own pictures stay as they are, so any other view gets a folder named for it: image-3_to-cat-png."""
     default = owner.pictures if owner else Path(f"traversals-{args.run.stem}")
-    asked = {"image": args.image, "to": args.to, "latents": args.latents}
+    asked = {"image": args.image, "to": args.to, "latents": args.latents} | dict(args.condition)
     parts = [f"{flag}-{getattr(value, 'name', value)}"[:60] for flag, value in asked.items() if value is not None]
     return default / re.sub(r"\W", "-", "_".join(parts))

@@ -2,7 +2,6 @@
 
 import io
 import math
-import os
 from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,10 +11,12 @@ import numpy as np
 
 from disent.auditing import Audit
 from disent.errors import DisentError
+from disent.evaluation.encoders import renamed
 from disent.evaluation.evaluator import Evaluator
-from disent.evaluation.opening import open_run
-from disent.evaluation.pictures import Pictures, draw_pictures
+from disent.evaluation.opening import OpenRun, PathName, open_run
+from disent.evaluation.pictures import Pictures, draw_given_images, draw_pictures
 from disent.evaluation.pool import Pool
+from disent.evaluation.saving import check_savable, save_scores
 from disent.evaluation.selection import Selection
 from disent.metrics.base import Progress
 from disent.models import Autoencoder
@@ -25,8 +26,6 @@ from disent.runs.verdict import reconstruction_warning
 from disent.utils.files import make_folder, plain, write_bytes
 from disent.utils.hardware import torch_threads
 from disent.utils.terminal import command, pasteable, say
-
-PathName = str | os.PathLike[str]
 
 
 @dataclass
@@ -46,6 +45,8 @@ def evaluate(
     audit: bool = True,
     exact: bool = False,
     export: PathName | None = None,
+    save: bool = False,
+    data_path: PathName | None = None,
     device: str | None = None,
     config_dir: PathName | None = None,
     progress: Progress | None = None,
@@ -56,13 +57,22 @@ def evaluate(
     By default a run gets its own data and metrics, and anything else every metric. `scoring` takes train_rows,
     test_rows, seed, distribution, exclude and batch_size. `audit=False` leaves out chance levels, intervals and
     findings. `exact` makes true interventions for the two vote scores. `export` names a new .npz file for the scored
-    codes and factors. `device` is auto, cpu, gpu, cuda or mps.
+    codes and factors. `save` stores the scores in the run, for `disent.compare`. `data_path` is where the run's images
+    are now, if they have moved. `device` is auto, cpu, gpu, cuda or mps.
     """
     if metrics is not None and not metrics:
         raise DisentError("no metric was chosen: leave metrics out to get them all")
     if export is not None and (Path(export).suffix != ".npz" or Path(export).exists()):
         raise DisentError(f"export needs the name of a new .npz file, and {export} is not one")
-    opened = open_run(encoder, config_dir, device)
+    opened = open_run(encoder, config_dir, device, data_path=data_path)
+    if save:
+        if data is not None or exact or "exclude" in scoring:
+            raise DisentError(
+                "scores of other data or factors, or from true interventions, cannot be saved among the run's own"
+            )
+        check_savable(opened)
+    as_in_training = data is None and metrics is None
+    data = opened.dataset(strict=True) if save else data
     model, evaluator = opened.model, opened.evaluator(data, metrics, **scoring)
     if not evaluator.metrics and not isinstance(model, Autoencoder):
         raise DisentError("this data has no factors to score against")
@@ -72,8 +82,12 @@ def evaluate(
             _export(Path(export), evaluator, pool)
         votes = evaluator.intervene(model, progress) if exact else {}
         report = evaluator.score(pool, progress)
+        if as_in_training:
+            evaluator.add_aligned_mig(model, pool, report)
         checked = evaluator.audit(pool, report, progress) if audit and report.scores else None
         diagnostics = evaluator.diagnose(model, pool) if isinstance(model, Autoencoder) else {}
+    if save and report.scores:
+        save_scores(opened, report, checked)
     checked = checked or Audit(report, report.scores, {}, {}, {}, [])
     _replace_votes(checked, votes)
     warning = reconstruction_warning(Diagnostics.model_validate(plain(diagnostics)), opened.config)
@@ -88,6 +102,8 @@ def traverse(
     latents: Any = None,
     *,
     names: Mapping[str, str] | None = None,
+    condition: Mapping[str, Any] | None = None,
+    data_path: PathName | None = None,
     device: str | None = None,
     config_dir: PathName | None = None,
     **scoring: Any,
@@ -97,16 +113,41 @@ def traverse(
     They start from `image`: the number of one of the data's examples, a file, a Pillow image or an array, and by
     default a typical example. With a second, `to`, there are also an interpolation and swaps. `latents` is "active",
     "all", or their numbers or names. `names`, such as {"z3": "smile"}, are added to those in the run's names.yaml.
+    A `condition` such as {"subject": 3} replaces the image's own. `data_path` is where the run's images are now.
     """
-    selection, opened = Selection(image, to, latents), open_run(model, config_dir, device)
-    model, evaluator = opened.model, opened.evaluator(data, ["mig"], **scoring)
+    selection, opened = (
+        Selection(image, to, latents, condition),
+        open_run(model, config_dir, device, data_path=data_path),
+    )
+    model, names = opened.model, opened.latent_names() | dict(names or {})
     if not callable(getattr(model, "decode", None)):
         raise DisentError(f"traversals need a model with encode and decode, and a {type(model).__name__} has no decode")
     recorded = opened.validation() if data is None and not scoring else None
+    try:
+        data = opened.dataset() if data is None else data
+    except DisentError as error:
+        if opened.run is None or data_path is not None:
+            raise
+        if selection.needs_examples:
+            raise DisentError(
+                f"{error}. A picture of your own, as in --image FILE, needs no training images"
+            ) from error
+        say(f"The galleries are left out, since the run's images cannot be read: {error}")
+        return _traverse_without_data(opened, selection, names)
+    evaluator = opened.evaluator(data, ["mig"], **scoring)
     with torch_threads(opened.threads):
-        pool = evaluator.encode(model, opened.latent_names() | dict(names or {}))
+        pool = evaluator.encode(model, names)
         scores = recorded.scores if recorded and recorded.scores else evaluator.score(pool).scores
         return draw_pictures(model, evaluator, pool, opened.step, opened.title, scores, selection)
+
+
+def _traverse_without_data(opened: OpenRun, selection: Selection, names: Mapping[str, str]) -> Pictures:
+    pool, recorded = opened.saved_pool(), opened.validation()
+    pool.latents = renamed(opened.model.latent_space, names)
+    attribution = recorded.attribution.to_dict() if recorded and recorded.attribution else None
+    scores, like = recorded.scores if recorded else {}, opened.config["data"]
+    with torch_threads(opened.threads):
+        return draw_given_images(opened.model, pool, attribution, like, opened.title, scores, selection)
 
 
 def _replace_votes(checked: Audit, votes: dict[str, float]) -> None:

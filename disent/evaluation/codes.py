@@ -1,78 +1,109 @@
 """`disent.encode`: every image's code, in order and under its name."""
 
 import os
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from disent.conditions import usual_values, with_labels
 from disent.data import Dataset
+from disent.data.conditions import condition_values
 from disent.data.streams import ImageStream, all_images, open_images
 from disent.data.torch_dataset import as_dataset
 from disent.errors import DisentError, check_integer
 from disent.evaluation import encoders
-from disent.evaluation.explained import squared_errors
-from disent.evaluation.opening import OpenRun, open_run
+from disent.evaluation.opening import OpenRun, PathName, open_run
+from disent.evaluation.survey import survey
 from disent.metrics.base import Progress
 from disent.models import Autoencoder
-from disent.runs.trained import TrainedRun
 from disent.utils.hardware import torch_threads
+from disent.utils.terminal import say
 
-ERROR = "reconstruction_error"
+ERROR, HELD_OUT = "reconstruction_error", "held_out"
 
 
 def encode(
     run: Any,
     data: Any = None,
     *,
+    condition: Mapping[str, Any] | None = None,
+    data_path: PathName | None = None,
     batch_size: int = 128,
     device: str | None = None,
-    config_dir: str | os.PathLike[str] | None = None,
+    config_dir: PathName | None = None,
     progress: Progress | None = None,
 ) -> pd.DataFrame:
     """Every image's code, as a frame: its `file` or `row`, a column for each latent, and `reconstruction_error`.
 
     `run` is a run, its folder or checkpoint, or a model with `encode`. `data` is a folder, a file, an array or a
-    dataset, whose images are prepared as the run's were; by default it is the run's own, held-out images included.
-    The error is the mean squared difference between an image's pixels and its reconstruction's.
+    dataset, whose images are prepared as the run's were. By default it is the run's own, from `data_path` if they have
+    moved; the frame then also has `held_out` and the columns of the user's table.
+
+    The error is the mean squared difference between an image's pixels and its reconstruction's. For new images of a
+    run with `data.condition` it needs their `condition`, such as {"batch": "B"}. The codes never do.
     """
-    opened = open_run(run, config_dir, device)
-    model, stream = opened.model, _open(opened, data)
+    opened = open_run(run, config_dir, device, data_path=data_path)
+    model, own = opened.model, opened.dataset() if data is None else None
+    stream = _open(opened, data) if own is None else all_images(own)
     if not stream.rows:
         raise DisentError(f"{stream.name} has no images")
-    decodes, table, done = callable(getattr(model, "decode", None)), None, 0
-    with torch_threads(opened.threads), encoders.frozen(model):
-        for images in stream.batches(check_integer("batch_size", batch_size)):
-            channels = encoders.image_shape(model, images.shape[1:])[0]
-            images = encoders.with_channels(images.to(encoders.parameter_of(model).device), channels)
-            inferred, own = encoders.infer(model, images), encoders.overrides_encode(model)
-            q = encoders.encode(model, images) if own else inferred
-            if table is None:
-                latents = encoders.latent_space(None if own else model, q, None if own else opened.latent_names())
-                table = np.empty((stream.rows, len(latents) + decodes), np.float32)
-            rows, done = table[done : done + len(images)], done + len(images)
-            rows[:, : len(latents)] = q.codes.float().cpu().numpy()
-            if decodes:
-                rows[:, -1] = squared_errors(model, images, inferred.codes).numpy()
-            if progress:
-                progress(f"encoding {stream.rows:,} images", done / stream.rows)
+    decodes, overridden = callable(getattr(model, "decode", None)), encoders.overrides_encode(model)
+    given = _given(model, data if own is None else own, stream.rows, condition or {}) if decodes else None
+    batches = stream.batches(check_integer("batch_size", batch_size))
+    advance = progress and (lambda done: progress(f"encoding {stream.rows:,} images", done))
+    with torch_threads(opened.threads):
+        found = survey(model, batches, stream.rows, given, encoders.encode if overridden else encoders.infer, advance)
+
+    latents = found.latents if overridden else encoders.renamed(found.latents, opened.latent_names())
     (identity, values), names = stream.identity, [latent.name for latent in latents]
-    if taken := {identity, ERROR} & set(names):
+    if taken := {identity, ERROR, HELD_OUT} & set(names):
         raise DisentError(f"a latent is named {min(taken)}, as another column is: rename it")
-    frame = pd.DataFrame(table, columns=[*names, *[ERROR] * decodes], copy=False)
+    frame = pd.DataFrame(found.codes, columns=names, copy=False)
     frame.insert(0, identity, values)
-    return frame
+    if decodes:
+        frame[ERROR] = found.errors
+    if own is None:
+        return frame
+    frame[HELD_OUT] = stream.unseen
+    return pd.concat([frame, _own_columns(own, stream.rows).rename(columns=lambda name: own_name(name, names))], axis=1)
+
+
+def own_name(column: str, latents: Collection[str]) -> str:
+    """What the table calls a column of the user's. A pinned latent, for one, has taken its factor's name."""
+    return f"{column}_label" if column in (*latents, "file", "row", ERROR, HELD_OUT) else column
+
+
+def _own_columns(dataset: Dataset, rows: int) -> pd.DataFrame:
+    if getattr(dataset, "table", None) is not None:
+        return dataset.table.reset_index(drop=True)
+    factors = dataset.factors(dataset.items_in(np.arange(rows)))
+    table = pd.DataFrame(factors, columns=list(dataset.factor_names))
+    return table.assign(
+        **{name: table[name].map(dict(enumerate(words))) for name, words in dataset.class_names.items()}
+    )
+
+
+def _given(model: Any, data: Any, rows: int, labels: Mapping[str, Any]) -> np.ndarray | None:
+    """The (rows, conditions) values that the `labels` or else a dataset give; None if neither gives one of them."""
+    conditions = encoders.conditions_of(model)
+    values = with_labels(usual_values(conditions, rows), conditions, labels)
+    for column, one in enumerate(conditions):
+        if one.name in labels:
+            continue
+        if not isinstance(data, Dataset) or one.name not in data.factor_names:
+            say(f"The {ERROR} is left empty, since it needs the images' {one.name}: see --condition")
+            return None
+        values[:, [column]] = condition_values([one], data, data.items_in(np.arange(rows)))
+    return values
 
 
 def _open(opened: OpenRun, data: Any) -> ImageStream:
-    if data is None:
-        return all_images(opened.dataset())
-    if not isinstance(opened.model, Autoencoder):
-        if isinstance(data, str | os.PathLike):
-            name = "ImageFolder" if Path(data).is_dir() else "ImageFile"
-            raise DisentError(f"only a run knows how to prepare files: give disent.data.{name}(path, size=...)")
-        return all_images(as_dataset(data))
-    like: Dataset | dict[str, Any] | None = opened.config.get("data")
-    like = opened.run.dataset if isinstance(opened.run, TrainedRun) else like
-    return open_images(data, like, opened.model.network.shape)
+    if isinstance(opened.model, Autoencoder):
+        return open_images(data, opened.preparation(), opened.model.network.shape)
+    if isinstance(data, str | os.PathLike):
+        name = "ImageFolder" if Path(data).is_dir() else "ImageFile"
+        raise DisentError(f"only a run knows how to prepare files: give disent.data.{name}(path, size=...)")
+    return all_images(as_dataset(data))

@@ -15,9 +15,11 @@ from disent.data import Dataset
 from disent.data.files.public import PublicDataset
 from disent.data.torch_dataset import build_dataset
 from disent.errors import DisentError, unknown
+from disent.evaluation import encoders
 from disent.evaluation.evaluator import Evaluator
+from disent.evaluation.pool import Pool
 from disent.metrics import METRICS
-from disent.models import Autoencoder
+from disent.models import Autoencoder, Encoding, Latent
 from disent.runs import checkpoints
 from disent.runs.config import Config
 from disent.runs.folder import Run
@@ -30,6 +32,8 @@ from disent.utils.components import arguments, find_own_modules, keywords, resol
 from disent.utils.hardware import choose_device
 from disent.utils.terminal import say
 
+PathName = str | os.PathLike[str]
+
 _OWN_CLASS = re.compile(r"disent\.(models|data)\.[A-Z]\w*")
 
 
@@ -41,6 +45,8 @@ class OpenRun:
     config: dict[str, Any]  # a plain Trainer's has only the model's parts
     run: Run | None = None  # the folder, if the model is that of its last checkpoint
     trusted: bool = True
+    data_path: Path | None = None  # where the user says that its images are now
+    home: Path | None = None  # the folder of the run that the checkpoint lies in
 
     @property
     def step(self) -> int | None:
@@ -58,23 +64,56 @@ class OpenRun:
     def latent_names(self) -> dict[str, str]:
         return self.run.latent_names() if self.run else {}
 
+    def latents(self) -> list[Latent]:
+        """Of one of disent's models, under the names that the user gave."""
+        return encoders.renamed(self.model.latent_space, self.latent_names())
+
+    def autoencoder(self, purpose: str) -> Autoencoder:
+        """The model, if its codes are the latents that its decoder takes."""
+        name = type(self.model).__name__
+        if not isinstance(self.model, Autoencoder):
+            raise DisentError(f"only a run or a disent.models.Autoencoder can be {purpose}, and a {name} is neither")
+        if encoders.overrides_encode(self.model):
+            raise DisentError(f"{name} cannot be {purpose}: it overrides encode, so its codes are not its latents")
+        return self.model
+
+    def saved_pool(self) -> Pool:
+        """The codes of the latest validation, which need no images."""
+        if self.run is None:
+            raise DisentError("this needs the codes that a run's folder keeps, and a model or checkpoint has none")
+        (codes, kl), latents = self.run.codes(), self.latents()
+        if codes.shape[1] != len(latents):
+            raise DisentError(f"{self.run.codes_file} has other latents than the checkpoint: resume the run")
+        pool = Pool(latents, Encoding(torch.from_numpy(codes)))
+        pool.kl = kl
+        return pool
+
+    def preparation(self) -> Dataset | dict[str, Any] | None:
+        """What says how the run's images were prepared: its dataset if that is at hand, or else its `data` config."""
+        return self.run.dataset if isinstance(self.run, TrainedRun) else self.config.get("data")
+
     def validation(self) -> Validation | None:
         """What the run recorded at the model's step."""
         with suppress(DisentError):  # damaged records need not stop anything that can do without them
             return next((one for one in self.run.read_history() if one.step == self.step), None) if self.run else None
         return None
 
+    def data_config(self) -> dict[str, Any]:
+        """With its paths as they are now."""
+        return self.config["data"] | ({"path": str(self.data_path)} if self.data_path else {})
+
     def dataset(self, strict: bool = False) -> Dataset:
         """The run's own data. With `strict` nothing is downloaded, and data that has changed is refused."""
-        if isinstance(self.run, TrainedRun):
+        if isinstance(self.run, TrainedRun) and self.data_path is None:
             return self.run.dataset
-        if (spec := self.config.get("data")) is None:
+        if "data" not in self.config:
             raise DisentError(
                 "only a run knows its data: give some, as in disent.evaluate(model, disent.data.DSprites()) "
                 "or disent evaluate CHECKPOINT data=dsprites"
             )
         if not self.trusted:
-            _refuse_foreign(spec)
+            _refuse_foreign(self.config["data"])
+        spec = self.data_config()
         target = resolve("data", spec, torch.utils.data.Dataset)
         if strict and issubclass(target, PublicDataset) and spec.get("path") is None:
             published = target.files[spec.get("variant") or next(iter(target.files))]
@@ -104,12 +143,17 @@ class OpenRun:
 
 
 def open_run(
-    source: Any, config_dir: str | os.PathLike[str] | None = None, accelerator: str | None = None, trusted: bool = True
+    source: Any,
+    config_dir: PathName | None = None,
+    accelerator: str | None = None,
+    trusted: bool = True,
+    data_path: PathName | None = None,
 ) -> OpenRun:
     """`source` is a run, its folder or a checkpoint; anything else is taken for a model or a function of images.
 
     A user's classes are looked for in `config_dir`, by default the run's, and in the current folder. Unless the run
-    is `trusted`, only disent's own are imported. With an `accelerator` the model is moved there.
+    is `trusted`, only disent's own are imported. With an `accelerator` the model is moved there. `data_path` is
+    where the run's images are now.
     """
     device = accelerator and choose_device(accelerator)
     if isinstance(source, Run | str | os.PathLike):
@@ -125,6 +169,8 @@ def open_run(
         model = checkpoints.restore(checkpoint, copy.deepcopy(source.model) if isinstance(source, TrainedRun) else None)
         run = source if isinstance(source, Run) else Run.holding(path)
         opened = OpenRun(model.eval(), config, run if run and run.config_file.exists() else None, trusted)
+        opened.home = path if path.is_dir() else path.absolute().parent.parent
+        opened.data_path = None if data_path is None else Path(data_path)
     else:
         opened = OpenRun(source, {})
     if device and isinstance(opened.model, torch.nn.Module):

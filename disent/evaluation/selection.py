@@ -1,7 +1,7 @@
 """What a user asks to see of a model: the images to start from and to go to, and the latents."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
@@ -27,25 +27,27 @@ class Selection:
     """An image is the number of one of the dataset's examples, a file, a Pillow image or an array; None is typical.
 
     `latents` is "active", "all", or names and numbers, as a list or with commas. By default the inactive are folded.
+    `condition` has labels to decode with, in place of the image's own.
     """
 
     image: Any = None
     to: Any = None
     latents: Any = None
+    condition: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
         for name, image in [("image", self.image), ("to", self.to)]:
             if isinstance(image, str | os.PathLike):
                 if not Path(image).is_file():
                     raise DisentError(f"{name} is an example's number or an image file, and there is no file {image}")
-            elif image is not None and not _is_picture(image) and check_integer(name, image, 0) > _MOST_EXAMPLES:
+            elif image is not None and not is_picture(image) and check_integer(name, image, 0) > _MOST_EXAMPLES:
                 raise DisentError(
                     f"{name} counts random examples, not rows of the dataset: give at most {_MOST_EXAMPLES:,}"
                 )
 
     @property
-    def starts_from_example(self) -> bool:
-        return not _is_picture(self.image)
+    def needs_examples(self) -> bool:
+        return not is_picture(self.image) or not (self.to is None or is_picture(self.to))
 
     @property
     def chosen(self) -> list[str]:
@@ -82,34 +84,24 @@ def typical_example(dataset: Dataset) -> int:
     return int(torch.cosine_similarity(images, images.mean(0)).argmax())
 
 
-def examples_and(image: Any, dataset: Dataset, rng: np.random.Generator, device: torch.device) -> Tensor:
-    """(EXAMPLES + 1, ...) images: the first examples, and last the one asked for. A user's own is also the first."""
-    if not _is_picture(image):
-        items = dataset.examples(max(EXAMPLES, image + 1))[[*range(EXAMPLES), image]]
-        images = dataset.images(items, rng, torch.device("cpu")).to(device)  # a GPU would draw other noise
-        return images[[*range(EXAMPLES), min(image, EXAMPLES)]]  # noisy data would draw an example twice, differently
-    own = _read(image, dataset).to(device)
-    return torch.cat([own, examples_and(0, dataset, rng, device)[1:EXAMPLES], own])
-
-
 def image_name(image: Any) -> str:
     if isinstance(image, str | os.PathLike):
         return Path(image).name
     return f"example {image}" if isinstance(image, Integral) else "your image"
 
 
-def _is_picture(image: Any) -> bool:
+def is_picture(image: Any) -> bool:
     return isinstance(image, str | os.PathLike | Image.Image) or getattr(image, "ndim", 0) > 0
 
 
-def _read(image: Any, dataset: Dataset) -> Tensor:
-    """(1, *dataset.shape) floats."""
+def read_picture(image: Any, like: Dataset | Mapping[str, Any], shape: tuple[int, int, int]) -> Tensor:
+    """(1, *shape) floats. A file is prepared as the images of the dataset or the `data` config `like` were."""
     if not isinstance(image, Tensor | np.ndarray):
-        return next(open_images(image, dataset, dataset.shape).batches(1))
+        return next(open_images(image, like, shape).batches(1))
     pixels = image.detach() if isinstance(image, Tensor) else torch.from_numpy(image.copy())
     pixels = pixels[None] if pixels.ndim == 2 else pixels
-    if pixels.shape != tuple(dataset.shape):
-        raise DisentError(f"an image given as an array must have shape {dataset.shape}, not {tuple(image.shape)}")
+    if pixels.shape != tuple(shape):
+        raise DisentError(f"an image given as an array must have shape {shape}, not {tuple(image.shape)}")
     pixels = pixels / 255 if pixels.dtype == torch.uint8 else pixels.float()
     if not (pixels.min() >= 0 and pixels.max() <= 1):
         raise DisentError(

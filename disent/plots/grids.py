@@ -52,6 +52,14 @@ def grid(
     return picture
 
 
+def beside(panels: Sequence[Image.Image], caption: Caption) -> Image.Image:
+    lefts = np.cumsum([0, *(panel.width + _LINE for panel in panels)]).tolist()
+    picture, top = _sheet(lefts[-1] - _LINE, max(panel.height for panel in panels), caption)
+    for left, panel in zip(lefts, panels, strict=False):
+        picture.paste(panel, (left, top))
+    return picture
+
+
 def mosaic(rows: Sequence[np.ndarray]) -> Image.Image:
     """A grid's tiles with no text. The rest of a short row is transparent, for dark pages."""
     tiles = _tiles(rows, [], least=64)

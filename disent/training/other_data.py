@@ -10,23 +10,22 @@ from omegaconf.errors import OmegaConfBaseException
 from disent.data import Dataset
 from disent.data.torch_dataset import build_dataset
 from disent.errors import DisentError
-from disent.runs import checkpoints
+from disent.evaluation.opening import open_run
 from disent.training.composing import compose_one, parse, session
-from disent.utils.components import find_own_modules
 
-_DISTRIBUTION = ("correlate", "hold_out")  # kept, so that only the images change
+_DISTRIBUTION = ("correlate", "hold_out", "condition")  # kept, so that only the images change
 
 
-def other_data(run: Path, arguments: Sequence[str], config_dir: Path | None) -> Dataset:
+def other_data(run: Path, arguments: Sequence[str], config_dir: Path | None, data_path: Path | None = None) -> Dataset:
     """`data=NAME` starts from that config in place of the run's own, and `data.KEY=VALUE` changes a setting."""
     overrides = parse(arguments)
     for override in overrides:
         if override.key_or_group.partition(".")[0] != "data" or override.is_sweep_override() or override.is_delete():
             raise DisentError(f"{override.input_line} cannot be used here: give one data=NAME, or data.KEY=VALUE")
-    recorded = checkpoints.read(run)["config"]
-    own = spec = recorded.get("data", {})
+    opened = open_run(run, config_dir, data_path=data_path)
+    recorded = opened.config
+    own = spec = opened.data_config() if "data" in recorded else {}
     config_dir = config_dir or (Path(recorded["config_dir"]) if "config_dir" in recorded else None)
-    find_own_modules(config_dir)
     try:
         if names := [str(override.input_line) for override in overrides if override.key_or_group == "data"]:
             with session(config_dir if config_dir and config_dir.is_dir() else None):

@@ -46,8 +46,9 @@ def run(tmp_path_factory):
 @pytest.mark.slow
 def test_every_image_gets_its_own_code_and_error(run):
     frame, model, images = disent.encode(run, batch_size=7), disent.load(run), as_input(blobs(30))
-    assert list(frame) == ["file", "z0", "z1", "z2", "reconstruction_error"]
+    assert list(frame) == ["file", "z0", "z1", "z2", "reconstruction_error", "held_out"]
     assert list(frame["file"]) == NAMES
+    assert frame["held_out"].sum() == 6
     np.testing.assert_allclose(frame.iloc[:, 1:4], model.encode(images), atol=1e-6)
     errors = (model.decode(model.encode(images)) - images).square().mean((1, 2, 3))
     np.testing.assert_allclose(frame["reconstruction_error"], errors, rtol=1e-4)
@@ -135,20 +136,35 @@ class Centre:
         x, y = ((weights.sum(axis) * torch.arange(32)).sum(1) for axis in (1, 2))
         return torch.stack([x, y, (y < 16).float()], 1)
 
+    def decode(self, codes):
+        distance = (torch.arange(32) - codes[:, 0, None, None]) ** 2 + (
+            torch.arange(32)[:, None] - codes[:, 1, None, None]
+        ) ** 2
+        return torch.exp(-distance / 40)
+
 
 def test_galleries_show_real_images_in_the_order_of_their_codes():
     evaluator = Evaluator(as_input(blobs(600)), [])
-    pool, blank = evaluator.encode(Centre()), galleries.Label([])
+    pool, blank, gallery = evaluator.encode(Centre()), galleries.Label([]), galleries.Gallery.of(Centre(), evaluator)
 
     def codes_in(picture):
         return [Centre().encode(torch.from_numpy(row[:, :1, ::2, ::2])).numpy() for row in cut_tiles(picture)[0]]
 
-    x, bottom, top = codes_in(galleries.draw_extremes(evaluator.images, pool, [0, 2], [blank, blank], ""))
+    x, bottom, top = codes_in(gallery.extremes(pool, [0, 2], [blank, blank], ""))
     np.testing.assert_allclose(x[:, 0], np.percentile(pool.codes[:, 0], galleries.PERCENTILES), atol=0.1)
     assert (set(bottom[:, 2]), set(top[:, 2])) == ({0}, {1})
-    cells = np.array(codes_in(galleries.draw_map(evaluator.images, pool, "")))
+    cells = np.array(codes_in(gallery.map(pool, "")))
     assert (np.diff(np.median(cells[..., 0], axis=0)) > 0).all()
     assert (np.diff(np.median(cells[..., 1], axis=1)) < 0).all()  # the highest is at the top
+
+
+def test_galleries_look_at_every_image_of_ones_own_and_catch_a_blank_frame():
+    pixels = blobs(2100)
+    pixels[2050], pixels[2070], pixels[2090] = 1, pixels[2070] | pixels[0], 255 * (np.arange(32) > 28)
+    gallery = galleries.Gallery.of(Centre(), Evaluator(as_input(pixels), [], train_rows=50, test_rows=50))
+    assert 2050 in np.argsort(-gallery.found.surprise(np.ones(3, bool)))[:2]
+    assert 2070 in np.argsort(-gallery.found.errors)[:3]
+    assert galleries.along(Continuous("x"), gallery.found.codes[:, 0])[0][1][-1] == 2090
 
 
 def test_traversals_start_from_a_typical_image_not_a_faint_or_half_black_one():

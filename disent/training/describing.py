@@ -87,4 +87,5 @@ def _behaviour(model: Autoencoder, batch: tuple[Tensor, ...]) -> Tensor:
     model.pin_schedules(1)
     torch.manual_seed(0)
     codes = model.eval().infer(batch[0]).codes
-    return torch.cat([codes.flatten(), model(*batch)[None], model.train()(*batch)[None]])
+    with model.given(None):
+        return torch.cat([codes.flatten(), model(*batch)[None], model.train()(*batch)[None]])

@@ -12,6 +12,7 @@ from lightning.pytorch import Callback
 from lightning.pytorch.loggers import Logger
 
 from disent.data import DataModule, Dataset, TorchDataset
+from disent.data.conditions import give_conditions
 from disent.data.torch_dataset import build_dataset, require_unit_range
 from disent.errors import DisentError
 from disent.evaluation import Evaluator
@@ -64,7 +65,11 @@ class RunParts:
                 self.model.schedules[name].steps = config.schedules()[name]["steps"]
         else:
             self.model = self.objects.model or checkpoints.build_model(config.to_dict(), self.dataset.shape)
+<<<<<<< Updated upstream
         self.model.pin_schedules(config.steps)
+=======
+        give_conditions(self.model, self.dataset)
+>>>>>>> Stashed changes
         self._check_model()
         config.class_defaults = config.class_defaults or class_defaults(config.to_dict())
         metrics = config.metrics if self.objects.metrics is None else self.objects.metrics

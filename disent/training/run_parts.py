@@ -65,11 +65,8 @@ class RunParts:
                 self.model.schedules[name].steps = config.schedules()[name]["steps"]
         else:
             self.model = self.objects.model or checkpoints.build_model(config.to_dict(), self.dataset.shape)
-<<<<<<< Updated upstream
         self.model.pin_schedules(config.steps)
-=======
         give_conditions(self.model, self.dataset)
->>>>>>> Stashed changes
         self._check_model()
         config.class_defaults = config.class_defaults or class_defaults(config.to_dict())
         metrics = config.metrics if self.objects.metrics is None else self.objects.metrics

@@ -1,4 +1,5 @@
 name: dsprites
+recipe: fast
 _target_: disent.data.DSprites
 renderer_version: 1  # a record of how the images were drawn
 correlate: []  # such as [[x, y, 0.9]]

@@ -1,4 +1,5 @@
 name: dsprites_file
+recipe: fast
 _target_: disent.data.DSpritesFile
 path: null  # the official npz or HDF5; without a path it is downloaded
 variant: npz  # which to download: npz or hdf5

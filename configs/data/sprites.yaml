@@ -1,4 +1,5 @@
 name: sprites
+recipe: fast
 _target_: disent.data.Sprites
 size: 64  # 32, 64 or 128
 style: plain  # plain, color or noisy

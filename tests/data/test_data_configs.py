@@ -17,6 +17,11 @@ CONFIGS = Path(__file__).parents[2] / "configs" / "data"
 IMAGES = np.random.default_rng(0).integers(256, size=(30, 20, 30, 3), dtype=np.uint8)
 
 
+def preset(name):
+    config = yaml.safe_load((CONFIGS / f"{name}.yaml").read_text())
+    return {key: value for key, value in config.items() if key != "recipe"}
+
+
 @pytest.mark.parametrize(
     ("name", "message"),
     [
@@ -30,19 +35,19 @@ IMAGES = np.random.default_rng(0).integers(256, size=(30, 20, 30, 3), dtype=np.u
 )
 def test_each_config_gets_as_far_as_looking_for_its_images(name, message):
     with pytest.raises(DisentError, match=message):
-        build("data", yaml.safe_load((CONFIGS / f"{name}.yaml").read_text()), Dataset)
+        build("data", preset(name), Dataset)
 
 
 @pytest.mark.parametrize("name", ["dsprites", "sprites", "scenes"])
 def test_drawn_data_records_its_renderer_from_a_config_and_from_python(name):
-    config = yaml.safe_load((CONFIGS / f"{name}.yaml").read_text())
+    config = preset(name)
     in_python = type(build("data", config, Dataset))()
     assert arguments(in_python)["renderer_version"] == config["renderer_version"]
 
 
 def train(*overrides):
     common = ["steps=2", "batch_size=4", "data.size=[16,32]", "metrics=[mig]", "scoring.audit=false", "run_dir=run"]
-    assert main(["train", "trainer.accelerator=cpu", "val_every=2", *common, *overrides]) == 0
+    assert main(["train", "experiment=textbook", "trainer.accelerator=cpu", "val_every=2", *common, *overrides]) == 0
     assert Path("run/traversals/grid.png").is_file()
     return json.loads(Path("run/results.json").read_text())
 
@@ -67,7 +72,7 @@ def test_a_file_without_factors_trains_and_says_what_is_skipped(tmp_path, monkey
 
 @pytest.mark.parametrize("name", ["dsprites", "sprites", "scenes"])
 def test_factors_can_be_pinned_or_conditioned_on(name):
-    config = yaml.safe_load((CONFIGS / f"{name}.yaml").read_text()) | {"pin": ["scale"], "pin_labels": 9}
+    config = preset(name) | {"pin": ["scale"], "pin_labels": 9}
     data = build_dataset(config | {"condition": "shape"})
     assert (data.pin, data.pin_labels, data.condition) == (["scale"], 9, ["shape"])
     for condition, cause in [("shap", "did you mean 'shape'"), ("scale", "named twice")]:

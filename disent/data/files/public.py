@@ -165,6 +165,9 @@ class DSpritesFile(_PublicArrays):
         "y": "ordered",
     }
 
+    def __init__(self, path: str | Path | None = None, variant: str | None = "npz", **options: Any) -> None:
+        super().__init__(path, variant, **options)
+
     def _grid(self, file: ArrayFile, rows: int) -> tuple[FactorSpace, np.ndarray]:
         name = "latents/classes" if "latents/classes" in file.shapes else "latents_classes"
         return self._ranked(file, name, rows, skip=1)  # the first column, colour, is constant
@@ -211,11 +214,18 @@ class MPI3D(_PublicArrays):
         "vertical": "ordered",
     }
 
-    def __init__(self, path: str | Path | None = None, *, sizes: Sequence[int] | None = None, **options: Any) -> None:
+    def __init__(
+        self,
+        path: str | Path | None = None,
+        *,
+        variant: str | None = "toy",
+        sizes: Sequence[int] | None = None,
+        **options: Any,
+    ) -> None:
         if sizes is not None and (not isinstance(sizes, list | tuple) or len(sizes) != len(self.factor_kinds)):
             raise DisentError(f"sizes must list the number of classes of {', '.join(self.factor_kinds)}, not {sizes}")
         self._layouts = [tuple(check_integer("each of sizes", size) for size in sizes)] if sizes else _MPI3D_SIZES
-        super().__init__(path, **options)
+        super().__init__(path, variant, **options)
 
     def _grid(self, file: ArrayFile, rows: int) -> tuple[FactorSpace, np.ndarray]:
         for sizes in self._layouts:

@@ -20,6 +20,7 @@ _DSPRITES = FactorSpace(
     Factor("x", 32),
     Factor("y", 32),
 )
+_COUNTS, _NONE_FIXED = dict(zip(_DSPRITES.names, _DSPRITES.sizes, strict=True)), dict.fromkeys(_DSPRITES.names)
 _RANGES = {"scale": (0.5, 1.0), "orientation": (0.0, 2 * math.pi), "x": (16.0, 48.0), "y": (16.0, 48.0)}
 _LONE_VALUES = {"scale": 1.0, "orientation": 0.0, "x": 32.0, "y": 32.0}
 _STYLES = ("plain", "color", "noisy")
@@ -36,8 +37,8 @@ class Sprites(GridDataset):
     def __init__(
         self,
         size: int = 64,
-        counts: Mapping[str, int] | None = None,
-        fixed: Mapping[str, int | None] | None = None,
+        counts: Mapping[str, int] | None = _COUNTS,
+        fixed: Mapping[str, int | None] | None = _NONE_FIXED,
         style: str = "plain",
         *,
         renderer_version: int = _RENDERER_VERSION,

@@ -11,15 +11,16 @@ kinds: null  # such as {shape: categorical, angle: periodic}; the others are gue
 header: null  # true or false, where the table leaves it unclear
 decimal: null  # its decimal mark, likewise
 size: 64  # a side, [height, width], or null to keep the size
-fit: stretch  # or crop or pad, which keep the aspect
+fit: pad  # adds margins to keep the aspect; or crop, or stretch
 pixel_range: null  # [black, white]; by default inferred
-alpha: true  # the last of 2 or 4 channels is transparency; false keeps it as a channel
+alpha: null  # whether the last of 2 or 4 channels is transparency; by default only where the file says so
 background: 0.0  # the grey of padding and behind transparent pixels, from 0 to 1
 axes: null  # of the array, such as nhwc or hwn: n images, c channels, h height, w width; by default inferred
 cache_dir: null  # by default $DISENT_CACHE, or else ~/.cache/disent
 correlate: []
 hold_out: []  # such as [{shape: heart, x: {min: 0.5}}]
 test_share: null  # of the images, kept from training; score them with scoring.distribution=held_out
+split: content  # keeps near copies on one side of the test share; position draws rows at random
 pin: []  # factors that get a latent of their own, from their labels
 pin_labels: null  # the most labelled images that the pins may use
 condition: []  # known nuisances: factors that the decoder is given

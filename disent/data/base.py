@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence, Sized
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -13,6 +14,11 @@ from disent.errors import DisentError, check_integer, unknown
 from disent.factors import FactorSpace, Kind
 from disent.readers.names import as_list
 from disent.utils.components import Component
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+INFERRED = "inferred_range"  # in a run's `data` config: what was read as black and white, by depth
 
 
 class Dataset(torch.utils.data.Dataset, Component, ABC):
@@ -29,6 +35,7 @@ class Dataset(torch.utils.data.Dataset, Component, ABC):
     groups: np.ndarray | None = None  # where items are row numbers: each row's group, from which pairs are drawn
     short_name: str | None = None  # the user's own name for it, such as its folder's, for captions
     file_names: Sequence[str] | None = None  # where each row is a file: its path within the folder
+    table: "DataFrame | None" = None  # the user's own columns, with a row for each image
     factor_grid: FactorGrid | None = None  # where there is an image for every combination of factors
     images_use_rng = True  # False if the items alone decide the images, so that many batches can be drawn in one call
     pin: Sequence[str] = ()  # factors that get a latent of their own
@@ -124,6 +131,17 @@ class Dataset(torch.utils.data.Dataset, Component, ABC):
     def fingerprint(self) -> str | None:
         """For images from files, which can change while their path stays the same."""
         return None
+
+    def findings(self) -> dict[str, Any]:
+        """What a run records in its `data` config, so that it can prepare new images without these."""
+        return {}
+
+    def save_split(self, folder: Path) -> None:
+        """Record in a run's folder which images a test share kept from it."""
+
+    def keep_split(self, folder: Path) -> bool:
+        """Divide the images as that run did, even if some have come or gone. Return whether it recorded how."""
+        return False
 
     def __getitem__(self, index: int) -> Tensor | tuple[Tensor, Tensor]:
         if not isinstance(self, Sized):

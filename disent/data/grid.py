@@ -123,13 +123,15 @@ class Regions:
 
 
 def ranked(labels: np.ndarray, names: Sequence[str], kinds: Sequence[Kind]) -> tuple[FactorSpace, np.ndarray]:
-    """(n, factors) values -> the grid that they span, and their classes. A class is a value's rank."""
-    classes = np.stack([np.unique(column, return_inverse=True)[1] for column in labels.T], axis=1)
+    """(n, factors) values -> the grid that they span, and their classes. A class is a value's rank, and 0 in a gap."""
+    classes = np.stack([np.unique(column, return_inverse=True)[1] for column in labels.T], axis=1) * ~np.isnan(labels)
     return FactorSpace(*map(Factor, names, (classes.max(axis=0) + 1).tolist(), kinds)), classes
 
 
 def find_grid(labels: np.ndarray, names: Sequence[str], kinds: Sequence[Kind]) -> tuple[FactorSpace, np.ndarray]:
     """(n, factors) values -> their grid, and the row that holds each of its points."""
+    if np.isnan(labels).any():
+        raise DisentError("some images are unlabelled")
     space, classes = ranked(labels, names, kinds)
     if space.count == len(labels):
         rows = np.full(len(labels), -1)

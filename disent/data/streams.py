@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,13 +14,13 @@ from PIL import Image
 from torch import Tensor
 from torchvision.transforms.functional import to_pil_image
 
-from disent.data.base import Dataset
+from disent.data.base import INFERRED, Dataset
 from disent.data.files.array_file import ArrayFile, ArrayImages
 from disent.data.files.axes import in_blocks
 from disent.data.files.custom import OwnImages
 from disent.data.files.decoding import from_pillow
 from disent.data.files.image_files import FileImages, find_images
-from disent.data.files.pixels import Conversion, ImageSource, Ranges
+from disent.data.files.pixels import Conversion, ImageSource, Layout, Piece, Ranges, range_of_new
 from disent.data.torch_dataset import TorchDataset, as_dataset, build_dataset, build_nested, require_unit_range
 from disent.data.torch_items import seeded, split_item
 from disent.errors import DisentError
@@ -83,25 +83,25 @@ def open_images(images: Any, like: Like, shape: Shape) -> ImageStream:
 
     They are a folder, a file, an array or tensor, a Pillow image, or a dataset. Nothing is written to the cache.
     """
-    own, transform = _own_settings(like), _transform(like)
-    first = Conversion.checked(**{key.name: own[key.name] for key in fields(Conversion) if key.name in own})
-    conversion, ranges = replace(first, size=shape[1:]), _ranges(like) if own else {}
+    own, transform, trained = _own_settings(like), _transform(like), conversion_of(like)
+    conversion = replace(trained, size=shape[1:])
     name, source, file_names = _source(images, own, shape)
+    channels, known, spans = conversion.channels(source, shape[0]), ranges_of(like), Ranges()
     if isinstance(source, _DatasetImages):  # it has made its own choice of black and white, and of transforms
-        ranges, transform = {"floating-point": (0, 1)}, None
-    channels = conversion.channels(source, shape[0])
+        spans, transform = {"floating-point": (0, 1)}, None
     for note in source.notes:
         say(note)
 
     def pieces() -> Iterator[Tensor]:
-        announced, spans = first.size is not None, Ranges()
-        for row, piece in conversion.pieces(source):
-            if (depth := source.measure(piece, row, {})) not in spans:
-                spans[depth] = conversion.range_of_new(source, depth, ranges)
-            span = spans[depth]
+        announced = trained.size is not None
+        for piece in conversion.pieces(source):
+            if piece.depth not in spans:
+                spans[piece.depth] = range_of_new(source, piece.depth, conversion, known)
+            span = spans[piece.depth]
             if transform is not None:
-                piece, span = _transformed(first.to_bytes(piece, span, channels), transform), (0, 1)
-            if piece.shape[2:] != shape[1:] and not announced:
+                pixels = _transformed(trained.to_bytes(piece, span, channels), transform)
+                piece, span = Piece(piece.row, pixels, alpha=False), (0, 1)
+            if piece.pixels.shape[2:] != shape[1:] and not announced:
                 announced = True
                 say(f"The images of {name} are resized to the model's {shape[1]} × {shape[2]} (fit={conversion.fit})")
             if own:  # the run's were rounded to 8 bits
@@ -112,6 +112,22 @@ def open_images(images: Any, like: Like, shape: Shape) -> ImageStream:
     return ImageStream(name, len(source), pieces, file_names)
 
 
+def conversion_of(like: Like) -> Conversion:
+    """How a dataset's images were prepared, or those of a `data` config."""
+    own = _own_settings(like)
+    return Conversion.checked(**{key.name: own[key.name] for key in fields(Conversion) if key.name in own})
+
+
+def ranges_of(like: Like) -> Ranges:
+    """What was read as black and white, by depth. Where a config has no record of that, its images are asked."""
+    if not (own := _own_settings(like)):
+        return {}
+    if INFERRED not in own and isinstance(like, Mapping):
+        with suppress(DisentError):
+            own |= build_dataset(like).findings()
+    return {depth: (black, white) for depth, (black, white) in own.get(INFERRED, {}).items()}
+
+
 class _DatasetImages(ImageSource):
     def __init__(self, dataset: Dataset) -> None:
         self._stream, self._channels = all_images(dataset), dataset.shape[0]
@@ -120,26 +136,20 @@ class _DatasetImages(ImageSource):
     def __len__(self) -> int:
         return self._stream.rows
 
-    def channels(self) -> set[int]:
-        return {self._channels}
+    def layouts(self) -> set[Layout]:
+        return {(self._channels, False)}
 
-    def blocks(self) -> Iterator[np.ndarray]:
+    def blocks(self) -> Iterator[tuple[np.ndarray, bool]]:
         for piece in self._stream.pieces():
             require_unit_range(piece)
-            yield piece.numpy()
+            yield piece.numpy(), False
 
 
 def _own_settings(like: Like) -> dict[str, Any]:
     """Those of a user's file or folder. Other data has none."""
     if isinstance(like, OwnImages):
-        return asdict(like.conversion) | arguments(like)
+        return asdict(like.conversion) | arguments(like) | like.findings()
     return {"size": 64, **like} if isinstance(like, Mapping) and issubclass(_target(like), OwnImages) else {}
-
-
-def _ranges(like: Any) -> Ranges:
-    with suppress(DisentError):
-        return (like if isinstance(like, OwnImages) else cast(OwnImages, build_dataset(like))).ranges
-    return {}
 
 
 def _transform(like: Like) -> Transform | None:
@@ -152,7 +162,10 @@ def _transform(like: Like) -> Transform | None:
 
 
 def _target(spec: Mapping[str, Any]) -> type:
-    return object if UNSAVED in spec else resolve("data", spec, torch.utils.data.Dataset)
+    """A class that was given Python objects may not be importable, unless it is disent's."""
+    if UNSAVED in spec and not spec["_target_"].startswith("disent."):
+        return object
+    return resolve("data", {"_target_": spec.get("_target_")}, torch.utils.data.Dataset)
 
 
 def _transformed(pixels: np.ndarray, transform: Transform) -> np.ndarray:
@@ -169,8 +182,9 @@ def _source(images: Any, own: Mapping[str, Any], shape: Shape) -> tuple[str, Ima
         return own["axes"] if len(own.get("axes") or "") == len(found) > 0 else None
 
     if isinstance(images, Image.Image):
-        array = from_pillow(images).load()
-        return "your image", ArrayImages(LazyArray("your image", array.shape, lambda: array), "hwc"), None
+        pixels = (picture := from_pillow(images)).load()
+        lazy = LazyArray("your image", pixels.shape, lambda: pixels)
+        return "your image", ArrayImages(lazy, "hwc", alpha=picture.alpha), None
     if isinstance(images, np.ndarray | Tensor):
         if isinstance(images, Tensor):  # NumPy has no bfloat16
             images = (images.float() if images.dtype == torch.bfloat16 else images).numpy(force=True)

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.utils import data as torch_data
 from torchvision.datasets import DatasetFolder
 
-from disent.data.base import Dataset
+from disent.data.base import INFERRED, Dataset
 from disent.data.torch_items import choose_keys, seeded, split_item
 from disent.errors import DisentError
 from disent.factors import Kind
@@ -179,7 +179,7 @@ def build_dataset(spec: Mapping[str, Any]) -> Dataset:
         spec = {key: build_nested(value) for key, value in spec.items()}
     # A user's class need not take these itself.
     uses = {key: spec[key] for key in spec.keys() & {"pin", "pin_labels", "condition"} - set(keywords(target)[0])}
-    dataset = as_dataset(build("data", spec, torch_data.Dataset, labels=("name", "fingerprint", *uses)))
+    dataset = as_dataset(build("data", spec, torch_data.Dataset, labels=("name", "fingerprint", INFERRED, *uses)))
     if uses:
         dataset.use_factors(**uses)
     return dataset

@@ -27,6 +27,8 @@ _SIGNATURES = {
     rb"PAR1\x15": "Parquet",
     rb"II[*+]\0|MM\0[*+]": "TIFF",
     rb".{13}\0\0.{193}MAP": "MRC",
+    rb".{128}DICM": "DICOM",
+    rb".{344}n[+i]1\0|.{4}n[+i]2\0": "NIfTI",
     rb"\0\0[\x08\x09\x0b-\x0e][\x01-\x04]": "idx",
     rb"\x80[\x02-\x05]": "a pickle, which can run code when loaded",
     rb"\x1f\x8b": _GZIP,
@@ -34,7 +36,6 @@ _SIGNATURES = {
 }
 _EXTRAS = {  # library -> the extra that installs it
     "anndata": "h5ad",
-    "imagecodecs": "codecs",
     "ml_dtypes": "safetensors",
     "openpyxl": "xlsx",
     "pyarrow": "parquet",
@@ -58,6 +59,7 @@ def file_format(path: Path) -> str:
         with suppress(OSError, EOFError, zlib.error), open_unzipped(path) as unzipped:
             found = "idx" if signature(unzipped) == "idx" else found
     if found not in ARCHIVES + TABLES + STACKS:
+        refuse_scans(path)
         raise DisentError(f"{path} is {found}; save the data as one of: {', '.join(ARCHIVES + TABLES)}")
     return found
 
@@ -66,7 +68,21 @@ def signature(file: BufferedIOBase) -> str:
     """What the first bytes say, or else "text". The file is left at its start."""
     start = file.read(520)
     file.seek(0)
-    return next((name for pattern, name in _SIGNATURES.items() if re.match(pattern, start, re.DOTALL)), "text")
+    found = next((name for pattern, name in _SIGNATURES.items() if re.match(pattern, start, re.DOTALL)), "text")
+    unstamped = found in ("text", "idx") and str(getattr(file, "name", "")).lower().endswith((".mrc", ".mrcs"))
+    return "MRC" if unstamped else found
+
+
+def refuse_scans(path: Path) -> None:
+    """Name the medical formats, which would otherwise pass for damaged files."""
+    found = None
+    with suppress(OSError, EOFError, zlib.error), open_unzipped(path) as file:
+        found = signature(file)
+    if found in ("DICOM", "NIfTI"):
+        library = "pydicom" if found == "DICOM" else "nibabel"
+        raise DisentError(
+            f"{path} is {found}, which disent does not read: convert it to npy or TIFF, as with {library}"
+        )
 
 
 def open_unzipped(path: Path) -> BufferedIOBase:
@@ -83,7 +99,6 @@ def reading(what: Path | str) -> Iterator[None]:
     except (DisentError, MemoryError):
         raise
     except Exception as error:
-        missing = isinstance(error, ImportError) or "requires the" in str(error)  # the second is tifffile's wording
-        for extra in (extra for library, extra in _EXTRAS.items() if missing and library in str(error)):
+        for extra in (_EXTRAS[name] for name in _EXTRAS if isinstance(error, ImportError) and name in str(error)):
             raise DisentError(f"to read {what}, install the extra disent-lab[{extra}]") from error
         raise DisentError(f"cannot read {what}, which may be damaged or cut short: {error}") from error

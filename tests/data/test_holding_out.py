@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from scipy.ndimage import gaussian_filter1d
 
 from disent import DisentError
 from disent.data import ImageFile, ImageFolder
@@ -17,12 +18,13 @@ TABLE = pd.DataFrame(
         "x": RNG.random(60).round(2),
     }
 )
+IMAGES = RNG.integers(256, size=(600, 16, 16), dtype=np.uint8)
 
 
 @pytest.fixture
 def load(tmp_path):
-    def build(table=TABLE, **options):
-        np.save(tmp_path / "images.npy", RNG.integers(256, size=(60, 16, 16), dtype=np.uint8))
+    def build(table=TABLE, images=IMAGES[:60], **options):
+        np.save(tmp_path / "images.npy", images)
         if table is not None:
             table.to_csv(options.setdefault("factors_path", tmp_path / "factors.csv"), index=False)
         return ImageFile(tmp_path / "images.npy", size=None, **options)
@@ -56,19 +58,67 @@ def test_labels_are_held_out_by_text_class_or_value(load, capsys, hold_out, quer
 def test_a_share_needs_no_labels_and_is_the_same_for_every_run(load):
     data = load(None, test_share=0.25)
     tested = sides(data)[1]
-    assert len(tested) == 15 and tested == sides(load(test_share=0.25))[1]
+    assert 10 <= len(tested) <= 20 and tested == sides(load(test_share=0.25))[1]
     held = {data.images(np.array([row]), RNG, data[0].device).sum().item() for row in tested}
     assert not held & {data[index].sum().item() for index in range(60)}  # nor does a DataLoader get them
 
 
 def test_a_share_takes_whole_groups(load):
     seen, tested = sides(load(TABLE.assign(who=np.arange(60) % 12), group_column="who", test_share=0.25))
-    assert len(tested) == 15 and not {row % 12 for row in seen} & {row % 12 for row in tested}
+    assert 10 <= len(tested) <= 20 and not {row % 12 for row in seen} & {row % 12 for row in tested}
+
+
+def held(data):
+    return data.unseen(np.arange(len(data)))
+
+
+def test_an_image_keeps_its_side_when_others_come_go_or_move(load):
+    before, rows = held(load(None, IMAGES, test_share=0.2)), RNG.permutation(600)[:500]
+    assert np.array_equal(held(load(None, IMAGES[rows], test_share=0.2)), before[rows])
+
+
+def test_a_file_keeps_its_side_at_any_size(tmp_path):
+    for number, image in enumerate(IMAGES[:40]):
+        Image.fromarray(image).save(tmp_path / f"{number}.png")
+    assert np.array_equal(*(held(ImageFolder(tmp_path, size=size, test_share=0.3)) for size in (12, 16)))
+
+
+@pytest.mark.parametrize(("copies", "noise"), [(3, 0), (3, 9), (40, 9)])
+def test_copies_stay_together(load, copies, noise):
+    images = (IMAGES[: 600 // copies].repeat(copies, 0) + RNG.normal(0, noise, IMAGES.shape)).clip(0, 255)
+    order = RNG.permutation(600)
+    tested = held(load(None, images[order].astype("u1"), test_share=0.2))[order.argsort()].reshape(-1, copies)
+    assert (tested == tested[:, :1]).all() and 80 <= tested.sum() <= 160
+
+
+def test_a_video_is_held_out_in_stretches(load):
+    frames = gaussian_filter1d(IMAGES - 127.5, 2, axis=0) + 127.5
+    tested = held(load(None, frames.astype("u1"), test_share=0.1))
+    assert 40 <= tested.sum() <= 80 and np.diff(tested).sum() < tested.sum() / 5
+
+
+def test_a_copy_in_another_group_is_not_tested_on(load):
+    images = np.concatenate([IMAGES[:48], IMAGES[[99] * 12]])
+    tested = held(load(TABLE.assign(who=np.arange(60) % 12), images, group_column="who", test_share=0.25))
+    assert tested.any() and not tested[48:].any()
+
+
+def test_a_run_keeps_its_split(load, tmp_path):
+    """Even if it was drawn in another way. Of the new images, none that is like a training image is held out."""
+    (run := load(None, IMAGES[:100], test_share=0.2, split="position")).save_split(tmp_path)
+    later = load(None, np.concatenate([IMAGES[:100], IMAGES[:100] ^ 1, IMAGES[100:200]]), test_share=0.2)
+    assert not later.keep_split(tmp_path / "cache") and later.keep_split(tmp_path)
+    old, copies, new = held(later).reshape(3, 100)
+    assert np.array_equal(old, held(run)) and not (copies & ~old).any() and new.any()
+
+
+def test_the_split_by_position_never_changes(load):
+    assert np.flatnonzero(held(load(None, test_share=0.1, split="position"))).tolist() == [24, 25, 27, 31, 44, 58]
 
 
 def test_a_share_of_a_full_grid_stays_out_of_training(load):
     grid = pd.DataFrame({"a": np.arange(60) // 6, "b": np.arange(60) % 6})
-    assert len(sides(load(grid, test_share=0.1))[1]) == 6
+    assert 4 <= len(sides(load(grid, test_share=0.1))[1]) <= 8
     with pytest.raises(DisentError, match="test_share leaves gaps"):
         load(grid, test_share=0.1, correlate=[["a", "b", 0.5]])
 
@@ -94,6 +144,7 @@ def test_a_folder_holds_out_the_images_that_its_table_names(tmp_path, everything
         ({"hold_out": [{"age": [0, 3]}]}, "none is left"),
         ({"hold_out": [{"age": 0}], "table": None}, "have no factors"),
         ({"test_share": 20}, "from 0 to 1"),
+        ({"split": "random"}, "choose from: content, position"),
         ({"test_share": 1}, "none is left"),
     ],
 )

@@ -5,10 +5,11 @@ import tracemalloc
 import h5py
 import numpy as np
 import pytest
+import torch
 
 from disent.data import ImageFile
 from disent.data.files import array_file, pixels
-from disent.data.files.cache import Writer, cache_folder, cached
+from disent.data.files.cache import _RESIDENT, Writer, cache_folder, cached
 from disent.errors import DisentError
 
 IMAGES = np.random.default_rng(0).integers(256, size=(20, 16, 16), dtype=np.uint8)
@@ -117,3 +118,21 @@ def test_another_process_maps_the_cache_rather_than_copy_it(path, everything):
     sent = pickle.dumps(ImageFile(path, size=None))
     assert len(sent) < IMAGES.nbytes / 4
     assert (everything(pickle.loads(sent))[:, 0] == IMAGES).all()
+
+
+@pytest.mark.parametrize("images", [IMAGES, (IMAGES[:, :7, :9] > 127) * np.uint8(255)])
+def test_images_that_fit_stay_on_the_device_once_for_all_runs(path, monkeypatch, everything, images):
+    np.save(path, images)
+    np.save(path.with_name("other.npy"), images)
+    room = 6 * ImageFile(path, size=None)._cached.nbytes  # of which a quarter takes one dataset, but not two
+    monkeypatch.setattr(torch.cpu, "mem_get_info", lambda device: (room, room), raising=False)
+    runs = [ImageFile(file, size=None) for file in (path, path, path.with_name("other.npy"))]
+    assert all((everything(run)[:, 0] == images).all() for run in runs)
+    assert len(_RESIDENT) == 1
+    monkeypatch.setattr(runs[1]._cached, "_rows", None)
+    assert (runs[1].images(np.array([7, 2]), None, torch.device("cpu"))[:, 0] * 255).round().tolist() == images[
+        [7, 2]
+    ].tolist()
+    runs.clear()
+    monkeypatch.undo()
+    assert not _RESIDENT

@@ -50,7 +50,7 @@ def test_every_convention_gives_the_same_images(load, everything, saved, expecte
 @pytest.mark.parametrize("background", [0, 1])
 def test_alpha_is_laid_over_the_background(load, everything, colour, background):
     alpha = GREY[::-1] / 255
-    images = everything(load(np.concatenate([colour, GREY[::-1]], axis=1), background=background))
+    images = everything(load(np.concatenate([colour, GREY[::-1]], axis=1), background=background, alpha=True))
     assert np.abs(images - (colour * alpha + 255 * background * (1 - alpha))).max() < 0.51
 
 
@@ -58,7 +58,7 @@ def test_alpha_is_laid_over_the_background(load, everything, colour, background)
 def test_resizing_agrees_with_pillow(load, everything, size):
     height, width = np.resize(size, 2)
     expected = Image.fromarray(GREY[0, 0]).resize((width, height), Image.Resampling.BILINEAR)
-    assert np.abs(everything(load(GREY, size=size))[0, 0] - np.asarray(expected)).max() <= 1
+    assert np.abs(everything(load(GREY, size=size, fit="stretch"))[0, 0] - np.asarray(expected)).max() <= 1
 
 
 @pytest.mark.parametrize("images", [GREY // 16, GREY / 250, GREY / 64 - 2, GREY / 255 - 0.1, GREY.astype(int) * 16])
@@ -150,14 +150,14 @@ def test_part_of_a_grid_cannot(load):
     ("arrays", "options", "message"),
     [
         (np.where(np.arange(24)[:, None, None, None] == 7, np.nan, RGB), {}, r"image 7 \(from 0\).*NaN"),
-        (RGB.reshape(24, -1), {}, r"has shape \(24, 1536\)"),
+        (RGB.reshape(24, -1), {}, r"has shape \(24, 1536\).*reshape it"),
         (RGB[0].transpose(1, 2, 0), {}, r"has shape \(16, 32, 3\)"),
         (RGB[:0], {}, r"has shape \(0, "),
         (np.zeros((24, 8, 8, 8)), {}, "first or last; set data.axes=nchw or nhwc"),
         (RGB.astype(object), {}, "never unpickled"),
-        (np.concatenate([0 * RGB, GREY], axis=1), {}, "blank.*data.background=1"),
+        (np.concatenate([0 * RGB, GREY], axis=1), {"alpha": True}, "blank.*data.background=1"),
         ({"train": RGB, "test": RGB}, {}, "more than one array of images.*train"),
-        ({"flat": RGB.reshape(24, -1)}, {}, r"no array of images.*it holds flat \(24, 1536\)"),
+        ({"flat": RGB.reshape(24, -1)}, {}, r"no array of images.*it holds flat \(24, 1536\).*reshape it"),
         (RGB, {"images_key": "image"}, "did you mean 'images'"),
         ({"images": RGB, "factors": GRID[:20]}, {}, "24 images.*20 rows"),
         ({"images": RGB, "factors": GRID.astype(object)}, {}, "unpickling"),
@@ -168,7 +168,7 @@ def test_part_of_a_grid_cannot(load):
         (RGB, {"hold_out": [{"a": 0}]}, "have no factors"),
         (RGB, {"size": "big"}, "size"),
         (RGB, {"fit": "cut"}, "choose from: stretch, crop, pad"),
-        (RGB, {"alpha": "no"}, "true or false"),
+        (RGB, {"alpha": "no"}, "true, false or null"),
         (RGB, {"axes": "nxyc"}, "a letter for each axis"),
         (RGB, {"axes": "nhw"}, "names 3 axes"),
         (RGB, {"pixel_range": [1, 0]}, "black, white"),

@@ -86,6 +86,22 @@ def test_a_damaged_image_is_named(folder, cache, length):
     assert not list(cache.rglob("*.bin*"))
 
 
+def test_all_the_broken_files_are_listed_together(folder):
+    Image.fromarray(PICTURE).save(path := folder / "whole.png")
+    for number in range(7):  # some fail at their headers, and some only when they are decoded
+        (folder / f"torn{number}.png").write_bytes(path.read_bytes()[: 60 * number])
+    with pytest.raises(DisentError, match="7 files cannot be read:" + "".join(f"\n.*torn{n}.png.*" for n in range(7))):
+        ImageFolder(folder)
+
+
+def test_a_disc_stays_round_whatever_the_shape_of_its_image(tmp_path, everything):
+    for height, width in [(64, 128), (128, 64)]:
+        y, x = np.mgrid[:height, :width] + 0.5
+        Image.fromarray(np.hypot(y - height / 2, x - width / 2) < 24).save(tmp_path / f"{height}.png")
+    discs = everything(ImageFolder(tmp_path))[:, 0] > 127
+    assert discs.any(1).sum(1).tolist() == discs.any(2).sum(1).tolist() == [24, 24]
+
+
 def test_modes_depths_and_sizes_can_be_mixed(tmp_path, everything):
     palette = Image.new("P", (5, 5), 1)
     palette.putpalette([0, 0, 0, 10, 20, 30])
@@ -103,7 +119,7 @@ def test_modes_depths_and_sizes_can_be_mixed(tmp_path, everything):
     for name, (image, _) in cases.items():
         image.save(tmp_path / name)
     (tmp_path / "._a.png").write_bytes(b"macOS keeps attributes here")
-    images = everything(ImageFolder(tmp_path, size=[16, 32]))
+    images = everything(ImageFolder(tmp_path, size=[16, 32], fit="stretch"))
     assert images.shape == (9, 3, 16, 32)
     assert (images == np.array([colour for _, colour in cases.values()])[:, :, None, None]).all()
     with pytest.raises(DisentError, match=r"b\.png has size \(16, 16\) but .*a\.png has \(9, 40\)"):

@@ -2,7 +2,7 @@
 
 import gzip
 import struct
-import sys
+from pathlib import Path
 
 import h5py
 import imagecodecs
@@ -14,7 +14,7 @@ import tifffile
 from PIL import Image, ImageOps
 
 from disent.data import ImageFile, ImageFolder
-from disent.data.files import axes, custom, decoding
+from disent.data.files import axes, custom, decoding, tiffs
 from disent.errors import DisentError
 
 RNG = np.random.default_rng(0)
@@ -111,6 +111,22 @@ def with_thumbnail(path):
         tiff.write(RGB[0, :, ::2, ::2].transpose(1, 2, 0), photometric="rgb", subfiletype=1)
 
 
+def patched_mrc(path, data, offset, patch):
+    mrcfile.write(path, data)
+    with open(path, "r+b") as file:  # noqa: PTH123
+        file.seek(offset)
+        file.write(patch)
+
+
+def imagej(path, images, axes, **options):
+    ramp = np.tile(np.arange(256, dtype="u2") * 257, (3, 1))
+    tifffile.imwrite(path, images, imagej=True, colormap=ramp, metadata={"axes": axes}, **options)
+
+
+def grey_tiff(path, images, photometric="minisblack", **options):
+    tifffile.imwrite(path, images[:, 0], photometric=photometric, **options)
+
+
 @pytest.mark.parametrize(
     ("write", "expected"),
     [
@@ -124,10 +140,19 @@ def with_thumbnail(path):
         (lambda path: tifffile.imwrite(path, STAINS.reshape(3, 4, 6, 10, 14), imagej=True), STAINS),
         (lambda path: tifffile.imwrite(path, STAINS.swapaxes(0, 1), ome=True, metadata={"axes": "CZYX"}), STAINS),
         (lambda path: mrcfile.write(path, (GREY[:, 0] / 255).astype("f4")), GREY),
+        (lambda path: patched_mrc(path, GREY[:, 0].view("i1"), 152, b"IMOD\0\0\0\0"), GREY),
+        (lambda path: patched_mrc(path, GREY[:, 0].astype("f4"), 212, b"D   "), GREY),
+        (lambda path: imagej(path, RGB, "TCYX"), RGB),
+        (lambda path: imagej(path, GREY[:, 0], "TYX", truncate=True), GREY.repeat(3, 1)),
+        (lambda path: tifffile.imwrite(path, STAINS[:, :4], imagej=True, metadata={"axes": "TCYX"}), STAINS[:, :4]),
+        (lambda path: grey_tiff(path, GREY[:1].astype("i2"), byteorder=">", compression="zlib"), GREY[:1]),
+        (lambda path: grey_tiff(path, GREY[:1], compression="jpeg2000"), GREY[:1]),
+        (lambda path: grey_tiff(path, ~(GREY[:1].astype("u2") * 257), "miniswhite"), GREY[:1]),
+        (lambda path: grey_tiff(path, GREY < 99, "miniswhite"), 255 * (GREY >= 99)),
     ],
 )
 def test_a_stack_gives_every_image(file, folder, monkeypatch, write, expected):
-    for module in (axes, decoding):
+    for module in (axes, tiffs):
         monkeypatch.setattr(module, "BLOCK", 500)
     write("a.tif")
     assert np.array_equal(file("a.tif"), expected)
@@ -175,26 +200,95 @@ def test_16_bit_colour_keeps_its_low_byte(folder, tmp_path):
 def test_a_stack_is_turned_upright_as_pillow_turns_a_picture(orientation):
     image = Image.fromarray(GREY[0, 0])
     image.getexif()[274] = orientation
-    (block,) = decoding.StoredArray((10, 14), "hw", lambda: GREY[0, 0], orientation).blocks()
+    (block,) = decoding.StoredArray((10, 14), "hw", lambda: GREY[0, 0], orientation=orientation).blocks()
     assert np.array_equal(block[0, 0], ImageOps.exif_transpose(image))
 
 
-def test_a_missing_decoder_is_named(folder, monkeypatch):
-    imagecodecs.imwrite("0.png", np.full((8, 8, 3), 9999, "u2"))
-    monkeypatch.setitem(sys.modules, "imagecodecs", None)
-    with pytest.raises(DisentError, match=r"0\.png, install the extra disent-lab\[codecs\]"):
+@pytest.mark.parametrize("mode", ["1", "LA", "P", "PA", "RGBA", "CMYK", "YCbCr", "LAB"])
+def test_a_tiffs_colours_are_those_that_pillow_sees(folder, mode):
+    image = Image.fromarray(STAINS[0, :4].transpose(1, 2, 0))
+    image = (image if mode.endswith("A") else image.convert("RGB")).convert(mode)
+    image.save("a.tif")
+    image.convert({"1": "L", "LA": "LA"}.get(mode, "RGBA" if mode.endswith("A") else "RGB")).save("b.png")
+    assert np.array_equal(*folder())
+
+
+def test_pages_of_mixed_sizes_keep_their_order(file):
+    sides = [16, 16, 8, 16, 4, 16, 16, 16, 8, 16]  # tifffile would take the small ones for a pyramid's levels
+    first, *rest = (Image.new("L", (side, side), 20 * page) for page, side in enumerate(sides))
+    first.save("a.tif", save_all=True, append_images=rest)
+    assert file("a.tif", size=8)[:, 0, 0, 0].tolist() == list(range(0, 200, 20))
+
+
+def write_ome_set(images):
+    """A file for each channel of each image, all of which describe the whole set."""
+    names = {(t, c): f"t{t:02}c{c}.ome.tif" for t, c in np.ndindex(images.shape[:2])}
+    planes = "".join(
+        f'<TiffData FirstT="{t}" FirstC="{c}" IFD="0"><UUID FileName="{name}">urn:uuid:{name}</UUID></TiffData>'
+        for (t, c), name in names.items()
+    )
+    sizes = 'SizeT="{}" SizeC="{}" SizeY="{}" SizeX="{}" SizeZ="1"'.format(*images.shape)
+    for place, name in names.items():
+        pixels = f'<Pixels DimensionOrder="XYCZT" Type="uint8" {sizes}>{planes}</Pixels>'
+        xml = f'<?xml version="1.0"?><OME UUID="urn:uuid:{name}"><Image>{pixels}</Image></OME>'
+        tifffile.imwrite(name, images[place], description=xml, metadata=None)
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+def test_a_set_of_ome_files_is_read_once(tmp_path, file, folder, channels):
+    write_ome_set(images := STAINS[:4, :channels])
+    assert np.array_equal(folder(), images) and np.array_equal(file("t01c0.ome.tif"), images)
+    assert ImageFolder(".").file_names == [f"t{t:02}c0.ome.tif" for t in range(4)]
+    (tmp_path / "here/t02c0.ome.tif").unlink()
+    if channels == 1:
+        assert np.array_equal(folder(), images[[0, 1, 3]])
+    else:
+        with pytest.raises(DisentError, match="a channel of one of their images is missing"):
+            folder()
+
+
+def test_an_mrc_file_without_its_stamp_is_known_by_its_name(file):
+    patched_mrc("a.mrcs", GREY[:, 0].astype("f4"), 208, bytes(4))
+    assert np.array_equal(file("a.mrcs"), GREY)
+
+
+def test_a_jpeg_past_pillows_limit_is_decoded_small(folder, monkeypatch):
+    for suffix in ("jpg", "png"):
+        Image.linear_gradient("L").save(f"../a.{suffix}")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10_000)
+    Path("../a.jpg").rename("a.jpg")
+    assert np.abs(folder(size=16)[0, 0, :, 0] - np.arange(8, 256, 16)).max() <= 3
+    Path("../a.png").rename("a.png")
+    with pytest.raises(DisentError, match=r"a\.jpg has too many pixels.*\n.*a\.png has too many pixels"):
         folder()
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "kind"),
+    [("a.dcm", bytes(128) + b"DICM", "DICOM"), ("a.nii.gz", gzip.compress(bytes(344) + b"n+1\0"), "NIfTI")],
+)
+def test_medical_formats_are_named(file, folder, name, content, kind):
+    Path(name).write_bytes(content)
+    for read in (lambda: file(name), folder):
+        with pytest.raises(DisentError, match=f"is {kind}, which disent does not read"):
+            read()
+
+
+def test_every_kind_of_transparency_is_applied_once(folder):
+    white = np.full((8, 8, 4), 65535, "u2")
+    white[:4] = 128 * 257
+    tifffile.imwrite("0.tif", white, photometric="rgb", extrasamples=["assocalpha"])
+    tifffile.imwrite("1.tif", (white >> 8).astype("u1"), photometric="rgb", extrasamples=["assocalpha"])
+    Image.fromarray(white[..., 0]).save("2.png", transparency=128 * 257)
+    assert folder()[:, 0, [0, -1], 0].tolist() == [[128, 255], [128, 255], [0, 255]]
+
+
 @pytest.mark.parametrize("channels", [2, 4])
-def test_a_last_channel_is_alpha_aloud_unless_it_is_data(file, folder, capsys, channels):
-    np.save("../a.npy", STAINS[:, :channels])
-    Image.fromarray(STAINS[0, :channels].transpose(1, 2, 0)).save("a.png")
-    for read, rows in [(lambda **options: file("../a.npy", **options), 12), (folder, 1)] * 2:
-        assert read().shape[1] == channels - 1
-        assert "data.alpha=false" in capsys.readouterr().err
-        assert np.array_equal(read(alpha=False), STAINS[:rows, :channels])
-        assert "data.alpha" not in capsys.readouterr().err
+def test_a_last_channel_is_alpha_only_where_the_file_or_the_user_says_so(file, folder, channels):
+    np.save("../a.npy", stains := STAINS[:1, :channels])
+    Image.fromarray(stains[0].transpose(1, 2, 0)).save("a.png")
+    assert np.array_equal(file("../a.npy"), stains) and np.array_equal(folder(alpha=False), stains)
+    assert np.array_equal(file("../a.npy", alpha=True), folder()) and folder().shape[1] == channels - 1
     Image.fromarray(GREY[0, 0]).save("b.png")
     with pytest.raises(DisentError, match=f"has images of 1 and {channels} channels"):
         folder(alpha=False)

@@ -1,6 +1,7 @@
 """New images are given the very pixels that they would have had in training."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import torchvision
 from PIL import Image
 from torch.utils.data import TensorDataset
 
-from disent.data import ImageFile, ImageFolder, Sprites, TorchDataset
+from disent.data import ImageFolder, Sprites, TorchDataset
 from disent.data.streams import all_images, open_images
 from disent.data.torch_dataset import build_dataset
 from disent.errors import DisentError
@@ -36,13 +37,13 @@ def write_folder(folder, images):
     return folder
 
 
-@pytest.mark.parametrize("options", [{}, {"fit": "crop", "alpha": False}, {"fit": "pad", "background": 0.5}])
+@pytest.mark.parametrize("options", [{"alpha": True, "background": 0.5}, {"fit": "crop", "alpha": False}])
 def test_any_form_of_the_training_images_gives_the_same_pixels(tmp_path, options):
     spec = {"_target_": "disent.data.ImageFolder", "path": str(write_folder(tmp_path / "cells", RGBA)), "size": 8}
     dataset = build_dataset(spec := spec | options | {"test_share": 0.25})
     own = all_images(dataset)
     assert own.name == "cells" and own.identity == ("file", [f"{number:02}.png" for number in range(20)])
-    assert np.flatnonzero(~own.unseen).tolist() == dataset.training_rows().tolist() and own.unseen.sum() == 5
+    assert np.flatnonzero(~own.unseen).tolist() == dataset.training_rows().tolist()
     np.savez("new.npz", pictures=RGBA)
     channels_first = torch.tensor(RGBA).permute(0, 3, 1, 2)
     for new in ("cells", "new.npz", RGBA, channels_first, TensorDataset(channels_first)):
@@ -53,18 +54,38 @@ def test_any_form_of_the_training_images_gives_the_same_pixels(tmp_path, options
         assert torch.equal(whole(open_images(one, dataset, dataset.shape))[0], whole(own)[3])
 
 
-def test_dim_images_keep_the_runs_black_and_white(capsys):
-    np.save("bright.npy", bright := RGB.astype("u2") * 257)
-    np.save("dim.npy", bright // 300)
-    spec = {"_target_": "disent.data.ImageFile", "path": "bright.npy", "size": None}
-    assert whole(open_images("dim.npy", spec, (3, 12, 18))).max() == pytest.approx(1 / 255)
-    eight_bit = whole(open_images(RGB, spec, (3, 12, 18)))
-    assert torch.equal(eight_bit, whole(all_images(ImageFile("bright.npy", size=None))))
+def moved_away(images, **options):
+    """The config that a run on these images would store, once they are gone."""
+    np.save("old.npy", images)
+    spec = {"_target_": "disent.data.ImageFile", "path": "old.npy", "size": None, **options}
+    spec |= build_dataset(spec).findings()
+    Path("old.npy").unlink()
+    return spec
 
 
-def test_the_runs_images_need_not_be_there(tmp_path, capsys):
+def test_new_images_get_the_black_and_white_that_the_run_stored():
+    spec = moved_away(RGB.astype("u2") * 257)
+    assert whole(open_images(RGB.astype("u2") * 8, spec, (3, 12, 18))).max() == pytest.approx(8 / 255)
+    for other_depth in (RGB, RGB / 255):
+        assert torch.equal(whole(open_images(other_depth, spec, (3, 12, 18))), torch.tensor(RGB).movedim(3, 1) / 255)
+
+
+@pytest.mark.parametrize(
+    ("old", "given", "new"),
+    [(1, None, 255), (1, None, 4095), (1, None, 1.5), (255, None, 1), (3, [0, 2], 255), (4095, [0, 4095], 1)],
+)
+def test_images_on_another_scale_than_the_runs_are_refused(old, given, new):
+    spec = moved_away(RGB / 255 * old, pixel_range=given)
+    assert whole(open_images(RGB / 255 * old, spec, (3, 12, 18))).max() == 1
+    with pytest.raises(DisentError, match=f"from 0 to {new}, but the run read 0 as black"):
+        whole(open_images(RGB / 255 * new, spec, (3, 12, 18)))
+
+
+def test_a_run_that_stored_no_range_asks_its_images_if_they_are_there(tmp_path):
     spec = {"_target_": "disent.data.ImageFolder", "path": str(write_folder(tmp_path / "a", RGB)), "size": 8}
     expected = whole(all_images(ImageFolder("a", size=8, fit="crop")))
+    with pytest.raises(DisentError, match="255 as white"):
+        whole(open_images(RGB % 2, spec, (3, 8, 8)))
     shutil.move("a", "b")
     assert torch.equal(whole(open_images("b", spec | {"fit": "crop"}, (3, 8, 8))), expected)
 

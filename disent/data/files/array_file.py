@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from disent.data.files.axes import BLOCK, as_nchw, describe_axes, find_axes, in_blocks, to_nchw
+from disent.data.files.axes import BLOCK, RESHAPE, as_nchw, describe_axes, find_axes, in_blocks, to_nchw
 from disent.data.files.cache import CachedImages
-from disent.data.files.pixels import Conversion, ImageSource
+from disent.data.files.pixels import Conversion, ImageSource, Layout
 from disent.errors import DisentError
 from disent.readers.archives import Archive, npy_header
 from disent.readers.arrays import LazyArray
@@ -29,8 +29,9 @@ class ArrayImages(ImageSource):
         axes: str | None,
         blocks: Callable[[str], Iterator[np.ndarray]] | None = None,
         matlab: bool = False,
+        alpha: bool = False,
     ) -> None:
-        self.name, self._array, self._blocks = array.what, array, blocks
+        self.name, self._array, self._blocks, self._alpha = array.what, array, blocks, alpha
         self._axes = find_axes(array.what, array.shape, axes, matlab)
         if array.dtype.kind not in "biuf":
             found = "Python objects, which are never unpickled" if array.dtype.hasobject else array.dtype
@@ -42,12 +43,13 @@ class ArrayImages(ImageSource):
     def __len__(self) -> int:
         return self._rows
 
-    def channels(self) -> set[int]:
-        return {self._channels}
+    def layouts(self) -> set[Layout]:
+        return {(self._channels, self._alpha)}
 
-    def blocks(self) -> Iterator[np.ndarray]:
+    def blocks(self) -> Iterator[tuple[np.ndarray, bool]]:
         with reading(self.name):
-            yield from self._blocks(self._axes) if self._blocks else in_blocks(self._array.read(), self._axes)
+            for block in self._blocks(self._axes) if self._blocks else in_blocks(self._array.read(), self._axes):
+                yield block, self._alpha
 
 
 class ArrayFile(Archive):
@@ -65,7 +67,7 @@ class ArrayFile(Archive):
         found = self.distinct([name for name in found if name in named] or found or named[:1])
         held = ", ".join(f"{name} {shape}" for name, shape in self.shapes.items()) or "nothing"
         if not found:
-            raise DisentError(f"{self.path} has no array of images, such as (n, height, width); it holds {held}")
+            raise DisentError(f"{self.path} has no array of images; it holds {held}. {RESHAPE}")
         if len(found) > 1:
             raise DisentError(f"{self.path} has more than one array of images; set data.images_key to one of: {held}")
         return found[0]

@@ -11,6 +11,7 @@ from disent.errors import DisentError
 from disent.utils.text import count
 
 BLOCK = 2**24  # bytes read at a time
+RESHAPE = "If each row is an image, reshape it to (n, height, width) or (n, height, width, channels)"
 _LAYOUTS = ("nhw", "nchw", "nhwc")
 _MATLAB_LAYOUTS = ("hwn", "hwcn", *_LAYOUTS)
 
@@ -40,6 +41,8 @@ def find_axes(what: str, shape: Sequence[int], given: str | None = None, matlab:
             _, channels, height, width = as_nchw(shape, axes)
             ranks |= {axes: (channels > 4, height != width, channels)} if min(height, width) > 4 else {}
     best = [axes for axes, rank in ranks.items() if rank == min(ranks.values())]
+    if len(shape) == 2:
+        raise DisentError(f"{problem}. {RESHAPE}")
     if not best:
         raise DisentError(
             f"{problem}, but images are (n, height, width), (n, height, width, channels) or (n, channels, height, "

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
@@ -21,6 +22,10 @@ from disent.utils.files import atomic, make_folder, to_json, write_text
 from disent.utils.terminal import say
 
 CACHE_FORMAT = 1  # raise it when the layout, or the pixels that a source gives, change
+_RESIDENT_SHARE = 1 / 4  # of a device's memory, for the images of all datasets together
+_UPLOAD = 2**26  # bytes at a time
+# Shared by the runs in a process, and freed with the last dataset that uses it.
+_RESIDENT: WeakValueDictionary[tuple[Path, torch.device], Tensor] = WeakValueDictionary()
 
 
 class CachedImages:
@@ -36,6 +41,7 @@ class CachedImages:
         with entry.open("rb") as file:
             self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         self._rows = np.frombuffer(self._map, np.uint8).reshape(header["rows"], row)
+        self._resident: dict[torch.device, Tensor | None] = {}
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -43,32 +49,60 @@ class CachedImages:
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         return CachedImages, (self.entry,)  # a spawned process maps the file again rather than receive a copy
 
+    @property
+    def nbytes(self) -> int:
+        return self._rows.nbytes
+
     def images(self, rows: np.ndarray, device: torch.device) -> Tensor:
-        """(n,) row numbers -> (n, channels, height, width) floats. Only bytes cross to the device."""
-        self._prefetch(rows)
-        pixels = self._rows.take(rows, axis=0)
-        if self.packed:
-            pixels = np.unpackbits(pixels, axis=1, count=self._pixels)
-        images = send(pixels.reshape(len(rows), *self.shape), device).float()
+        """(n,) row numbers -> (n, channels, height, width) floats. The host never waits for the device."""
+        if device not in self._resident:
+            self._resident[device] = self._upload(device)
+        if (table := self._resident[device]) is None:
+            stored = self._read(rows)
+            pixels = send(np.unpackbits(stored, axis=1) if self.packed else stored, device)
+        else:
+            pixels = table.index_select(0, send(rows, device))
+            if self.packed:
+                pixels = (pixels[:, :, None] >> torch.arange(7, -1, -1, dtype=torch.uint8, device=device) & 1).flatten(
+                    1
+                )
+        images = pixels[:, : self._pixels].float().view(len(rows), *self.shape)
         return images if self.packed else images.div_(255)
 
     def fingerprint(self, labels: bytes = b"") -> str:
         """Of the content, so that a copied file keeps it. A thousand images stand for all, which keeps it quick."""
         rows = np.linspace(0, len(self) - 1, min(len(self), 1000)).astype(np.int64)
-        self._prefetch(rows)
         size = repr((len(self), self.shape)).encode()
-        return hashlib.sha256(size + self._rows[rows].tobytes() + labels).hexdigest()[:12]
+        return hashlib.sha256(size + self._read(rows).tobytes() + labels).hexdigest()[:12]
 
     def release(self) -> None:
         release(self._rows)
 
-    def _prefetch(self, rows: np.ndarray) -> None:
+    def _upload(self, device: torch.device) -> Tensor | None:
+        """All the rows on a device with memory of its own, if they fit beside the other datasets there."""
+        if (table := _RESIDENT.get((self.entry, device))) is not None:
+            return table
+        if (memory := getattr(torch.get_device_module(device), "mem_get_info", None)) is None:
+            return None
+        free, total = memory(device)
+        taken = sum(other.nbytes for (_, place), other in _RESIDENT.items() if place == device)
+        if self.nbytes > min(free / 2, total * _RESIDENT_SHARE - taken):
+            return None
+        table = _RESIDENT[self.entry, device] = torch.empty(self._rows.shape, dtype=torch.uint8, device=device)
+        step = max(1, _UPLOAD // self._rows.shape[1])
+        for start in range(0, len(self), step):  # each copy waits, so that any stream may read the table afterwards
+            table[start : start + step].copy_(torch.from_numpy(self._rows[start : start + step].copy()))
+            self.release()
+        return table
+
+    def _read(self, rows: np.ndarray) -> np.ndarray:
         """Ask for all the rows at once. Left to page faults, each is read in turn with a wide margin around it."""
         if hasattr(mmap, "MADV_WILLNEED"):
             width = self._rows.shape[1]
             for row in rows.tolist():
                 offset = row * width % mmap.PAGESIZE
                 self._map.madvise(mmap.MADV_WILLNEED, row * width - offset, offset + width)
+        return self._rows.take(rows, axis=0)
 
 
 class Writer:

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from disent.data.base import INFERRED
 from disent.data.files.array_file import ArrayFile
 from disent.data.files.axes import check_axes
 from disent.data.files.cache import CachedImages, as_path
 from disent.data.files.image_files import FileImages, find_images, image_names
-from disent.data.files.pixels import Conversion, ImageSource, Ranges
+from disent.data.files.pixels import Conversion, ImageSource
 from disent.data.files.stored import StoredDataset
 from disent.errors import DisentError
 from disent.readers.arrays import LazyArray
@@ -25,7 +26,7 @@ from disent.utils.terminal import pasteable, say
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_READER = 3  # raise it when the pixels that a user's file gives change, so that no earlier conversion is reused
+_READER = 4  # raise it when the pixels that a user's file gives change, so that no earlier conversion is reused
 
 
 class _Contents(NamedTuple):
@@ -49,9 +50,9 @@ class OwnImages(StoredDataset):
         header: bool | None = None,
         decimal: str | None = None,
         size: int | Sequence[int] | None = 64,
-        fit: str = "stretch",
+        fit: str = "pad",
         pixel_range: Sequence[float] | None = None,
-        alpha: bool = True,
+        alpha: bool | None = None,
         background: float = 0.0,
         axes: str | None = None,
         cache_dir: str | Path | None = None,
@@ -74,16 +75,13 @@ class OwnImages(StoredDataset):
         labels = None if table is None else check_labels(table, source, factor_columns, kinds)
         super().__init__(labels and labels._replace(values=labels.values[order]), **options)
         self.use_factors(pin, pin_labels, condition)
-        self._divide(len(order))
-        self._cached = convert()
+        self._divide(convert)
         self.shape = self._cached.shape
         for note in self._cached.header["notes"]:
             say(note)
 
-    @property
-    def ranges(self) -> Ranges:
-        """The values that were read as black and white."""
-        return {depth: (black, white) for depth, (black, white) in self._cached.header["ranges"].items()}
+    def findings(self) -> dict[str, Any]:
+        return {INFERRED: self._cached.header["ranges"]}
 
     @abstractmethod
     def _contents(self, table: "DataFrame | None", source: Path) -> _Contents:

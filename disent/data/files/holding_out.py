@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from disent.data.files.near_copies import digest
 from disent.data.grid import Regions, check_regions, ranked
 from disent.errors import DisentError, check_number, unknown
 
@@ -24,16 +25,32 @@ def as_classes(hold_out: Any, labels: "Labels") -> list[dict[str, Any]]:
 
 
 def rows_in(regions: list[dict[str, Any]], labels: "Labels") -> np.ndarray:
-    """(images,) mask. A region with no image is a mistake."""
+    """(images,) mask. An image that lacks a label which a region names is not in it. An empty region is a mistake."""
     space, classes = ranked(labels.values, labels.names, labels.kinds)
-    inside = Regions(space, regions).holding(classes)
+    named = np.array([[name in region for region in regions] for name in labels.names])
+    inside = Regions(space, regions).holding(classes) & ~(np.isnan(labels.values) @ named)
     if not inside.any():
         raise DisentError("no image has the labels that hold_out names")
     return np.asarray(inside.any(axis=1))
 
 
-def rows_in_share(share: float, rows: int, groups: np.ndarray | None) -> np.ndarray:
-    """(images,) mask of whole groups. It does not depend on a run's seed, so all runs are tested on the same images."""
+def share_by_identity(share: float, identities: np.ndarray, sets: np.ndarray) -> np.ndarray:
+    """(images,) mask of whole `sets`. Each draws its lot from a digest, so other images' coming and going leaves it.
+
+    Where chance would miss the share by more than a third, the nearest lots make up for it.
+    """
+    by_identity = identities.argsort()
+    _, firsts, sizes = np.unique(sets[by_identity], return_index=True, return_counts=True)
+    lots = np.array([digest(identity.tobytes()) / 2**64 for identity in identities[by_identity[firsts]]])
+    least, most = share * len(sets) * np.array([2, 4]) / 3
+    lots += sizes > most  # a set that alone is too large comes last
+    order, wanted = lots.argsort(), np.clip(sizes[lots < share].sum(), np.ceil(least), np.floor(most))
+    taken = np.abs(np.cumsum(sizes[order]) - wanted).argmin() + 1
+    return np.isin(sets, np.unique(sets)[order[:taken]])
+
+
+def share_by_position(share: float, rows: int, groups: np.ndarray | None) -> np.ndarray:
+    """(images,) mask of whole groups, or of rows, drawn at random."""
     groups = np.arange(rows) if groups is None else groups
     order = np.random.default_rng(1).permutation(groups.max() + 1)
     taken = np.abs(np.cumsum(np.bincount(groups)[order]) - share * rows).argmin() + 1
@@ -44,10 +61,15 @@ def describe(regions: list[dict[str, Any]], labels: "Labels") -> str:
     """In the user's own values, since a class is a rank and is easily taken for one."""
 
     def spell(name: str, span: Any) -> str:
-        levels = labels.text.get(name) or [f"{value:g}" for value in np.unique(labels.column(name))]
+        levels = labels.text.get(name) or [f"{value:g}" for value in _levels(name, labels)]
         return f"{name} {' to '.join(dict.fromkeys(levels[end] for end in np.ravel(span)))}"
 
     return "; ".join(" with ".join(spell(*pair) for pair in region.items()) for region in regions)
+
+
+def _levels(name: str, labels: "Labels") -> np.ndarray:
+    levels = np.unique(labels.column(name))
+    return levels[~np.isnan(levels)]
 
 
 def _spans(name: str, span: Any, labels: "Labels") -> list[Any]:
@@ -57,7 +79,7 @@ def _spans(name: str, span: Any, labels: "Labels") -> list[Any]:
         if name in labels.text or not span or set(span) - {"min", "max"}:
             raise DisentError(f"a range of values takes min, max or both, and a factor of numbers, not {name}: {span}")
         ends = {key: check_number(f"the {key} of {name}", value, -math.inf) for key, value in span.items()}
-        levels = np.unique(labels.column(name))
+        levels = _levels(name, labels)
         # A float32 label may lie a rounding error outside the decimal that it was written from.
         slack = np.where(levels == levels.round(), 0, 1e-7 * np.abs(levels))
         inside = (levels + slack >= ends.get("min", -math.inf)) & (levels - slack <= ends.get("max", math.inf))

@@ -1,19 +1,19 @@
 """Finding the images in a folder, and reading image files one after another."""
 
 import os
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from disent.data.files.axes import as_nchw, describe_axes
-from disent.data.files.decoding import open_image
-from disent.data.files.pixels import ImageSource
+from disent.data.files.axes import describe_axes
+from disent.data.files.decoding import StoredArray, open_mrc, read_picture
+from disent.data.files.pixels import ImageSource, Layout
 from disent.errors import DisentError
-from disent.readers.formats import IMAGE_SUFFIXES
-from disent.readers.names import some
+from disent.readers.formats import IMAGE_SUFFIXES, reading, refuse_scans, signature
 from disent.utils.terminal import say
 from disent.utils.text import count
 
@@ -26,18 +26,20 @@ class FileImages(ImageSource):
     def __init__(self, folder: Path, names: Sequence[str], size: tuple[int, int] | None, axes: str | None) -> None:
         self.name = str(folder if len(names) > 1 else folder / names[0])
         self._folder, self._names, self._size, self._axes = folder, names, size, axes
+        self._sets: dict[Path, list[StoredArray]] = {}  # each file's share of a set of TIFFs
 
     def __len__(self) -> int:
         return self._survey[0]
 
-    def channels(self) -> set[int]:
+    def layouts(self) -> set[Layout]:
         return self._survey[1]
 
-    def blocks(self) -> Iterator[np.ndarray]:
-        for name in self._names:
-            with open_image(self._folder / name, self._size, self._axes) as arrays:
-                for array in arrays:
-                    yield from array.blocks()
+    def blocks(self) -> Iterator[tuple[np.ndarray, bool]]:
+        try:
+            for name in self._names if len(self) else ():
+                yield from self._decode(name)
+        except DisentError as error:
+            raise self._every_problem() or error from error
 
     def describe(self, row: int) -> str:
         return str(self._folder / self.image_names()[row])
@@ -46,25 +48,71 @@ class FileImages(ImageSource):
         return image_names(self._names, self.stacks) if len(self) else []
 
     @cached_property
-    def _survey(self) -> tuple[int, set[int]]:
+    def _files(self) -> set[Path]:
+        return {self._folder / name for name in self._names}
+
+    @cached_property
+    def _survey(self) -> tuple[int, set[Layout]]:
         """Read every header first, so that most damage shows before the slow part."""
-        channels, problems, stacks, example = set(), [], {}, ""
+        layouts, rows, example = set(), {}, ""
+        try:
+            for name in self._names:
+                with self._open(name) as arrays:
+                    layouts |= {(array.channels, array.alpha) for array in arrays}
+                    rows[name] = sum(array.rows for array in arrays)
+                    if not example and len(arrays) == 1 < rows[name]:
+                        example = describe_axes(name, arrays[0].shape, arrays[0].axes)
+        except DisentError as error:
+            raise self._every_problem() or error from error
+        for file, arrays in self._sets.items():  # one may have been counted before the file that describes its set
+            rows[file.relative_to(self._folder).as_posix()] = sum(array.rows for array in arrays)
+        self.stacks = stacks = {name: images for name, images in rows.items() if images != 1}
+        total = f"Found {sum(stacks.values()):,} images in {count(len(stacks), 'stack')}"
+        self.notes = [example] * bool(example) + [total] * (len(stacks) > bool(example))
+        return sum(rows.values()), layouts
+
+    @contextmanager
+    def _open(self, name: str) -> Iterator[list[StoredArray]]:
+        """Only the header is read at first."""
+        if (file := self._folder / name) in self._sets:
+            with reading(file):
+                yield self._sets[file]
+            return
+        with reading(file), file.open("rb") as stream:
+            if (found := signature(stream)) == "TIFF":
+                from disent.data.files.tiffs import open_tiff
+
+                with open_tiff(file, self._axes) as arrays:
+                    yield self._own_share(file, arrays)
+            elif found == "MRC":
+                with open_mrc(file, self._axes) as array:
+                    yield [array]
+            else:
+                yield [read_picture(file, stream, self._size)]
+
+    def _own_share(self, file: Path, arrays: list[StoredArray]) -> list[StoredArray]:
+        """A set of TIFFs is read once. Each image goes to the first of its files among `names`, or else to this."""
+        if not (members := {member for array in arrays for member in array.files}):
+            return arrays
+        members = (members | {file}) & self._files
+        self._sets |= {member: [] for member in members}
+        for array in arrays:
+            self._sets[next((home for home in array.files if home in members), file)].append(array)
+        return self._sets[file]
+
+    def _decode(self, name: str) -> Iterator[tuple[np.ndarray, bool]]:
+        with self._open(name) as arrays:
+            yield from ((block, array.alpha) for array in arrays for block in array.blocks())
+
+    def _every_problem(self) -> DisentError | None:
+        """Once one file has failed, all are decoded, so that they can be mended together."""
+        problems = []
         for name in self._names:
             try:
-                with open_image(self._folder / name, None, self._axes) as arrays:
-                    shapes = [as_nchw(array.shape, array.axes) for array in arrays]
+                deque(self._decode(name), maxlen=0)
             except DisentError as error:
                 problems.append(str(error))
-                continue
-            channels |= {shape[1] for shape in shapes}
-            if (images := sum(shape[0] for shape in shapes)) > 1:
-                stacks[name] = images
-                example = example or (describe_axes(name, *arrays[0][:2]) if len(arrays) == 1 else "")
-        if problems:
-            raise DisentError(some(problems, 5, "; "))
-        total = f"Found {sum(stacks.values()):,} images in {count(len(stacks), 'stack')}"
-        self.stacks, self.notes = stacks, [example] * bool(example) + [total] * (len(stacks) > bool(example))
-        return len(self._names) + sum(stacks.values()) - len(stacks), channels
+        return DisentError("\n".join([f"{len(problems):,} files cannot be read:", *problems])) if problems[1:] else None
 
 
 def image_names(files: Sequence[str], stacks: Mapping[str, int]) -> list[str]:
@@ -97,6 +145,8 @@ def find_images(folder: Path) -> list[str]:
         names += [(parent.relative_to(folder) / name).as_posix() for name in files if not name.startswith(".")]
     images = sorted(name for name in names if name.lower().endswith(IMAGE_SUFFIXES))
     if not images:
+        for name in [name for name in sorted(names) if not name.lower().endswith(_TEXT)][:1]:
+            refuse_scans(folder / name)
         hint = f"; if a file such as {min(names)} holds many, name it with data=file" if names else ""
         raise DisentError(f"{folder} holds no images ({', '.join(IMAGE_SUFFIXES)}){hint}")
     if runs:

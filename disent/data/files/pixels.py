@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -24,6 +24,19 @@ _LUMA = 0.299, 0.587, 0.114  # ITU-R BT.601
 
 PixelRange = tuple[float, float]
 Ranges = dict[str, PixelRange]  # by depth: 8-bit, 16-bit or floating-point
+Layout = tuple[int, bool]  # the number of channels, and whether the file says that the last is transparency
+
+
+class Piece(NamedTuple):
+    """A few images of a source."""
+
+    row: int  # of the first
+    pixels: np.ndarray  # (n, channels, height, width)
+    alpha: bool  # whether the last channel is transparency
+
+    @property
+    def depth(self) -> str:
+        return "floating-point" if self.pixels.dtype.kind == "f" else "8-bit" if self.pixels.itemsize == 1 else "16-bit"
 
 
 class ImageSource(ABC):
@@ -37,28 +50,27 @@ class ImageSource(ABC):
     def __len__(self) -> int: ...
 
     @abstractmethod
-    def channels(self) -> set[int]:
-        """Every number of channels that an image has."""
+    def layouts(self) -> set[Layout]:
+        """Those of all its images."""
 
     @abstractmethod
-    def blocks(self) -> Iterator[np.ndarray]:
-        """(n, channels, height, width) each."""
+    def blocks(self) -> Iterator[tuple[np.ndarray, bool]]:
+        """(n, channels, height, width) each, and whether the file says that the last channel is transparency."""
 
     def describe(self, row: int) -> str:
         return f"image {row} (from 0) of {self.name}"
 
-    def measure(self, piece: np.ndarray, first_row: int, extremes: Ranges) -> str:
-        """Widen the `extremes` of these images' depth to take them in, and return that depth."""
-        if piece.dtype.kind not in "biuf":
-            raise DisentError(f"images are real numbers, but {self.describe(first_row)} holds {piece.dtype}")
-        least, most = float(piece.min()), float(piece.max())
+    def measure(self, piece: Piece, extremes: Ranges) -> None:
+        """Widen the `extremes` of these images' depth to take them in."""
+        row, pixels, _ = piece
+        if pixels.dtype.kind not in "biuf":
+            raise DisentError(f"images are real numbers, but {self.describe(row)} holds {pixels.dtype}")
+        least, most = float(pixels.min()), float(pixels.max())
         if not math.isfinite(least + most):
-            row = first_row + int(np.isfinite(piece).all(axis=(1, 2, 3)).argmin())
+            row += int(np.isfinite(pixels).all(axis=(1, 2, 3)).argmin())
             raise DisentError(f"{self.describe(row)} has a pixel that is NaN or infinite")
-        depth = "floating-point" if piece.dtype.kind == "f" else "8-bit" if piece.itemsize == 1 else "16-bit"
-        low, high = extremes.get(depth, (least, most))
-        extremes[depth] = min(low, least), max(high, most)
-        return depth
+        low, high = extremes.get(piece.depth, (least, most))
+        extremes[piece.depth] = min(low, least), max(high, most)
 
 
 @dataclass(frozen=True)
@@ -66,12 +78,12 @@ class Conversion:
     size: tuple[int, int] | None = None  # height, width; None keeps it
     pixel_range: PixelRange | None = None  # the values of black and white; None infers them
     background: float = 0.0  # the grey of padding, and behind transparent pixels
-    fit: str = "stretch"
-    alpha: bool = True  # whether the last of 2 or 4 channels is transparency
+    fit: str = "pad"
+    alpha: bool | None = None  # whether the last of 2 or 4 channels is transparency; None believes the file
 
     @classmethod
     def checked(
-        cls, size: Any = None, pixel_range: Any = None, background: Any = 0.0, fit: Any = "stretch", alpha: Any = True
+        cls, size: Any = None, pixel_range: Any = None, background: Any = 0.0, fit: Any = "pad", alpha: Any = None
     ) -> "Conversion":
         if size is not None:
             sides = size if isinstance(size, list | tuple) and len(size) == 2 else (size, size)
@@ -86,8 +98,8 @@ class Conversion:
             pixel_range = ends[0], ends[1]
         if fit not in FITS:
             raise unknown("data.fit", fit, FITS)
-        if not isinstance(alpha, bool):
-            raise DisentError(f"data.alpha must be true or false, not {alpha!r}")
+        if not isinstance(alpha, bool | None):
+            raise DisentError(f"data.alpha must be true, false or null, not {alpha!r}")
         return cls(size, pixel_range, check_number("background", background, 0, 1), fit, alpha)
 
     def cache(
@@ -98,10 +110,11 @@ class Conversion:
 
     def channels(self, source: ImageSource, wanted: int | None = None) -> int:
         """How many the converted images have. Grey and colour turn into each other, and mixed they give colour."""
-        found = {count if count == wanted else count - self._has_alpha(count) for count in source.channels()}
+        layouts = source.layouts()
+        found = {count if count == wanted else count - self._has_alpha(count, alpha) for count, alpha in layouts}
         if len(needed := found | {wanted or max(found)}) > 1 and needed != {1, 3}:
             problem = f"the model takes {wanted}" if wanted else "all need the same"
-            counts = " and ".join(map(str, sorted(source.channels())))
+            counts = " and ".join(map(str, sorted({count for count, _ in layouts})))
             raise DisentError(f"{source.name} has images of {counts} channels, but {problem}")
         return wanted or max(found)
 
@@ -110,30 +123,18 @@ class Conversion:
         found = {depth: span for depth in extremes if (span := self.pixel_range or usual_range(*extremes[depth]))}
         return found | {"8-bit": (0, 255)} if len(extremes) > 1 else found
 
-    def range_of_new(self, source: ImageSource, depth: str, inferred: Ranges) -> PixelRange:
-        """Black and white for new images of one depth: what a run `inferred`, or else what all of them point to."""
-        if depth in inferred:
-            return inferred[depth]
-        extremes: Ranges = {}
-        for row, piece in self.pieces(source):
-            source.measure(piece, row, extremes)
-        if (span := self.ranges(inferred | extremes).get(depth)) is None:
-            raise unclear_range(source.name, *extremes[depth], "scale them to run from 0 to 1")
-        return span
-
-    def pieces(self, source: ImageSource) -> Iterator[tuple[int, np.ndarray]]:
-        """A few images at a time, each with the row of its first."""
+    def pieces(self, source: ImageSource) -> Iterator[Piece]:
         row = 0
-        for block in source.blocks():
+        for block, declared in source.blocks():
             step = max(1, _PIECE // max(block[0].size, max(3, block.shape[1]) * math.prod(self.size or ())))
             for start in range(0, len(block), step):
-                yield row + start, block[start : start + step]
+                yield Piece(row + start, block[start : start + step], self._has_alpha(block.shape[1], declared))
             row += len(block)
 
-    def to_unit(self, piece: np.ndarray, span: PixelRange, channels: int) -> Tensor:
-        """(n, any, any, any) -> (n, channels, height, width) floats in [0, 1]."""
-        images = torch.from_numpy(piece.astype(np.float32)).sub_(span[0]).div_(span[1] - span[0]).clamp_(0, 1)
-        if images.shape[1] != channels and self._has_alpha(images.shape[1]):
+    def to_unit(self, piece: Piece, span: PixelRange, channels: int) -> Tensor:
+        """(n, channels, height, width) floats in [0, 1]."""
+        images = torch.from_numpy(piece.pixels.astype(np.float32)).sub_(span[0]).div_(span[1] - span[0]).clamp_(0, 1)
+        if piece.alpha and images.shape[1] != channels:
             images = (images[:, :-1] - self.background).mul_(images[:, -1:]).add_(self.background)
         if (images.shape[1], channels) == (3, 1):
             images = torch.einsum("nchw,c->nhw", images, torch.tensor(_LUMA))[:, None]
@@ -141,14 +142,15 @@ class Conversion:
             images = self._resize(images, self.size)
         return images.expand(-1, channels, -1, -1)
 
-    def to_bytes(self, piece: np.ndarray, span: PixelRange, channels: int) -> np.ndarray:
-        plain = piece.dtype == np.uint8 and piece.shape[1] == channels and self.size in (None, piece.shape[2:])
-        if plain and (span == (0, 255) or (span == (0, 1) and piece.max() <= 1)):
-            return np.ascontiguousarray(piece) * np.uint8(255 / span[1])
+    def to_bytes(self, piece: Piece, span: PixelRange, channels: int) -> np.ndarray:
+        pixels = piece.pixels
+        plain = pixels.dtype == np.uint8 and pixels.shape[1] == channels and self.size in (None, pixels.shape[2:])
+        if plain and (span == (0, 255) or (span == (0, 1) and pixels.max() <= 1)):
+            return np.ascontiguousarray(pixels) * np.uint8(255 / span[1])
         return self.to_unit(piece, span, channels).mul(255).round_().byte().numpy()
 
-    def _has_alpha(self, channels: int) -> bool:
-        return self.alpha and channels in (2, 4)
+    def _has_alpha(self, channels: int, declared: bool) -> bool:
+        return declared if self.alpha is None else self.alpha and channels in (2, 4)
 
     def _resize(self, images: Tensor, size: tuple[int, int]) -> Tensor:
         """Stretched; or scaled evenly, with the middle cut out to fill the frame or with margins to fit inside it."""
@@ -172,8 +174,11 @@ class Conversion:
             writer.restart()
             ends_in_zeros = self._write(source, channels, writer, extremes)
         ranges, notes = self.ranges(extremes), list(source.notes)
-        for count in filter(self._has_alpha, source.channels()):
-            notes.append(f"Read the last of {count} channels as transparency; if it is data, set data.alpha=false")
+        for count, declared in sorted(source.layouts()):
+            if self.alpha is None and declared:
+                notes.append(f"Read the last of {count} channels as transparency; if it is data, set data.alpha=false")
+            elif self.alpha is None and count in (2, 4):
+                notes.append(f"Read all {count} channels as data; if the last is transparency, set data.alpha=true")
         for black, white in set(ranges.values()) - {(0, 1), (0, 255), self.pixel_range}:
             notes.append(f"Read {black} as black and {white} as white; data.pixel_range changes that")
         if ends_in_zeros:
@@ -185,18 +190,20 @@ class Conversion:
         used: Ranges = {}
         darkest, brightest, first = 255, 0, None
         with progress(f"Converting {len(source):,} images from {source.name}", len(source), "images") as advance:
-            for row, piece in self.pieces(source):
-                if self.size is None and piece.shape[2:] != (first := first or piece.shape[2:]):
-                    sizes = f"{source.describe(row)} has size {piece.shape[2:]} but {source.describe(0)} has {first}"
+            for piece in self.pieces(source):
+                (row, pixels, _), depth = piece, piece.depth
+                if self.size is None and pixels.shape[2:] != (first := first or pixels.shape[2:]):
+                    sizes = f"{source.describe(row)} has size {pixels.shape[2:]} but {source.describe(0)} has {first}"
                     raise DisentError(f"{sizes}; set data.size")
-                depth, ranges = source.measure(piece, row, extremes), self.ranges(extremes)
+                source.measure(piece, extremes)
+                ranges = self.ranges(extremes)
                 if depth in ranges and used.items() <= ranges.items() and writer.rows == row:
                     writer.add(images := self.to_bytes(piece, used.setdefault(depth, ranges[depth]), channels))
                     if darkest >= brightest:
                         darkest, brightest = min(darkest, images.min()), max(brightest, images.max())
-                advance(len(piece))
-        if row + len(piece) != len(source):
-            raise DisentError(f"{source.name} should hold {len(source):,} images, but gave {row + len(piece):,}")
+                advance(len(pixels))
+        if row + len(pixels) != len(source):
+            raise DisentError(f"{source.name} should hold {len(source):,} images, but gave {row + len(pixels):,}")
         for unclear in extremes.keys() - ranges:
             advice = "name them, as in 'data.pixel_range=[{:g},{:g}]'".format(*extremes[unclear])
             raise unclear_range(f"the {unclear} images in {source.name}", *extremes[unclear], advice)
@@ -206,7 +213,39 @@ class Conversion:
                 f"every image of {source.name} comes out blank (its values run from {low:g} to {high:g}); check "
                 "data.pixel_range and data.alpha, or for black shapes on a transparent ground set data.background=1"
             )
-        return not piece[-1].any()
+        return not pixels[-1].any()
+
+
+def range_of_new(source: ImageSource, depth: str, conversion: Conversion, known: Ranges) -> PixelRange:
+    """Black and white for new images of one depth: those `known` from a run, if the images fit them.
+
+    For a depth that the run did not have, they are inferred as they would have been.
+    """
+    span, given, extremes = known.get(depth), conversion.pixel_range, Ranges()
+    lit = burnt = 0
+    for piece in (piece for piece in conversion.pieces(source) if piece.depth == depth):
+        source.measure(piece, extremes)
+        if piece.pixels.dtype == np.uint8 and extremes[depth][1] > 1 and span in (None, (0, 255)):
+            return 0, 255
+        if given and span == given:
+            lit, burnt = lit + (piece.pixels > span[0]).sum(), burnt + (piece.pixels > 2 * span[1] - span[0]).sum()
+    low, high = extremes[depth]
+    usual = usual_range(low, high)
+    if span is None:
+        if (span := usual if usual == (0, 1) else given or usual) is None:
+            raise unclear_range(source.name, low, high, "scale them to run from 0 to 1")
+        return range_of_new(source, depth, conversion, {depth: span}) if span == given else span
+    black, white = span
+    if span == given:  # the user chose to clip some values, but not most, nor to leave one grey
+        fits = 2 * burnt <= lit and not 0 < high - low < (white - black) / 255
+    else:
+        fits = black - _ROUNDING <= low and high <= white + _ROUNDING and (low == high or usual in (None, span))
+    if not fits:
+        raise DisentError(
+            f"the pixels of {source.name} run from {low:g} to {high:g}, but the run read {black:g} as black and "
+            f"{white:g} as white: scale them as the run's images were"
+        )
+    return span
 
 
 def usual_range(low: float, high: float) -> PixelRange | None:

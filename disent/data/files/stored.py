@@ -1,7 +1,10 @@
 """Images that are read by row number, and which of them training and scoring draw."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from unicodedata import normalize
 
 import numpy as np
 import torch
@@ -10,17 +13,24 @@ from torch import Tensor
 from disent.data.base import Dataset
 from disent.data.files import holding_out
 from disent.data.files.cache import CachedImages
+from disent.data.files.near_copies import digest, likeness
 from disent.data.grid import FactorGrid, find_grid
-from disent.errors import DisentError, check_number
+from disent.errors import DisentError, check_number, unknown
+from disent.readers.formats import reading
+from disent.utils.files import atomic
 from disent.utils.terminal import say
 
 if TYPE_CHECKING:
     from disent.readers.labels import Labels
 
+_SPLITS = ("content", "position")
+_SPLIT_FILE = "split.npz"
+
 
 class StoredDataset(Dataset):
-    """Items are row numbers. Training never draws those that `hold_out` names, or a random `test_share`.
+    """Items are row numbers. Training never draws those that `hold_out` names, or a `test_share`.
 
+    The share does not depend on a run's seed, so all runs are tested on the same images.
     `correlate` applies if the factors form a full grid.
     """
 
@@ -33,7 +43,11 @@ class StoredDataset(Dataset):
         correlate: Sequence[Any] = (),
         hold_out: Sequence[Mapping[str, Any]] = (),
         test_share: float | None = None,
+        split: str = "content",
     ) -> None:
+        if split not in _SPLITS:
+            raise unknown("data.split", split, _SPLITS)
+        self._split = split
         self._labels, self._share = labels, 0.0 if test_share is None else check_number("test_share", test_share, 0, 1)
         self._regions: list[dict[str, Any]] = []
         self._why_no_grid = "these images have no factors"
@@ -52,20 +66,59 @@ class StoredDataset(Dataset):
         if correlate:
             self.require_grid("correlate")
 
-    def _divide(self, rows: int) -> None:
-        """Into seen and held-out rows. It comes before the images are converted, so that a mistake costs nothing."""
-        held, which = np.zeros(rows, bool), []
+    def _divide(self, convert: Callable[[], CachedImages]) -> None:
+        """Convert the images, and divide them. `hold_out` comes first, so that a mistake in it costs nothing."""
+        named, which = np.zeros(1, bool), []
         if self._labels is not None and self._regions:
-            held |= holding_out.rows_in(self._regions, self._labels)
+            named = holding_out.rows_in(self._regions, self._labels)
             which.append(holding_out.describe(self._regions, self._labels))
+        self._named, self._cached = named, convert()
+        self._hold(self._test_share() if self._share else np.zeros(len(self), bool))
         if self._share:
-            held |= holding_out.rows_in_share(self._share, rows, self.groups)
             which.append("the test share" + ("" if self.groups is None else ", in whole groups"))
+        if which:
+            say(f"{len(self._held):,} of the {len(self):,} images are held out of training: {'; '.join(which)}")
+
+    def _hold(self, tested: np.ndarray) -> None:
+        self._tested, held = tested, tested | self._named
         self._seen, self._held = np.flatnonzero(~held), np.flatnonzero(held)
         if not len(self._seen):
-            raise DisentError(f"all {rows:,} images are held out, so none is left to train on")
-        if which:
-            say(f"{len(self._held):,} of the {rows:,} images are held out of training: {'; '.join(which)}")
+            advice = "; data.test_share=null keeps none for testing" * bool(self._share)
+            raise DisentError(f"all {len(self):,} images are held out, so none is left to train on{advice}")
+
+    def _test_share(self) -> np.ndarray:
+        if self._split == "position" or self._share == 1:
+            return holding_out.share_by_position(self._share, len(self), self.groups)
+        digests, sets = likeness(self._cached)
+        tested = holding_out.share_by_identity(
+            self._share, self._identities(), sets if self.groups is None else self.groups
+        )
+        return tested & ~np.isin(digests, digests[~tested])  # a copy in another group has been trained on
+
+    def _identities(self) -> np.ndarray:
+        """(images,) digests of their files' names, or where they have none, of their pixels."""
+        if self.file_names is None:
+            return likeness(self._cached).digests
+        return np.array([digest(os.fsencode(normalize("NFC", name))) for name in self.file_names])
+
+    def save_split(self, folder: Path) -> None:
+        if self._share:
+            digests = likeness(self._cached).digests
+            trained = np.union1d(digests[self._seen], self._identities()[self._seen])
+            with atomic(folder / _SPLIT_FILE) as partial, partial.open("wb") as file:
+                np.savez(file, trained=trained, tested=digests[self._tested])
+
+    def keep_split(self, folder: Path) -> bool:
+        if not self._share or not (path := folder / _SPLIT_FILE).exists():
+            return False
+        with reading(path), np.load(path) as recorded:
+            trained, tested = recorded["trained"], recorded["tested"]
+        digests, sets = likeness(self._cached)
+        sets = sets if self.groups is None else self.groups
+        # A new image draws its own lot, unless it is like one that was trained on, or has taken its name.
+        known = np.isin(sets, sets[np.isin(digests, trained)]) | np.isin(self._identities(), trained)
+        self._hold(np.isin(digests, tested) | (self._test_share() & ~known))
+        return True
 
     def __len__(self) -> int:
         return len(self._cached)

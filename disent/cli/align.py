@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
 
     keep_memory()
     options = {"independence": not args.no_independence, "device": args.accelerator, "config_dir": args.config_dir}
-    print(align(args.run, out=args.out, kinds=args.kinds, **options).alignment)
+    print(align(args.run, out=args.out, kinds=args.kinds, data_path=args.data_path, **options).alignment)
     parent, child = Run.holding(args.run), Run(args.out)
     assert parent is not None
     before, after = parent.read_results(), child.read_results()

@@ -15,7 +15,7 @@ from disent.evaluation import encoders
 from disent.models import VAE, Autoencoder, Encoding, Posterior
 from disent.models.aligning import Aligned, Alignment
 from disent.models.aligning.axes import ROWS
-from disent.models.aligning.curves import times
+from disent.models.aligning.merge import times
 from disent.models.likelihoods import Bernoulli, SquaredError
 
 _BATCH = 128

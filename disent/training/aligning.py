@@ -25,6 +25,7 @@ def align(
     independence: bool = True,
     kinds: bool = False,
     likelihood: str | None = None,
+    data_path: str | os.PathLike[str] | None = None,
     device: str | None = None,
     config_dir: str | os.PathLike[str] | None = None,
 ) -> VAE | Aligned:
@@ -36,9 +37,9 @@ def align(
     A run brings its own `data`, and with `out` is also written there as a new run. `independence=False` leaves out the
     term that assumes independent factors. `kinds=True` also turns latents that lie on several rings into a kind and an
     angle, which changes the images a little. `likelihood` is that of your own model's loss: gaussian (the default), or
-    bernoulli if `decode` returns probabilities.
+    bernoulli if `decode` returns probabilities. `data_path` is where a run's images are now, if they have moved.
     """
-    opened = open_run(model, config_dir, device)
+    opened = open_run(model, config_dir, device, data_path=data_path)
     dataset = opened.dataset() if data is None else as_dataset(data)
     if out is not None:
         _check_derivable(opened, None if data is None else dataset, Path(out))

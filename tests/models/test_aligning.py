@@ -17,7 +17,9 @@ from disent import DisentError, models
 from disent.callbacks import SeedEachStep
 from disent.data import DataModule, Sprites
 from disent.models.aligning import Alignment, Axes, Turn, best_rotation, find_curves
+from disent.models.aligning.evidence import halves
 from disent.models.aligning.kinds import find_kinds
+from disent.models.aligning.paths import Path
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 
@@ -70,6 +72,35 @@ def test_axes_that_are_right_keep_their_numbers_and_signs():
     found = best_rotation(lambda z: z * strengths, codes, -(1 + strengths**2).log().expand(ROWS, 3))
     torch.testing.assert_close(found.rotation, torch.eye(3), atol=0.02, rtol=0)
     assert abs(found.kl) < 0.01
+
+
+def correlated(rho):
+    gaussians = torch.randn(ROWS, 2) @ torch.linalg.cholesky(torch.tensor([[1, rho], [rho, 1]]), upper=True)
+    return (torch.special.ndtr(gaussians) - 0.5) * 12**0.5
+
+
+@pytest.mark.parametrize("rho", [0.3, 0.55, 0.8, 0.95])
+def test_right_axes_stay_however_their_factors_are_correlated(rho):
+    found = best_rotation(lambda z: 5 * z, correlated(rho), torch.full((ROWS, 2), -4.6))
+    assert degrees_off(found.rotation) < 2
+
+
+def test_a_tie_in_gaussian_codes_is_not_broken_by_their_noise():
+    turns = [best_rotation(lambda z: 5 * z, torch.randn(ROWS, 2), torch.full((ROWS, 2), -4.6)) for _ in range(10)]
+    assert sum(degrees_off(turn.rotation) > 0.1 for turn in turns) <= 1
+
+
+def test_independence_does_not_overrule_the_decoder():
+    diagonals = (torch.rand(ROWS, 2) - 0.5) @ torch.tensor([[1.0, 1.0], [-1.0, 1.0]]) * 6**0.5
+    log_var = torch.full((ROWS, 2), -4.6)
+    assert degrees_off(best_rotation(lambda z: 5 * z, diagonals, log_var).rotation) > 43
+    assert degrees_off(best_rotation(lambda z: torch.tensor([5, 7]) * z, diagonals, log_var).rotation) < 0.1
+
+
+def test_copies_of_a_row_are_never_both_fitted_to_and_checked_on():
+    codes = torch.randn(50, 2)[torch.randint(50, (ROWS,))]
+    fitted, checked = ({*codes[rows, 0].tolist()} for rows in halves(codes))
+    assert (len(fitted), len(checked), fitted & checked) == (25, 25, set())
 
 
 def on_circle(angles, radius=1.4):
@@ -127,12 +158,40 @@ def clusters(centres):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("noise", [0.05, 0.8])
-def test_there_is_no_curve_in_gaussian_uniform_or_clustered_codes(noise):
+def test_there_is_no_curve_in_gaussian_or_uniform_codes_or_a_grid_and_no_ring_in_clusters(noise):
     grids = [torch.cartesian_prod(torch.arange(a), torch.arange(b)) * 2.0 for a, b in [(2, 2), (2, 3), (3, 3), (2, 8)]]
+    for points in [
+        torch.randn(ROWS, 2),
+        correlated(0.0),
+        correlated(0.8),
+        *map(clusters, [*grids, torch.randn(20, 2)]),
+    ]:
+        assert curves_of(points, noise)[1] == []
     scattered = [1.5 * torch.randn(count, 2) for count in (2, 3, 4, 5, 6, 8, 10, 20) for _ in range(4)]
     polygons = [on_circle(2 * math.pi * torch.arange(count) / count) for count in (3, 4, 5)]
-    for points in [torch.randn(ROWS, 2), 3.5 * torch.rand(ROWS, 2), *map(clusters, grids + scattered + polygons)]:
-        assert curves_of(points, noise)[1] == []
+    for points in map(clusters, scattered + polygons):
+        assert all(isinstance(curve, Path) for curve in curves_of(points, noise)[1])
+
+
+@pytest.mark.parametrize("agree", [0.5, 0.8])
+@pytest.mark.parametrize("blur", [0.1, 0.17, 0.25])
+def test_two_noisy_binary_factors_stay_two_latents(agree, blur):
+    first = torch.rand(ROWS) < 0.5
+    factors = torch.stack([first, first ^ (torch.rand(ROWS) > agree)], dim=1).float()
+    assert curves_of((factors - 0.5 + blur * torch.randn(ROWS, 2)) / 0.53, noise=0.5)[1] == []
+
+
+def test_classes_that_spilt_into_a_second_latent_become_one():
+    shapes, shape = torch.tensor([[-1.5, 0], [-0.1, -1], [0.1, 1], [1.5, 0]]), torch.randint(4, (ROWS,))
+    codes = shapes[shape] + 0.08 * torch.randn(ROWS, 2)  # the first latent alone confuses the middle two
+    axes = Axes(2)
+    axes.set_curves(find_curves(lambda z: z, codes, 2 * torch.tensor([0.2, 0.6]).log().expand(ROWS, 2)))
+    axes = Axes.like(axes.state_dict(), 2)
+    assert [(latent.name, latent.kind) for latent in axes.latent_space()] == [("z0_z1", "continuous")]
+    merged = axes.merge(models.Encoding(codes)).codes
+    centres = torch.stack([merged[shape == one].mean() for one in range(4)])
+    assert torch.equal((merged - centres).abs().argmin(1), shape)
+    assert (axes.unmerge(merged) - codes).square().mean().sqrt() < 0.1
 
 
 def test_a_ring_whose_radius_changes_the_image_is_kept_as_two_latents():
@@ -159,8 +218,8 @@ def wound(kind, angles):
 
 
 def test_separate_rings_become_a_kind_and_an_angle():
-    kind, angles = torch.randint(2, (800,)), 2 * math.pi * torch.rand(800)
-    q, found = kinds_of(wound(kind, angles) + 0.05 * torch.randn(800, 4))
+    kind, angles = torch.randint(2, (1056,)), 2 * math.pi * torch.rand(1056)
+    q, found = kinds_of(wound(kind, angles) + 0.05 * torch.randn(1056, 4))
     axes = Axes(5)
     axes.set_curves(found)
     axes = Axes.like(axes.state_dict(), 5)
@@ -178,11 +237,13 @@ def test_separate_rings_become_a_kind_and_an_angle():
 
 
 def test_there_are_no_kinds_in_blobs_or_where_the_images_would_not_survive():
-    kind = torch.randint(2, (800,))
-    blobs = [3 * torch.randn(count, 3)[torch.randint(count, (800,))] + 0.1 * torch.randn(800, 3) for count in (2, 3, 8)]
-    for points in [torch.randn(800, 3), 3.5 * torch.rand(800, 3), *blobs]:
+    kind = torch.randint(2, (1056,))
+    blobs = [
+        3 * torch.randn(count, 3)[torch.randint(count, (1056,))] + 0.1 * torch.randn(1056, 3) for count in (2, 3, 8)
+    ]
+    for points in [torch.randn(1056, 3), 3.5 * torch.rand(1056, 3), *blobs]:
         assert kinds_of(points)[1] == []
-    thick = wound(kind, 2 * math.pi * torch.rand(800)) + 0.1 * torch.randn(800, 4)
+    thick = wound(kind, 2 * math.pi * torch.rand(1056)) + 0.1 * torch.randn(1056, 4)
     assert (len(kinds_of(thick, noise=0.3)[1]), kinds_of(thick, noise=0.03)[1]) == (1, [])
 
 

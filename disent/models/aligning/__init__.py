@@ -3,7 +3,8 @@
 from disent.models.aligning.alignable import Alignable
 from disent.models.aligning.alignment import Alignment
 from disent.models.aligning.axes import Axes
-from disent.models.aligning.curves import Merge, find_curves
+from disent.models.aligning.curves import find_curves
+from disent.models.aligning.merge import Merge
 from disent.models.aligning.rotation import Turn, best_rotation
 from disent.models.aligning.wrapper import Aligned
 

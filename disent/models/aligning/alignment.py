@@ -8,8 +8,9 @@ from typing import Self
 import torch
 
 from disent.errors import DisentError
-from disent.models.aligning.curves import Merge, find_curves
+from disent.models.aligning.curves import find_curves
 from disent.models.aligning.kinds import Kinds, find_kinds
+from disent.models.aligning.merge import Merge
 from disent.models.aligning.rotation import Decode, Turn, best_rotation
 from disent.models.latents import Encoding, Posterior
 

@@ -7,8 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from disent.models.aligning.alignment import Alignment
-from disent.models.aligning.curves import Curve, Merge, times
+from disent.models.aligning.curves import Curve
 from disent.models.aligning.kinds import Kinds
+from disent.models.aligning.merge import Merge, times
+from disent.models.aligning.paths import Path
 from disent.models.latents import Encoding, Gaussian, Latent, Posterior
 
 ROWS = 2048  # posteriors that the solvers see
@@ -38,7 +40,7 @@ class Axes(nn.Module):
                 _, number, name = key.split(".")
                 curves.setdefault(number, {})[name] = value
         in_order = [curves[number] for number in sorted(curves, key=int)]
-        axes.set_curves([(Kinds if "knots" in own else Curve)(**own) for own in in_order])
+        axes.set_curves([(Kinds if "knots" in own else Path if "corners" in own else Curve)(**own) for own in in_order])
         return axes
 
     def set_curves(self, curves: Sequence[Merge]) -> None:

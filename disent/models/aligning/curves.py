@@ -2,47 +2,20 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from disent.models.aligning.evidence import clearly_positive, halves
+from disent.models.aligning.merge import Merge, damage, times
+from disent.models.aligning.paths import path_through
 from disent.models.aligning.rotation import Decode
 from disent.models.latents import Latent, Periodic
 
 _KNOTS = 64  # each is the median of as many codes, so a stray code moves none
-_CHECKED = 256  # images
+_SPARE = 0.02  # of its noise: a latent whose codes vary less holds under 0.01 nats
 _TURN = 2 * math.pi
-
-
-class Merge(nn.Module):
-    """Fewer latents in place of several. All its state is in buffers."""
-
-    taken: list[int]  # the columns that it replaces
-    places: list[int]  # those of them where its own latents go
-
-    def __init__(self, **state: Tensor) -> None:
-        super().__init__()
-        for name, value in state.items():
-            self.register_buffer(name, value.clone())
-
-    def latents(self, kind: type[Latent]) -> list[Latent]:
-        """One for each place. An ordinary one is a `kind`."""
-        raise NotImplementedError
-
-    def describe(self) -> str:
-        raise NotImplementedError
-
-    def encode(self, codes: Tensor) -> Tensor:
-        """(n, latents) -> (n, places)."""
-        raise NotImplementedError
-
-    def decode(self, values: Tensor) -> Tensor:
-        """(n, places) -> (n, taken)."""
-        raise NotImplementedError
-
-    def share(self, kl: Tensor) -> Tensor:
-        """The (n,) KL of all that it replaces, as (n, places)."""
-        return kl[:, None]
 
 
 class Curve(Merge):
@@ -87,37 +60,46 @@ class Curve(Merge):
         return times(_cartesian(radius, angle), self.unwhiten) + self.centre
 
 
-def find_curves(decode: Decode, mean: Tensor, log_var: Tensor) -> list[Curve]:
-    """The pairs that go round a hole, and whose images survive being moved onto their curve."""
-    if len(mean) < 2 * _KNOTS or mean.shape[1] < 2:
+def find_curves(decode: Decode, mean: Tensor, log_var: Tensor, taken: Sequence[int] = ()) -> list[Merge]:
+    """Among the columns not `taken`: the pairs that keep to a curve, and whose images survive being moved onto it."""
+    if not mean.isfinite().all() or len(mean) < 4 * _KNOTS:
         return []
-    beyond_noise, found = mean.T.cov() - log_var.exp().mean(0).diag(), []
-    for pair in map(torch.tensor, itertools.combinations(range(mean.shape[1]), 2)):
-        is_plane = torch.linalg.eigvalsh(beyond_noise[pair][:, pair]).min() > 0  # and no line with a spare latent
-        if is_plane and (curve := _curve_around_a_hole(mean[:, pair], pair)):
-            found.append((damage(decode, mean, log_var, curve), curve))
-    curves: list[Curve] = []
-    for harm, curve in sorted(found, key=lambda each: each[0]):
-        if harm < 1 and not any({*curve.taken} & {*other.taken} for other in curves):
-            curves.append(curve)
+    (fitted, checked), noise = halves(mean), log_var.exp().mean(0).sqrt()
+    if min(len(fitted), len(checked)) < _KNOTS:
+        return []
+    in_use = (mean.var(0) > _SPARE * noise.square()).nonzero()[:, 0].tolist()
+    curves, used = [], set(taken)
+    for fit in (_curve_around_a_hole, path_through):
+        found = []
+        for pair in map(torch.tensor, itertools.combinations(sorted({*in_use} - used), 2)):
+            trial = fit(mean[fitted][:, pair], pair, noise[pair])
+            if trial and _go_together(trial, mean[checked], noise):
+                found.append((damage(decode, mean[checked], log_var[checked], trial), pair))
+        for harm, pair in sorted(found, key=lambda each: each[0]):
+            if harm < 1 and used.isdisjoint(pair.tolist()) and (curve := fit(mean[:, pair], pair, noise[pair])):
+                curves.append(curve)
+                used |= {*curve.taken}
     return curves
 
 
-def damage(decode: Decode, mean: Tensor, log_var: Tensor, merge: Merge) -> float:
-    """How much a merge changes the reconstructions, in units of what its latents' own posterior noise does."""
-    codes, taken = mean[-_CHECKED:], torch.tensor(merge.taken)
-    noise = (0.5 * log_var[-_CHECKED:]).exp() * torch.randn(codes.shape, generator=torch.Generator().manual_seed(0))
+def _go_together(curve: Merge, codes: Tensor, noise: Tensor) -> bool:
+    """Whether the codes lie three times as far from it, in squares, once a column is shuffled.
 
-    def change(values: Tensor) -> float:
-        batches = zip(codes.split(64), codes.index_copy(1, taken, values).split(64), strict=True)
-        return sum((decode(old) - decode(new)).square().sum().item() for old, new in batches)
+    If not, every combination of the two occurs, and they are two factors: a curve also passes through a 2 × 2 grid.
+    """
+    shuffled = codes.clone()
+    shuffled[:, curve.taken[0]] = codes[:, curve.taken[0]].roll(1)
+    own, apart = (
+        ((curve.decode(curve.encode(each)) - each[:, curve.taken]) / noise[curve.taken]).square().sum(1)
+        for each in (codes, shuffled)
+    )
+    return clearly_positive((apart - 3 * own).numpy())
 
-    noisy = change((codes + noise)[:, taken])
-    return change(merge.decode(merge.encode(codes))) / noisy if noisy > 0 else math.inf
 
-
-def _curve_around_a_hole(points: Tensor, pair: Tensor) -> Curve | None:
+def _curve_around_a_hole(points: Tensor, pair: Tensor, noise: Tensor) -> Curve | None:
     """Some curve passes through any few clusters. So each step along it must be shorter than the way to its middle."""
+    if torch.linalg.eigvalsh(points.T.cov() - noise.square().diag()).min() <= 0:  # a line, within the noise
+        return None
     unwhiten = torch.linalg.cholesky(points.T.cov(), upper=True)
     white = (points - points.mean(0)) @ unwhiten.inverse()
     middle = (white * white.square().sum(1, keepdim=True)).mean(0) / 2  # of the least-squares circle
@@ -149,11 +131,6 @@ def _curve_around_a_hole(points: Tensor, pair: Tensor) -> Curve | None:
         offset=torch.tensor(0.0) if closed else angle.mean(),
         scale=torch.tensor(1.0) if closed else angle.std(),
     )
-
-
-def times(rows: Tensor, matrix: Tensor) -> Tensor:
-    """`rows @ matrix` in float32, which autocast and TF32 would round to a few bits."""
-    return (rows.float()[:, :, None] * matrix).sum(1)
 
 
 def _polar(points: Tensor) -> tuple[Tensor, Tensor]:

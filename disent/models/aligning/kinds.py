@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, laplacian
 from torch import Tensor
 
-from disent.models.aligning.curves import Merge, damage
+from disent.models.aligning.merge import CHECKED, Merge, damage, nearest_side
 from disent.models.aligning.rotation import Decode
 from disent.models.latents import Categorical, Latent, Periodic
 
@@ -41,11 +41,9 @@ class Kinds(Merge):
         return f"{names} lie on {len(self.knots)} separate rings, and are now two latents, kind and angle."
 
     def encode(self, codes: Tensor) -> Tensor:
-        starts, sides = self.knots.flatten(0, 1), (self.knots.roll(-1, 1) - self.knots).flatten(0, 1)
-        offsets = (codes[:, self.columns] / self.unit)[:, None] - starts  # (n, sides, columns)
-        shares = ((offsets * sides).sum(2) / sides.square().sum(1).clamp(min=1e-12)).clamp(0, 1)
-        side = (offsets - shares[..., None] * sides).square().sum(2).argmin(1, keepdim=True)
-        along = (side + shares.gather(1, side)) % _KNOTS
+        starts, ends = self.knots.flatten(0, 1), self.knots.roll(-1, 1).flatten(0, 1)
+        side, share = nearest_side(codes[:, self.columns] / self.unit, starts, ends)
+        along = (side + share) % _KNOTS
         return torch.cat([side // _KNOTS, along * 2 * math.pi / _KNOTS], dim=1)
 
     def decode(self, values: Tensor) -> Tensor:
@@ -65,7 +63,7 @@ def find_kinds(decode: Decode, mean: Tensor, log_var: Tensor, taken: list[int]) 
     free = [column for column in (mean.std(0) / unit).argsort().tolist() if column not in taken]
     for count in range(2, len(free) + 1):
         columns = torch.tensor(sorted(free[:count]))
-        if rings := _separate_rings((mean / unit)[:, columns]):
+        if rings := _separate_rings((mean / unit)[:-CHECKED, columns]):
             kinds = Kinds(columns=columns, unit=unit[columns], knots=torch.stack(rings))
             if damage(decode, mean, log_var, kinds) < 1:
                 return [kinds]

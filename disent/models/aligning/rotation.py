@@ -14,12 +14,14 @@ import torch
 from scipy.optimize import brentq, linear_sum_assignment
 from torch import Tensor
 
+from disent.models.aligning.evidence import clearly_positive, halves
+
 Decode = Callable[[Tensor], Tensor]  # (n, latents) codes on the CPU -> images, in the likelihood's Fisher units
 
-_PLACES = 128  # codes at which the metric is measured
+_PLACES = 128  # codes at which the metric is measured, to fit and again to check
 _STEP = 0.15  # of the differences, about a posterior's width: a derivative would see only the pixels on an edge
 _IMAGES_AT_ONCE = 64
-_LEAST_ROWS = 16
+_LEAST_ROWS = 32
 _ANGLES = np.linspace(-1, 1, 11, dtype=np.float32)[np.argsort(abs(np.arange(11) - 5))]  # 0 first, so it wins a tie
 _REACHES = np.radians([41] * 4 + [20, 20, 10, 10, 5, 5, 2.5, 1.2, 0.6, 0.3]).tolist()  # of the angles, in each sweep
 
@@ -38,19 +40,64 @@ class Turn:
 
 
 def best_rotation(decode: Decode, mean: Tensor, log_var: Tensor, independence: bool = True) -> Turn:
-    """From (rows, latents) posteriors on the CPU. Each new axis takes the number of the old one nearest to it."""
-    if len(mean) < _LEAST_ROWS or not np.isfinite(metric := decoder_metric(decode, mean[-_PLACES:])).all():
-        return Turn.none(mean.shape[1])  # if it has diverged, its loss will show that
-    metric *= _precision(metric.diagonal(0, 1, 2), log_var[-_PLACES:].numpy())
-    codes = mean.numpy().T
-    rotation = minimize(metric, codes if independence else None)
-    rotation = rotation[:, linear_sum_assignment(-abs(rotation))[1]]
-    rotation *= np.where(rotation.diagonal() < 0, -1, 1)
-    kl = _nats(metric.diagonal(0, 1, 2).T) - _nats(np.einsum("ai,nai->in", rotation, metric @ rotation))
+    """From (rows, latents) posteriors on the CPU."""
+    if not mean.isfinite().all() or len(mean.unique(dim=0)) < _LEAST_ROWS:
+        return Turn.none(mean.shape[1])
+    fitted, checked = halves(mean)
+    places = np.concatenate([fitted[:_PLACES], checked[:_PLACES]])
+    metric = decoder_metric(decode, mean[places])
+    if not np.isfinite(metric).all():  # it has diverged, which its loss will show
+        return Turn.none(mean.shape[1])
+    metric *= _precision(metric.diagonal(0, 1, 2), log_var[places].numpy())
+    (metric, new_metric), codes = np.split(metric, [len(fitted[:_PLACES])]), mean[checked].numpy().T
+    rotation = minimize(metric, mean[fitted].numpy().T if independence else None)
+    rotation = _confirmed(nearest_to_identity(rotation), new_metric, codes if independence else None)
+    kl = _costs(new_metric, np.eye(len(rotation))) - _costs(new_metric, rotation)
     turned = rotation.T @ codes
     counted = independence & (np.maximum(codes.var(1), turned.var(1)) > log_var.exp().mean(0).numpy())  # not spare
     entropy = (_entropies(codes) - _entropies(turned))[counted]
-    return Turn(torch.tensor(rotation, dtype=torch.float32), float(kl.sum()), float(entropy.sum()))
+    return Turn(torch.tensor(rotation, dtype=torch.float32), float(kl.mean()), float(entropy.sum()))
+
+
+def nearest_to_identity(rotation: np.ndarray) -> np.ndarray:
+    """The same axes, each with the number and the sign of the old one nearest to it."""
+    rotation = rotation[:, linear_sum_assignment(-abs(rotation))[1]]
+    return rotation * np.where(rotation.diagonal() < 0, -1, 1)
+
+
+def _confirmed(rotation: np.ndarray, metric: np.ndarray, codes: np.ndarray | None) -> np.ndarray:
+    """Turn each pair of axes back, unless these rows, which the rotation was not fitted to, bear its turn out.
+
+    Independence counts only where the decoder has no preference that holds from image to image. A trained decoder
+    leans slightly towards whichever axes it had, so its mean preference alone would forbid nearly every turn.
+    """
+    for i, j in itertools.combinations(range(len(rotation)), 2):
+        angle = np.arctan2(rotation[i, j] - rotation[j, i], rotation[i, i] + rotation[j, j])
+        new = rotation[:, [i, j]]
+        old = new @ np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        saved = (_costs(metric, old) - _costs(metric, new)).round(5)  # so that rounding decides no tie
+        if clearly_positive(saved):
+            continue
+        objects = -saved.mean() > saved.std()
+        if objects or codes is None or not clearly_positive(_surprises(old.T @ codes) - _surprises(new.T @ codes)):
+            rotation[:, [i, j]] = old
+    return rotation
+
+
+def _costs(metric: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """(places,) nats, for (latents, some) axes."""
+    return 0.5 * np.log1p(np.einsum("ai,nai->ni", axes, metric @ axes).clip(0)).sum(1)
+
+
+def _surprises(codes: np.ndarray) -> np.ndarray:
+    """(axes, rows) -> (rows,) each row's part in the entropies of the standardised codes.
+
+    Standardised, since merely to decorrelate two latents is no gain: their factors may be correlated.
+    """
+    ordered, ranks, reach = np.sort(codes), codes.argsort().argsort(), int(codes.shape[1] ** 0.5)
+    low, high = (ranks - reach).clip(0), (ranks + reach).clip(max=codes.shape[1] - 1)
+    spacings = np.take_along_axis(ordered, high, 1) - np.take_along_axis(ordered, low, 1)
+    return np.log((spacings / (codes.std(1, keepdims=True) + 1e-9) + 1e-3) / (high - low)).sum(0)
 
 
 def decoder_metric(decode: Decode, codes: Tensor) -> np.ndarray:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from disent.models.aligning.alignment import Alignment
 from disent.models.aligning.axes import Axes
-from disent.models.aligning.curves import times
+from disent.models.aligning.merge import times
 from disent.models.latents import Continuous, Encoding, Gaussian, Latent, Posterior
 
 

@@ -31,20 +31,30 @@ def say(message: str, *, stderr: bool = True) -> None:
     make_console(stderr=stderr).print(printable(message, keep="\n\t"), soft_wrap=True)
 
 
-def bars() -> Progress:
-    """Each task needs a `note`. Outside a terminal the bars are disabled."""
+def bars(transient: bool = False) -> Progress:
+    """Each task needs a `note`. Outside a terminal the bars are disabled. A `transient` one has no count."""
     out = make_console(stderr=True)
     return Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(bar_width=20),
-        MofNCompleteColumn(table_column=Column(no_wrap=True)),
+        *([] if transient else [MofNCompleteColumn(table_column=Column(no_wrap=True))]),
         TimeRemainingColumn(compact=True, elapsed_when_finished=True, table_column=Column(no_wrap=True)),
         TextColumn("{task.fields[note]}", markup=False, table_column=Column()),
         console=out,
         disable=not out.is_terminal,
+        transient=transient,
         refresh_per_second=2,
         speed_estimate_period=600,  # long enough to take in the validations
     )
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, float], None]]:
+    """Yield a `progress=` callback, which takes what is being done and the share of it that is."""
+    with bars(transient=True) as bar:
+        task = bar.add_task("reading", total=1.0, note="")
+        # rich stops the clock of a task that reaches its total, and a later step may follow.
+        yield lambda name, done: bar.update(task, description=name, completed=min(done, 0.999))
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """What `disent train` prints at its end, and its exit status."""
 
+import math
 import signal
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ from disent.runs.results import RecordedAudit, Results
 from disent.runs.verdict import reconstruction_summary, reconstruction_warning
 from disent.utils.terminal import command, make_console, pasteable, say
 
+_SOLVED = "mig_aligned"
 _MOST_FINDINGS = 3  # they come in order of importance
 
 
@@ -29,6 +31,8 @@ def report_run(run: Run) -> int:
             out.print("Chance is what shuffled latents score, and perfect is what the true factors score.")
     for key in set(shown) & set(results.reasons):
         out.print(text(f"{about(key, recorded).title} is not defined: {results.reasons[key]}."))
+    if can_align := not math.isnan(solved := results.scores.get(_SOLVED, math.nan)):
+        out.print(f"MIG {results.scores['mig']:.2f}, or {solved:.2f} with its axes solved.")
     if results.stopped_early:
         out.print(f"A callback or trainer.max_time stopped it at step {results.step:,} of {config['steps']:,}.")
     out.print(reconstruction_summary(results.diagnostics))
@@ -40,6 +44,9 @@ def report_run(run: Run) -> int:
     lines = {"Look at": " and ".join(pasteable(picture) for picture in pictures if picture.exists())}
     lines["Explore"] = f"{command()} board {folder}"
     lines |= {"All scores": f"{command()} evaluate {folder}"} if shown else {"Codes": f"{command()} encode {folder}"}
+    if can_align:
+        beside = run.folder if run.folder.name else run.folder.absolute()
+        lines["Solve axes"] = f"{command()} align {folder} --out {pasteable(Path(f'{beside}-aligned'))}"
     say("".join(f"\n{f'{name}:':12}{line}" for name, line in lines.items() if line), stderr=False)
     return 0
 
@@ -47,7 +54,7 @@ def report_run(run: Run) -> int:
 def _shown_scores(results: Results) -> list[str]:
     """The headline scores, and those of any metric that the user added."""
     usual = {key for key, one in results.about.items() if one.metric in TRAINING_METRICS} - set(HEADLINES)
-    keys = in_order(results.scores)
+    keys = [key for key in in_order(results.scores) if key != _SOLVED]
     return [key for key in keys if key not in usual] if set(HEADLINES) <= set(keys) else keys
 
 

@@ -73,7 +73,7 @@ def test_a_model_that_is_trained_further_is_no_other_seed(tmp_path):
     assert list(disent.compare(tmp_path).summary.query("score == 'mig'")["seeds"]) == [2, 2]
 
 
-def test_a_dataset_takes_the_name_of_its_nearest_preset():
+def test_a_dataset_takes_the_name_of_its_preset():
     model = BetaVAE(network=Small((3, 64, 64)))
     names = [describing.describe(model, DSprites(*style))["data"]["name"] for style in [(), ("color",), ("noisy",)]]
     assert names == ["dsprites", "color_dsprites", "noisy_dsprites"]

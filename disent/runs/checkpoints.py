@@ -76,6 +76,14 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
     return migrate_checkpoint(checkpoint, number)
 
 
+def drop_optimizer(run: Run) -> None:
+    """Most of a checkpoint is its optimiser's state, which only further steps need."""
+    kept = {
+        key: value for key, value in read(run.checkpoint).items() if key not in ("optimizer_states", "lr_schedulers")
+    }
+    AtomicCheckpointIO().save_checkpoint(kept | {"format": CHECKPOINT_FORMAT}, run.checkpoint)
+
+
 def restore(checkpoint: dict[str, Any], model: Autoencoder | None = None) -> Autoencoder:
     """Into `model`, or else into one built from the checkpoint's config. Its loggers and callbacks are never built."""
     if model is None:

@@ -1,5 +1,6 @@
 """Naming a new run's folder, and keeping other processes and other runs out of it."""
 
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -48,6 +49,19 @@ def locked(path: Path, what: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+@contextmanager
+def whole_run(folder: Path) -> Iterator[Run]:
+    """A run that is written under a hidden name, and becomes `folder` only once it is complete."""
+    folder = folder.resolve()
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise DisentError(f"{folder} is not empty: choose a new folder")
+    with tempfile.TemporaryDirectory(".partial", f".{folder.name}.", make_folder(folder.parent)) as scratch:
+        yield (run := Run(make_folder(Path(scratch, folder.name))))
+        if folder.exists():
+            folder.rmdir()  # Windows replaces no folder, even an empty one
+        run.folder.rename(folder)
 
 
 def refuse_overwrite(run: Run) -> None:

@@ -11,13 +11,12 @@ from disent.evaluation import Evaluator
 from disent.evaluation.opening import OpenRun
 from disent.models import Autoencoder
 from disent.runs import checkpoints
-from disent.runs.claiming import locked, refuse_overwrite
+from disent.runs.claiming import whole_run
 from disent.runs.config import Config, origin_of
 from disent.runs.folder import Run
 from disent.runs.logger import RunLogger
 from disent.training.fit_loop import versions
 from disent.training.plugins.validation import Validate
-from disent.utils.files import make_folder
 
 
 def derive_run(
@@ -26,13 +25,12 @@ def derive_run(
     """`model` replaces the parent's. `how` says what was done to it, and `changes` replace sections of the config."""
     if parent.run is None:
         raise DisentError("a new run can be made from a run's folder, but not from a checkpoint alone")
-    began, run, before = time.monotonic(), Run(make_folder(folder)), parent.run.read_results()
+    began, before = time.monotonic(), parent.run.read_results()
     origin = origin_of(parent.config, model.step, how) | {"run": str(parent.run.folder)}
     config = Config.parse({**parent.config, **changes, "origin": origin, "run_dir": str(folder), "sweep_dir": None})
     checkpoint = checkpoints.read(parent.run.folder) | {"config": config.to_dict(), "state_dict": model.state_dict()}
     model.on_save_checkpoint(checkpoint)
-    refuse_overwrite(run)
-    with locked(run.lock_file, run.folder), contextlib.closing(RunLogger(run.folder, model.step)) as logger:
+    with whole_run(folder) as run, contextlib.closing(RunLogger(run.folder, model.step)) as logger:
         run.write_config(config.to_dict())
         checkpoints.AtomicCheckpointIO().save_checkpoint(checkpoint, run.checkpoint)
         logger.declare(config, [key for metric in evaluator.metrics for key in metric.keys])
@@ -41,4 +39,4 @@ def derive_run(
         validate.audit(model, logger)
         ending = {"stopped_early": model.step < config.steps, "seconds": before.seconds + time.monotonic() - began}
         run.update_results(status="finished", error=None, device=model.device.type, versions=versions(), **ending)
-    return run
+    return Run(folder)

@@ -37,6 +37,8 @@ def resumed_config(run: Run, changes: Mapping[str, Any]) -> Config:
     before = Config.parse(run.config())
     values, moved_to = before.to_dict(), changes.get("data.path")
     values["data"] = locate_data(values, run.folder, Path(str(moved_to)) if moved_to else None)
+    if (gone := values["data"].get("path")) and not Path(gone).exists():
+        raise DisentError(f"the run's images are not at {gone}: say where they are now with data.path=")
     if before.config_dir:
         values["config_dir"] = locate(before.config_dir, run.folder)
     keys = ["lr.steps" if name == "lr" else f"model.{name}.steps" for name in before.schedules()]
@@ -58,8 +60,9 @@ def resumed_config(run: Run, changes: Mapping[str, Any]) -> Config:
         _set(values, key, value)
 
     config = Config.parse(values)
-    if config.schedules() != before.schedules():  # so it is no seed of a run that had this length from the start
-        config.origin = origin_of(before.to_dict(), run.read_results().step, "extended")
+    if config.schedules() != before.schedules() and run.checkpoint.exists():
+        # It is no seed of the runs that had this length from the start.
+        config.origin = origin_of(before.to_dict(), before.steps, "extended")
     return config
 
 

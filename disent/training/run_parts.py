@@ -115,11 +115,15 @@ class RunParts:
 
 
 def _last_checkpoint(run: Run, config: Config) -> dict[str, Any] | None:
-    if not run.checkpoint.exists() and not run.history_file.exists() and not run.progress_file.exists():
+    if not any(file.exists() for file in (run.checkpoint, run.history_file, run.progress_file)):
+        if config.origin:
+            raise DisentError(f"{run.folder} began from another run's weights, and never saved them: make it anew")
         return None  # it never took a step
     saved = checkpoints.read(run.checkpoint)
     if saved["global_step"] > config.steps:
         raise DisentError(f"steps={config.steps} is less than the {saved['global_step']} that the run has taken")
+    if saved["global_step"] < config.steps and "optimizer_states" not in saved:
+        raise DisentError(f"{run.folder} has kept only its model (keep=model), so it cannot be extended: start anew")
     for key, (then, now) in differences(saved["config"], config.to_dict()).items():
         if key.startswith(_FIXED) and not key.endswith(".steps"):  # a schedule may be stretched
             raise DisentError(f"{key} is {now} in {run.config_file}, but {then} in the checkpoint")

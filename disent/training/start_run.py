@@ -29,6 +29,7 @@ def start_run(
 ) -> Run:
     """Returns the run, whose results say how it ended. `on_start` is called once its folder is claimed."""
     import_training()  # only once the config has been read without a mistake
+    from disent.runs.checkpoints import drop_optimizer
     from disent.training.fit_loop import fit
     from disent.training.launch.ranks import rank
     from disent.training.run_parts import RunParts
@@ -52,7 +53,8 @@ def start_run(
             refuse_overwrite(run)
             config.run_dir = str(run.folder)
         if parts.resuming and parts.model.step == config.steps and run.read_results().status == "finished":
-            say(f"{run.folder} has finished its {config.steps:,} steps. A larger steps= extends it.")
+            more = " A larger steps= extends it." if config.keep == "all" else ""
+            say(f"{run.folder} has finished its {config.steps:,} steps.{more}")
             return run
         run.remove_partial_files()
         if resumed:  # first, or a kill could leave a longer run marked finished
@@ -64,6 +66,8 @@ def start_run(
             fit(parts, run)
         else:
             _train_ranks(parts, run)
+        if config.keep == "model" and run.read_results().status == "finished":
+            drop_optimizer(run)
     return run
 
 

@@ -62,6 +62,6 @@ def sixteenth(shape: tuple[int, int, int]) -> tuple[int, int]:
     if height % 16 or width % 16 or not 16 <= min(height, width) <= max(height, width) <= 512:
         raise DisentError(
             f"this network's image sides must be multiples of 16, up to 512, not {height} × {width}: "
-            "set data.size, or use experiment=images, which takes any sides"
+            "use network=palette (experiment=images), which takes any sides, or resize the images"
         )
     return height // 16, width // 16

@@ -32,6 +32,7 @@ def derive_run(
     model.on_save_checkpoint(checkpoint)
     with whole_run(folder) as run, contextlib.closing(RunLogger(run.folder, model.step)) as logger:
         run.write_config(config.to_dict())
+        evaluator.dataset.save_split(run.folder)
         checkpoints.AtomicCheckpointIO().save_checkpoint(checkpoint, run.checkpoint)
         logger.declare(config, [key for metric in evaluator.metrics for key in metric.keys])
         validate = Validate(run, config, evaluator)

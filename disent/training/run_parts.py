@@ -58,6 +58,9 @@ class RunParts:
             raise DisentError(
                 "the data's images or factors have changed since the run began: restore them, or start anew"
             )
+        config.data |= self.dataset.findings()
+        if resumed:
+            self.dataset.keep_split(resumed.folder)
         if saved:
             self.model = checkpoints.restore(saved, self.objects.model)
             self.model.stretch_schedules(saved["config"]["steps"], config.steps)

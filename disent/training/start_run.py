@@ -60,6 +60,7 @@ def start_run(
         if resumed:  # first, or a kill could leave a longer run marked finished
             run.update_results(status="pending", error=None)
         run.write_config(config.to_dict())
+        parts.dataset.save_split(run.folder)
         on_start(run)
         say(_heading(parts, run))
         if parts.ranks.launched:

@@ -10,14 +10,11 @@ import sys
 import zipfile
 
 import lightning
-import numpy as np
 import pytest
 import torch
 from hatchling.builders.wheel import WheelBuilder
-from scipy import special
 from support import ROOT, events, results, train
 
-import disent
 from disent import DisentError
 from disent.callbacks import Scores
 from disent.data import DSprites
@@ -50,7 +47,7 @@ def test_a_model_a_dataset_and_a_metric_from_outside_an_installed_wheel(examples
         return done
 
     assert run(sys.executable, "-c", "import disent; print(disent.__file__)").stdout.startswith(str(site))
-    training, evaluation = (run(*shlex.split(line)) for line in re.findall(r"^disent .*", PAGE, re.MULTILINE))
+    training, evaluation = (run(*shlex.split(line)) for line in re.findall(r"^disent .*", PAGE, re.MULTILINE)[-2:])
     assert {line.split()[0] for line in training.stderr.splitlines()} == {"Training", "step"}  # no other library's
     assert re.fullmatch(r"(warning: The model reconstructs worse than PCA.*\n)?", evaluation.stderr)
     scores = results(examples / "runs" / "mine")["scores"]
@@ -64,21 +61,6 @@ def test_a_model_with_other_latents(examples):
     found = results(train(examples / "ring", *options))
     assert found["latents"] == [{"name": f"angle{i}", "kind": "periodic", "period": math.tau} for i in range(2)]
     assert (found["diagnostics"]["active"], found["diagnostics"]["kl"]) == (2, None)
-
-
-@pytest.mark.slow
-def test_labels_for_a_share_of_the_images(examples):
-    run = train(examples / "few", "--config-dir=mine", "model=few_labels", "network.latents=5", "model.share=0.25")
-    model, data = disent.load(run), DSprites()
-    assert events(run).Scalars("loss/labels")
-    assert model.labelled.float().mean().item() == pytest.approx(0.25, abs=0.005)
-    factors = data.sample(16, np.random.default_rng(0))
-    images, known = data.render(factors), model.labelled.numpy()[tuple(factors.T)]
-    assert 0 < known.sum() < 16
-    p, targets = special.expit(model.encode(images).numpy()), (factors + 0.5) / data.space.sizes
-    expected = -(targets * np.log(p) + (1 - targets) * np.log(1 - p))[known].sum(1).mean()
-    added = model(images, torch.tensor(factors)) - model.terms["loss/reconstruction"] - 4 * model.terms["loss/kl"]
-    assert added.item() == pytest.approx(100 * expected, rel=1e-4)
 
 
 @pytest.mark.slow

@@ -1,14 +1,17 @@
 """Batches for a Lightning Trainer. Each is a function of (seed, its number, rank), so no state needs saving."""
 
 import math
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Callable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from lightning.pytorch import LightningDataModule
 
+from disent.conditions import Condition
 from disent.data.base import send
+from disent.data.conditions import condition_values, give_conditions
 from disent.data.pairs import Changed, Sampler, pair_sampler
 from disent.data.torch_dataset import as_dataset
 from disent.errors import DisentError, check_integer
@@ -16,7 +19,7 @@ from disent.utils.seeding import Stream, generator
 
 VALIDATION_BATCHES = 32
 _MOST_IN_EPOCH = 1000
-_PIXELS_AHEAD = 2**21
+_PIXELS_AHEAD = 2**21  # on a CPU; an accelerator takes eight times as many
 
 
 class DataModule(LightningDataModule):
@@ -26,6 +29,7 @@ class DataModule(LightningDataModule):
     32 fixed batches from the same distribution.
 
     With `pairs`, or for a model that `uses_pairs`, a batch is `(images, partners)`, each half of `batch_size`.
+    With the dataset's `condition`, an `Autoencoder`'s batches end with those values.
     """
 
     def __init__(
@@ -47,7 +51,8 @@ class DataModule(LightningDataModule):
         length = min(whole, _MOST_IN_EPOCH) if epoch_batches is None else epoch_batches
         self.epoch_batches = check_integer("epoch_batches", length)
         self._drawn = 0  # the place in the stream, where no Trainer keeps it
-        self._changed = changed
+        self._changed, self._device = changed, torch.device("cpu")
+        self._conditions: Sequence[Condition] = ()  # the model's
         self._own_pairs = self._pairs = self._pair_sampler(changed) if pairs or changed is not None else None
 
     def _pair_sampler(self, changed: Changed) -> Sampler:
@@ -56,7 +61,13 @@ class DataModule(LightningDataModule):
         return pair_sampler(self.dataset, changed)
 
     def setup(self, stage: str) -> None:
-        model, self._pairs = self.trainer and self.trainer.lightning_module, self._own_pairs
+        if trainer := self.trainer:
+            self.prepare(None if stage == "predict" else trainer.lightning_module, trainer.strategy.root_device)
+
+    def prepare(self, model: Any, device: torch.device) -> None:
+        """Draw the batches that this model needs, on this device."""
+        self._device, self._pairs = device, self._own_pairs
+        self._conditions = give_conditions(model, self.dataset) if hasattr(model, "condition_on") else ()
         if getattr(model, "uses_pairs", False):
             changed = getattr(model, "changed", None)
             if None not in (changed, self._changed) and changed != self._changed:
@@ -71,9 +82,15 @@ class DataModule(LightningDataModule):
 
     def batches(self, numbers: range, stream: Stream = Stream.BATCHES) -> Iterator[Any]:
         # A step empties the processor's caches, so a few batches in a row cost less than one between steps.
-        ahead = max(1, _PIXELS_AHEAD // (self.batch_size * math.prod(self.dataset.shape)))
+        # On a GPU each call costs more than its work, so they are drawn in one where no noise depends on that.
+        on_cpu = self._device.type == "cpu"
+        ahead = max(1, _PIXELS_AHEAD * (1 if on_cpu else 8) // (self.batch_size * math.prod(self.dataset.shape)))
         for start in range(0, len(numbers), ahead):
-            yield from [self._batch(stream, number) for number in numbers[start : start + ahead]]
+            some = numbers[start : start + ahead]
+            if on_cpu or self.dataset.images_use_rng:
+                yield from [batch for number in some for batch in self._draw(stream, [number])]
+            else:
+                yield from self._draw(stream, some)
 
     def _epoch(self) -> Iterator[Any]:
         first = self.trainer.fit_loop.total_batch_idx + 1 if self.trainer else self._drawn
@@ -83,18 +100,21 @@ class DataModule(LightningDataModule):
     def _validation(self) -> Iterator[Any]:
         return self.batches(range(VALIDATION_BATCHES), Stream.VALIDATION_BATCHES)
 
-    def _batch(self, stream: Stream, number: int) -> Any:
-        trainer = self.trainer
-        rank, device = (trainer.global_rank, trainer.strategy.root_device) if trainer else (0, torch.device("cpu"))
-        rng = generator(stream, self.seed, number, rank)
-        if self._pairs is not None:
-            return self.dataset.images(self._pairs(self.batch_size // 2, rng), rng, device).chunk(2)
-        items = self.dataset.sample(self.batch_size, rng)
-        images = self.dataset.images(items, rng, device)
-        if not self.labels:
-            return images
-        factors = self.dataset.factors(items)
-        return images, send(factors.astype("float32" if factors.dtype.kind == "f" else "int64"), device)
+    def _draw(self, stream: Stream, numbers: Sequence[int]) -> list[Any]:
+        rank, size = self.trainer.global_rank if self.trainer else 0, self.batch_size
+        rngs = [generator(stream, self.seed, number, rank) for number in numbers]
+        pairs = self._pairs
+        items = np.concatenate([pairs(size // 2, rng) if pairs else self.dataset.sample(size, rng) for rng in rngs])
+        members = [self.dataset.images(items, rngs[0], self._device)]
+        if self.labels and not pairs:
+            factors = self.dataset.factors(items)
+            members.append(send(factors.astype("float32" if factors.dtype.kind == "f" else "int64"), self._device))
+        if self._conditions:
+            members.append(send(condition_values(self._conditions, self.dataset, items), self._device))
+        batches = zip(*(member.split(size) for member in members), strict=True)
+        if pairs:
+            return [(*both.chunk(2), *rest) for both, *rest in batches]
+        return [batch if len(batch) > 1 else batch[0] for batch in batches]
 
 
 @dataclass

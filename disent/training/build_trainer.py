@@ -8,11 +8,12 @@ from typing import Any, TypeVar
 
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.callbacks import ProgressBar
-from lightning.pytorch.strategies import DDPStrategy
+from lightning.pytorch.strategies import DDPStrategy, Strategy
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
 
 from disent.errors import DisentError, check_integer, unknown
+from disent.replay import ReplayStrategy
 from disent.runs.checkpoints import AtomicCheckpointIO
 from disent.training.launch.ranks import Ranks
 from disent.utils.components import build, keywords
@@ -35,17 +36,25 @@ _REASONS = {
     "a run brings its own, for its checkpoints and processes": "plugins model_registry",
 }
 _REFUSED = {name: reason for reason, names in _REASONS.items() for name in names.split()}
+_OURS = ("compile", "replay", "threads")
 _STRATEGIES = ("auto", "ddp", "ddp_find_unused_parameters_false", "ddp_find_unused_parameters_true")
 
 
-def make_trainer(ranks: Ranks, options: Mapping[str, Any], callbacks: Sequence[Callback], **own: Any) -> Trainer:
-    """`options` are the user's, and `own` the run's."""
+def make_trainer(
+    ranks: Ranks,
+    options: Mapping[str, Any],
+    callbacks: Sequence[Callback],
+    replay: bool = True,
+    follower: Strategy | None = None,
+    **own: Any,
+) -> Trainer:
+    """`options` are the user's, and `own` the run's. With a `follower`, the steps are taken by another process."""
     valid = [name for name in keywords(Trainer)[0] if name not in _REFUSED]
     for key in options:
         if key in _REFUSED:
             raise DisentError(f"trainer.{key} cannot be used in a run: {_REFUSED[key]}")
         if key not in valid:
-            raise unknown("setting", f"trainer.{key}", [f"trainer.{name}" for name in [*valid, "compile", "threads"]])
+            raise unknown("setting", f"trainer.{key}", [f"trainer.{name}" for name in [*valid, *_OURS]])
         if isinstance(options[key], Mapping) and "_target_" in options[key]:
             raise DisentError(f"trainer.{key} takes a plain value; to give an object, use disent.train")
     check_integer("trainer.accumulate_grad_batches", options.get("accumulate_grad_batches", 1))  # 0 would never end
@@ -57,13 +66,17 @@ def make_trainer(ranks: Ranks, options: Mapping[str, Any], callbacks: Sequence[C
             f"models; choose from: {', '.join(_STRATEGIES)}"
         )
     options["enable_progress_bar"] = has_progress_bar(callbacks)
+    if ranks.count > 1:
+        strategy = DDPStrategy(find_unused_parameters=strategy.endswith("true"))
+    else:
+        strategy = follower or (ReplayStrategy(replay) if ranks.accelerator == "cuda" else "auto")
     try:
         return Trainer(
-            accelerator=ranks.accelerator,
+            accelerator="cpu" if follower else ranks.accelerator,
             devices=ranks.indexes or ranks.devices,
             num_nodes=ranks.num_nodes,
             precision=ranks.precision,  # type: ignore[arg-type]
-            strategy=DDPStrategy(find_unused_parameters=strategy.endswith("true")) if ranks.count > 1 else "auto",
+            strategy=strategy,
             plugins=[ranks.environment(), AtomicCheckpointIO()],
             callbacks=list(callbacks),
             enable_autolog_hparams=False,

@@ -12,8 +12,10 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException, SI
 from disent import __version__
 from disent.callbacks import SeedEachStep
 from disent.errors import DisentError
+from disent.replay.safety import notice
 from disent.runs.folder import Run
 from disent.runs.logger import RunLogger
+from disent.runs.settings import without_paths
 from disent.training.build_trainer import has_progress_bar, make_trainer, quiet_lightning
 from disent.training.launch.ranks import rank
 from disent.training.plugins.checkpoint import LastCheckpoint
@@ -21,6 +23,7 @@ from disent.training.plugins.progress import Progress
 from disent.training.plugins.stepping import Interrupted, RunData, StepPlan
 from disent.training.plugins.validation import Validate
 from disent.training.run_parts import RunParts
+from disent.training.side_by_side import Follower
 from disent.utils.files import plain
 from disent.utils.hardware import keep_memory, torch_threads
 from disent.utils.signals import StopSignal
@@ -77,25 +80,27 @@ def _run_trainer(parts: RunParts, run: Run, logger: RunLogger, stop: StopSignal)
     if config.trainer.compile:  # the networks alone: a scheduled weight would recompile at every step
         model.network.encoder.compile()
         model.network.decoder.compile()
-    model.pin_schedules(config.steps)
-    plan, theirs = StepPlan(config, stop), parts.callbacks(run.folder)
+    if parts.ranks.count > 1 and parts.ranks.accelerator == "cuda" and config.trainer.replay and rank() == 0:
+        say(notice("the run has several devices"))
+    follower = Follower(parts.objects.card, config, stop) if parts.objects.card else None
+    plan = StepPlan(config, stop, follower.has_state) if follower else StepPlan(config, stop)
+    theirs = parts.callbacks(run.folder)
     validate = Validate(run, config, parts.evaluator, watched=bool(theirs))
     callbacks = [plan, SeedEachStep(config.seed), validate]
     if rank() == 0:
         callbacks += [
             Progress(plan, validate, options.get("enable_progress_bar", True) and not has_progress_bar(theirs))
         ]
-    data = RunData(parts.dataset, model, config, validate.is_quick)
+    data = RunData(parts.dataset, model, config, validate.is_quick, elsewhere=follower is not None)
     with quiet_lightning():
         callbacks += [*theirs, LastCheckpoint(run, plan)]
         loggers = [logger, *parts.loggers(run.folder)]
-        trainer = make_trainer(
-            parts.ranks, options, callbacks, logger=loggers, max_steps=config.steps, default_root_dir=run.folder
-        )
+        own = {"logger": loggers, "max_steps": config.steps, "default_root_dir": run.folder}
+        trainer = make_trainer(parts.ranks, options, callbacks, config.trainer.replay, follower, **own)
         if isinstance(options.get("profiler"), str):  # its report would go to the logging that is switched off
             trainer.profiler.filename = "profile"  # type: ignore[attr-defined]
         for each in loggers if rank() == 0 else []:
-            each.log_hyperparams(config.to_dict())
+            each.log_hyperparams(without_paths(config.to_dict()))
         try:
             due = model.step == config.steps or (model.step and model.step % config.val_every == 0)
             if due and not validate.has_done(model.step):  # it stopped between its checkpoint and its validation
@@ -113,6 +118,8 @@ def _run_trainer(parts: RunParts, run: Run, logger: RunLogger, stop: StopSignal)
                 raise
             raise DisentError(" ".join(str(error).split())) from error
         finally:
+            if follower:
+                follower.close()
             if parts.ranks.count > 1 and torch.distributed.is_initialized():
                 torch.distributed.destroy_process_group()
     if finished := rank() == 0 and validate.has_done(model.step):

@@ -33,6 +33,9 @@ class _Backend(_DummyBackendModule):
     def set_rng_state(self, state, device=None):
         torch.set_rng_state(state)
 
+    def mem_get_info(self, device=None):
+        return 2**36, 2**36
+
     def get_amp_supported_dtype(self):
         return [torch.bfloat16, torch.float16]
 
@@ -65,7 +68,8 @@ class DeviceTensor(torch.Tensor):
         raise RuntimeError("a tensor is being saved on its device, so the file would not open without one")
 
     def __deepcopy__(self, memo):
-        return self.detach().clone().requires_grad_(self.requires_grad)
+        copy = self.detach().clone().requires_grad_(self.requires_grad)
+        return torch.nn.Parameter(copy, self.requires_grad) if isinstance(self, torch.nn.Parameter) else copy
 
     def __repr__(self):
         return f"DeviceTensor({self.host})"
@@ -78,6 +82,7 @@ class Rules(TorchDispatchMode):
     def __init__(self):
         super().__init__()
         self.waits, self.float64, self.launches, self.tf32_in_scoring = [], False, 0, 0
+        self.on_wait, self.graph = "default", None  # as CUDA's debug mode; and the graph that is being captured
 
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
         leaves, structure = pytree.tree_flatten((args, kwargs or {}))
@@ -91,7 +96,8 @@ class Rules(TorchDispatchMode):
         self._check(op.overloadpacket, args, kwargs or {}, tensors, from_device, to_device)
         self.launches += not (op.is_view or op.overloadpacket in _FREE)
         host_args, host_kwargs = pytree.tree_unflatten([getattr(leaf, "host", leaf) for leaf in leaves], structure)
-        result = op(*host_args, **host_kwargs | ({} if asked is None else {"device": "cpu"}))
+        host_kwargs |= {} if asked is None else {"device": "cpu"}
+        result = self.graph.record(op, host_args, host_kwargs) if self.graph else op(*host_args, **host_kwargs)
         given = {id(getattr(tensor, "host", tensor)): tensor for tensor in tensors} if op._schema.is_mutable else {}
 
         def place(tensor):
@@ -129,6 +135,8 @@ class Rules(TorchDispatchMode):
             self.tf32_in_scoring += any("/disent/evaluation/" in frame.filename for frame in traceback.extract_stack())
 
     def _wait(self, cause):
+        if self.on_wait == "error" or self.graph:
+            raise RuntimeError(f"{cause} waits for the device")
         ours = [frame for frame in traceback.extract_stack() if "/disent/" in frame.filename]
         self.waits.append(f"{cause} under {ours[-1].filename}:{ours[-1].lineno}" if ours else cause)
 

@@ -45,6 +45,8 @@ def test_full_precision_holds_however_less_was_allowed_and_then_gives_it_back():
         with full_precision():
             assert {operation.fp32_precision for operation in operations} <= {"none", "ieee"}
         assert [operation.fp32_precision for operation in operations] == before
+        backends.fp32_precision = "ieee"  # which only an operation with a setting of its own ignores
+        assert backends.cudnn.conv.fp32_precision == "ieee" or torch.__version__ < "2.14"
 
     for allow in (
         lambda: None,

@@ -8,16 +8,18 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
-from omegaconf import OmegaConf
-from support import refusal, results, same, saved_step, start, tiny, train, wait_until, weights
+from support import events, history, refusal, results, same, saved_step, start, tiny, train, wait_until, weights
 
 from disent import models
 from disent.cli import main
 from disent.runs.folder import Run
-from disent.training.launch import gpus
-from disent.training.launch import sweep as sweeping
-from disent.training.launch.planning import name_runs
-from disent.training.launch.worker import Worker
+from disent.sweeps import sweep as sweeping
+from disent.sweeps.checking import Needs, memory_needed
+from disent.sweeps.local import Gpu, places
+from disent.sweeps.planning import name_runs
+from disent.training import composing
+from disent.training.overrides import parse
+from disent.training.resolving import resolve
 
 SMALL = ["data=sprites", "data.size=32"]
 NOSY = """
@@ -89,48 +91,81 @@ def test_a_preempted_job_saves_and_is_requeued(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("free", "launcher", "options", "places", "at_once"),
-    [
-        ([80], "JoblibLauncher", {"n_jobs": -1}, "3333", 4),  # a run for each core
-        ([80, 80], "JoblibLauncher", {"n_jobs": -1}, "3535", 4),
-        ([5, 1], "JoblibLauncher", {"n_jobs": -1}, "353", 3),  # or as many as fit
-        ([1, 1], "JoblibLauncher", {"n_jobs": 5}, "35353", 5),
-        ([], "JoblibLauncher", {"n_jobs": -1}, "", 4),
-        ([80, 80], "LocalLauncher", {}, "3535", None),
-        ([80, 80], "SlurmLauncher", {}, "", None),
-    ],
+    ("free", "most", "expected"),
+    [([80], 4, "0000"), ([80, 80], 4, "0101"), ([5, 1], 4, "010"), ([1, 1, 1], 2, "012"), ([999], 64, "0" * 16)],
 )
-def test_runs_share_the_gpus_as_cores_and_memory_allow(free, launcher, options, places, at_once, monkeypatch):
-    """Six runs that need 2 units of memory each, on four cores."""
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
-    monkeypatch.setattr(gpus.torch.cuda, "device_count", lambda: len(free))
-    monkeypatch.setattr(gpus, "free_memory", lambda: free)
-    monkeypatch.setattr(sweeping, "cpu_count", lambda: 4)
-    master = OmegaConf.create({"hydra": {"launcher": options, "overrides": {"hydra": []}}})
-    config = SimpleNamespace(trainer=SimpleNamespace(devices=1, threads=1))
-    assert sweeping._share_machine(master, launcher, [config], 6, 2 * bool(free)) == tuple(places)
-    assert master.hydra.launcher.get("n_jobs") == at_once
+def test_runs_are_dealt_out_over_the_gpus_as_cores_and_memory_allow(free, most, expected):
+    assert places(dict(zip("012", free, strict=False)), 2, most) == list(expected)
 
 
-def test_each_run_holds_its_place_on_a_gpu_until_it_ends(tmp_path):
-    worker = Worker(tmp_path / ".stop", None, ("3", "5", "3"))
-    with worker._gpu() as first:
-        with worker._gpu() as second, worker._gpu() as third:
-            assert (first, second, third) == ("3", "5", "3")
-        with worker._gpu() as next_one:
-            assert next_one == "5"
+@pytest.fixture
+def side_by_side(monkeypatch):
+    """As on a GPU, but the card's process computes on the CPU."""
+
+    def check(*arguments, real=sweeping.check, **options):
+        return [(config, Needs(("",), 1)) for config, _ in real(*arguments, **options)]
+
+    monkeypatch.setattr(sweeping, "check", check)
+
+
+@pytest.mark.slow
+def test_side_by_side_equals_alone_bit_for_bit_for_runs_that_differ(tmp_path, side_by_side):
+    common = [*SMALL, "steps=24", "val_every=12", "log_every=5", "metrics=[]", "network.latents=5"]
+    differing = [
+        ["experiment=fast", "model=factor_vae", "model.align=true", "batch_size=32"],
+        ["experiment=textbook", "model=ada_gvae", "data.style=noisy", "steps=13", "callbacks=early_stopping"],
+        ["experiment=images", "model=qlae", "data.style=color", "trainer.precision=bf16-mixed", "steps=9"],
+    ]
+    with composing.session(None):
+        jobs = [composing.compose_all(parse(tiny(*common, *own, f"sweep_dir={tmp_path}")))[0] for own in differing]
+        jobs[0].composed.hydra.launcher.n_jobs = 3
+        _, runs, _ = sweeping.sweep(jobs, [resolve(job, None, number) for number, job in enumerate(jobs)])
+    for number, (run, own) in enumerate(zip(runs, differing, strict=True)):
+        assert "goes on alone" not in run.log_file.read_text()
+        alone = train(tmp_path / str(number), *common, *own, "trainer.threads=1")
+        assert same(weights(run.folder), weights(alone))
+        assert history(run.folder) == history(alone)
+        first, second = (events(folder) for folder in (run.folder, alone))
+        for tag in second.Tags()["scalars"]:
+            assert [(one.step, one.value) for one in first.Scalars(tag)] == [
+                (one.step, one.value) for one in second.Scalars(tag)
+            ]
+
+
+@pytest.mark.slow
+def test_side_by_side_a_run_survives_an_interrupt_and_the_death_of_its_card(tmp_path, side_by_side, monkeypatch):
+    run, options = tmp_path / "seed-0", tiny(*SMALL, "steps=400", "log_every=5", "checkpoint_every=150", "metrics=[]")
+    command, gpus = ["train", "-m", *options, f"sweep_dir={tmp_path}"], []
+    monkeypatch.setattr(Gpu, "greeting", lambda self, real=Gpu.greeting: gpus.append(self) or real(self))
+
+    def train_until(condition, act):
+        def watch():
+            wait_until(condition, SimpleNamespace(poll=lambda: None))
+            act()
+
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(watch)
+            return main(command)
+
+    assert train_until(lambda: saved_step(run) >= 0, lambda: signal.raise_signal(signal.SIGTERM)) == 143
+    assert results(run)["status"] == "interrupted"
+    stopped_at = saved_step(run)
+    assert 0 < stopped_at < 400
+    assert train_until(lambda: saved_step(run) > stopped_at, lambda: gpus[-1]._process.kill()) == 0
+    assert "goes on alone" in Run(run).log_file.read_text()
+    assert same(weights(run), weights(train(tmp_path / "unbroken", *options, "trainer.threads=1")))
 
 
 def test_a_runs_gpu_memory_grows_with_its_batch_and_its_images():
     small, large = (models.VAE(models.Locatello((1, side, side))) for side in (64, 128))
-    first, second = (gpus.memory_needed(model, 128) - gpus.memory_needed(model, 64) for model in (small, large))
+    first, second = (memory_needed(model, 128) - memory_needed(model, 64) for model in (small, large))
     assert first > 64 * 2 * 4 * 32**3  # the first layer's output and the last one's input, in float32
     assert second == pytest.approx(4 * first, rel=0.05)
 
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only there are runs forked")
-def test_a_worker_imports_once_and_no_run_sees_what_another_did(tmp_path, monkeypatch):
+def test_a_sweep_imports_once_and_no_run_sees_what_another_did(tmp_path, monkeypatch):
     (tmp_path / "nosy.py").write_text(NOSY)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
@@ -139,9 +174,6 @@ def test_a_worker_imports_once_and_no_run_sees_what_another_did(tmp_path, monkey
     runs = [Run(tmp_path / "sweep" / f"seed-{seed}") for seed in range(3)]
     assert [run.read_results().error for run in runs] == [None, "killed by signal 9", None]
     assert len({re.search(r"parent \d+ first", run.log_file.read_text())[0] for run in runs}) == 1
-    server = int(re.search(r"parent (\d+)", runs[0].log_file.read_text())[1])
-    psutil.wait_procs([psutil.Process(server)], timeout=30)
-    assert not psutil.pid_exists(server)
 
 
 def test_names_are_distinct_and_fit_for_a_path():

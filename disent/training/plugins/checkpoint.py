@@ -9,7 +9,6 @@ from lightning.pytorch.callbacks import Checkpoint
 
 from disent.errors import DisentError
 from disent.evaluation.encoders import frozen
-from disent.models.autoencoder import unpack
 from disent.runs.folder import Run
 from disent.training.plugins.stepping import StepPlan, on_any_rank
 
@@ -31,7 +30,7 @@ class LastCheckpoint(Checkpoint):
         if self.plan.saving or trainer.should_stop:
             # The step's own loss says nothing of the weights that its update left behind.
             with frozen(module), torch.compiler.set_stance("force_eager"):
-                self._require_finite(trainer, module, module(*unpack(batch)).item())
+                self._require_finite(trainer, module, module.loss_of(batch).item())
             self._save(trainer, module)
 
     def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:

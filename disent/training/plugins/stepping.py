@@ -1,7 +1,7 @@
 """A run counts steps, not epochs: an epoch here is the stretch between two validations."""
 
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 import lightning
@@ -21,10 +21,19 @@ class Interrupted(Exception):
     """Leaves the Trainer after a signal's checkpoint. `should_stop` would spend time on a validation first."""
 
 
+def is_due(step: int, config: Config) -> bool:
+    """Whether the checkpoint of this step is saved."""
+    return step == config.steps or step % config.checkpoint_every == 0 or step % config.val_every == 0
+
+
 class RunData(DataModule):
-    def __init__(self, dataset: Any, model: Autoencoder, config: Config, quick: Callable[[Any, int], bool]) -> None:
+    """Where the steps are taken `elsewhere`, one batch stands for a whole epoch's."""
+
+    def __init__(
+        self, dataset: Any, model: Autoencoder, config: Config, quick: Callable[[Any, int], bool], elsewhere: bool
+    ) -> None:
         super().__init__(dataset, config.batch_size, config.seed, labels=model.uses_labels)
-        self.model, self.config, self.quick = model, config, quick
+        self.model, self.config, self.quick, self.elsewhere = model, config, quick, elsewhere
 
     def _validation(self) -> Iterator[Any]:
         return islice(super()._validation(), _QUICK_BATCHES if self.quick(self.trainer, self.model.step) else None)
@@ -35,7 +44,8 @@ class RunData(DataModule):
     def _until_validation(self) -> Iterator[Any]:
         assert self.trainer is not None
         first, every, each = self.model.step, self.config.val_every, self.trainer.accumulate_grad_batches
-        return self.batches(range(first * each, min(first - first % every + every, self.config.steps) * each))
+        numbers = range(first * each, min(first - first % every + every, self.config.steps) * each)
+        return repeat(next(self.batches(numbers[:1])), len(numbers)) if self.elsewhere else self.batches(numbers)
 
 
 class StepPlan(Callback):
@@ -44,8 +54,8 @@ class StepPlan(Callback):
     Lightning's `log` costs a few per cent of a small step, so it is switched on for the steps that are recorded.
     """
 
-    def __init__(self, config: Config, stop: StopSignal) -> None:
-        self.config, self.stop = config, stop
+    def __init__(self, config: Config, stop: StopSignal, has_state: Callable[[int], bool] = lambda step: True) -> None:
+        self.config, self.stop, self.has_state = config, stop, has_state
         self.logging = self.saving = self.stopping = False
 
     def setup(self, trainer: Trainer, module: Any, stage: str) -> None:
@@ -68,8 +78,8 @@ class StepPlan(Callback):
             raise Interrupted
         step, config = module.step + 1, self.config
         updating = (batch_idx + 1) % trainer.accumulate_grad_batches == 0
-        due = step == config.steps or step % config.checkpoint_every == 0 or step % config.val_every == 0
-        voting = trainer.world_size == 1 or due or step % _STEPS_BETWEEN_VOTES == 0
+        due = is_due(step, config)
+        voting = self.has_state(step) and (trainer.world_size == 1 or due or step % _STEPS_BETWEEN_VOTES == 0)
         self.stopping = updating and voting and on_any_rank(trainer, self.stop.number != 0)
         self.saving = self.stopping or (updating and due)
         self.logging = self.saving or (updating and step % config.log_every == 0)

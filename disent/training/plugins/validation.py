@@ -37,8 +37,8 @@ class Validate(Scores):
         keys = {key for metric in self.evaluator.metrics for key in metric.keys} if step == self.config.steps else set()
         return self.latest is not None and self.latest.step == step and keys <= set(self.latest.scores)
 
-    def record(self, model: Autoencoder, loggers: Sequence[Logger], quick: bool = False) -> Recorded:
-        recorded = record_validation(self.run, model, self.evaluator, run_title(self.config.to_dict()), quick)
+    def record(self, model: Autoencoder, loggers: Sequence[Logger], quick: bool = False, last: bool = True) -> Recorded:
+        recorded = record_validation(self.run, model, self.evaluator, run_title(self.config.to_dict()), quick, last)
         self.latest, self.pool, self.report = recorded.validation, recorded.pool, recorded.report
         log_scores(loggers, self.prefix, recorded.report, model.step)
         log_pictures(loggers, "traversals", recorded.pictures.files, model.step)
@@ -64,7 +64,8 @@ class Validate(Scores):
     def evaluate(self, trainer: Trainer, module: Any) -> None:
         diagnostics = {}
         if trainer.is_global_zero:
-            diagnostics = self.record(module, trainer.loggers, self.is_quick(trainer, module.step)).diagnostics()
+            quick, last = self.is_quick(trainer, module.step), module.step == self.config.steps or trainer.should_stop
+            diagnostics = self.record(module, trainer.loggers, quick, last).diagnostics()
         # These replace the validation loop's own reconstruction and KL, which come from fewer images.
         module.log_dict(trainer.strategy.broadcast(diagnostics))
         self.share(trainer, module)

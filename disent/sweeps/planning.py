@@ -10,6 +10,7 @@ from disent.errors import DisentError
 from disent.runs.claiming import safe_name
 from disent.runs.config import Config
 from disent.runs.folder import Run, find_runs
+from disent.runs.moving import locate_data
 from disent.runs.settings import differences, settings
 
 _LONGEST_NAME = 120
@@ -54,7 +55,8 @@ def place_runs(folder: Path, names: Sequence[str], configs: Sequence[Config]) ->
         if run.folder == folder:
             raise DisentError(f"{folder} is a run's folder; choose another sweep_dir")
         with suppress(DisentError):  # the comparison lists it, and below it is refused if its name is needed
-            present[_identity(run.config())] = run
+            stored = run.config()
+            present[_identity(stored | {"data": locate_data(stored, run.folder)})] = run
 
     runs: list[Run] = []
     for name, config in zip(names, configs, strict=True):

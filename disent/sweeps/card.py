@@ -1,0 +1,89 @@
+"""A GPU's one process in a sweep. It takes the steps of every run that connects to it, side by side.
+
+Processes that share a GPU only take turns on it, whereas the streams of one process overlap.
+"""
+
+import os
+import threading
+import traceback
+from contextlib import suppress
+from multiprocessing import AuthenticationError, current_process
+from multiprocessing.connection import Connection, Listener
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import torch
+
+from disent.data import Dataset
+from disent.data.torch_dataset import build_dataset
+from disent.replay import lane
+from disent.sweeps.member import Link, Member
+from disent.training.messages import Report, dumps, loads
+from disent.utils.components import find_own_modules
+
+DEVICE = torch.device("cuda", 0)  # the only one that this process can see
+_IDLE = 0.001  # seconds to rest when no run can go on
+_BACKLOG = 128
+
+
+def serve(sweep: Connection) -> None:
+    """Until the sweep has closed its end and every run has gone."""
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # as Lightning does for a deterministic run
+    os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")  # hardware queues; with 8, streams wait for each other
+    torch.set_num_threads(1)
+    card = Card(DEVICE if os.environ["CUDA_VISIBLE_DEVICES"] else torch.device("cpu"))
+    with Listener(backlog=_BACKLOG, authkey=current_process().authkey) as listener:
+        threading.Thread(target=card.listen, args=(listener,), daemon=True).start()
+        sweep.send((listener.address, torch.cuda.mem_get_info()[0] if lane.has_graphs(card.device) else 2**62))
+        while card.members or not sweep.poll():
+            card.take_turns()
+
+
+class Card:
+    def __init__(self, device: torch.device) -> None:
+        self.device, self.members = device, list[Member]()
+        self._arrivals, self._lanes = SimpleQueue[tuple[Link, bytes]](), list[lane.Lane]()
+        self._datasets: dict[str, Dataset] = {}
+
+    def listen(self, listener: Listener) -> None:
+        while True:
+            with suppress(EOFError, ConnectionError, AuthenticationError):  # a run that was stopped as it connected
+                connection = listener.accept()
+                start = connection.recv_bytes()
+                self._arrivals.put((Link(connection), start))
+
+    def take_turns(self) -> None:
+        busy = False
+        for member in list(self.members):
+            try:
+                busy |= member.advance()
+            except Exception:
+                self._fail(member.link)
+                member.ended = True
+            if member.ended:
+                self.members.remove(member)
+                self._lanes += filter(None, [member.close()])
+        with suppress(Empty):
+            link, start = self._arrivals.get(block=not busy, timeout=_IDLE)
+            try:
+                self._admit(link, loads(start))
+            except Exception:
+                self._fail(link)
+
+    def _admit(self, link: Link, start: Any) -> None:
+        find_own_modules(start.config.config_dir)
+        key = repr(start.config.data)
+        if key not in self._datasets:  # runs on the same data share it, and its images on the GPU
+            in_use = [member.dataset for member in self.members]
+            self._datasets = {name: one for name, one in self._datasets.items() if one in in_use}
+            self._datasets[key] = build_dataset(start.config.data)
+        if lane.has_graphs(self.device) and not self._lanes:
+            self._lanes.append(lane.Lane(self.device))
+        own = self._lanes.pop() if self._lanes else None
+        self.members.append(Member(link, start, self._datasets[key], self.device, own))
+
+    def _fail(self, link: Link) -> None:
+        """That run goes on in its own process. If it has broken CUDA, this process ends, and so do all the others."""
+        link.send(dumps(Report(-1, note=traceback.format_exc())))
+        if lane.has_graphs(self.device):
+            torch.cuda.synchronize()

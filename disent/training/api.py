@@ -131,7 +131,7 @@ def _by_name(given: Mapping[str, Any], dataset: Dataset) -> dict[str, Any]:
     with session(None):
         values = compose_job([data, *(f"{key}={name}" for key, name in choices.items())], settings).values
     own = {} if isinstance(dataset, TorchDataset) else arguments(dataset, defaults=False)
-    return values | {"data": spec | {key: value for key, value in values.get("data", {}).items() if key not in own}}
+    return values | {"data": spec | {key: value for key, value in values["data"].items() if key not in own}}
 
 
 def _with_recipe(dataset: Dataset, spec: Mapping[str, Any]) -> Dataset:

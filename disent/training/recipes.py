@@ -43,17 +43,17 @@ def compose_base(choices: Sequence[Override]) -> Base:
     """`choices` are of Hydra's groups, and its own settings."""
     lines = [str(choice.input_line) for choice in choices]
     named: Any = next((one.value() for one in reversed(choices) if one.key_or_group == "experiment"), [])
-    experiments = [named] if isinstance(named, str) else named
+    experiments = [named] if isinstance(named, str) else named or []
     asked, hydra = _compose(lines)
     layers = [asked]
     if not (recipe := asked.get("recipe")):
-        recipe = asked["model"].get("recipe") or asked.get("data", {}).get("recipe") or _USUAL_RECIPE
+        recipe = asked["model"].get("recipe") or asked["data"].get("recipe") or _USUAL_RECIPE
         values, hydra = _compose([*lines, f"experiment=[{','.join([recipe, *experiments])}]"])
         layers = [values]
         OmegaConf.update(hydra, "runtime.choices.experiment", named or recipe, force_add=True)
     chosen = {group: hydra.runtime.choices.get(group) for group in COMPONENTS}
 
-    facts = {group: layers[0].get(group, {}).get("name") for group in COMPONENTS} | {"recipe": recipe}
+    facts = {group: layers[0][group].get("name") for group in COMPONENTS} | {"recipe": recipe}
     layers += _exceptions(layers[0], facts)
     if "recipe" not in asked and _is_untuned(recipe, chosen):
         layers.append(layers[0].get("untuned", {}))
@@ -62,7 +62,7 @@ def compose_base(choices: Sequence[Override]) -> Base:
         _restore(values, asked, own)
         values = _merged(values, *_exceptions(own, facts))
 
-    for section in (values, *(values.get(group, {}) for group in COMPONENTS)):
+    for section in (values, *(values[group] for group in COMPONENTS)):
         for key in ("recipe", "when", "untuned"):
             section.pop(key, None)
     offered = {
@@ -99,13 +99,17 @@ def _compose(lines: list[str]) -> tuple[Values, DictConfig]:
         detail = (str(error).strip() or str(error.__cause__)).split("Config search path")[0]
         raise DisentError(f"cannot compose the config: {' '.join(detail.split())}") from error
     values: Any = OmegaConf.to_container(config)
-    return {key: value for key, value in values.items() if key != "hydra"}, config.hydra
+    del values["hydra"]
+    return {group: {} for group in COMPONENTS} | values, config.hydra
 
 
 def _exceptions(values: Values, facts: Mapping[str, Any]) -> Iterator[Values]:
     """Those whose condition holds, such as `network=gated,palette`. A model's come after its recipe's."""
     for section in (values, *(values.get(group, {}) for group in COMPONENTS)):
-        for condition, settings in section.get("when", {}).items():
+        when = section.get("when", {})
+        if not isinstance(when, dict) or not all(isinstance(settings, dict) for settings in when.values()):
+            raise DisentError("when: takes conditions, each with its settings, as in recipe=fast: {steps: 3200}")
+        for condition, settings in when.items():
             key, _, names = str(condition).partition("=")
             if key not in facts:
                 raise unknown("condition under when:", condition, [f"{fact}=NAME" for fact in facts])

@@ -71,6 +71,7 @@ def test_the_command_line_narrows_a_presets_sweep(capsys):
         ("-m model=vae,beta_vae factor_vae.gamma=2", "not among the runs' models"),
         ("scoring=3", "group of settings"),
         ("+scoring.rows=3", "unknown setting 'scoring.rows'"),
+        ("~model", "needs a _target_"),
         ("~model.nothing", "unknown setting"),
         ("model=beta_vea", "did you mean 'beta_vae'"),
         ("experiment=quickstart", "textbook"),

@@ -42,6 +42,20 @@ def test_a_resume_needs_the_same_schedules_and_outlives_a_late_ctrl_c(tmp_path):
     assert disent.train(make(**given), SPRITES, resume=tmp_path, callbacks=[]).model.step == 2
 
 
+class Supervised(BetaVAE):
+    uses_labels = True
+
+    def forward(self, images, factors):
+        self.terms["loss/matched"] = (images == SPRITES.render(factors)).float().mean()
+        return super().forward(images)
+
+
+@pytest.mark.slow
+def test_a_model_that_uses_labels_is_given_its_images_own(tmp_path):
+    run(make(Supervised), tmp_path, log_every=1, val_every=2)
+    assert [event.value for event in events(tmp_path).Scalars("loss/matched")] == [1, 1]
+
+
 class OnPlateau(BetaVAE):
     def configure_optimizers(self):
         optimizer = torch.optim.Adam(self.parameters(), 0.01)

@@ -7,7 +7,7 @@ defaults:
   - logger: null  # csv, mlflow or wandb, beside TensorBoard
   - callbacks: null
   - experiment: null  # by default the `recipe` that the model or the data names, or else images
-  - override hydra/launcher: joblib
+  - override hydra/launcher: local
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none
 

@@ -57,9 +57,9 @@ def run(args: argparse.Namespace) -> int:
             print("---\n".join(yaml.safe_dump(config.to_dict(), sort_keys=False) for config in configs), end="")
             return 0
         if sweeping:
-            from disent.training.launch.sweep import sweep
+            from disent.sweeps.sweep import sweep
 
-            return report_sweep(*sweep([job.composed for job in jobs], configs))
+            return report_sweep(*sweep(jobs, configs))
 
     if len(configs) > 1 or configs[0].sweep_dir:
         raise DisentError("several values for a setting, or a sweep_dir=, make a sweep: add -m")

@@ -16,7 +16,7 @@ from disent.data.files.public import DSpritesFile, PublicFile, Shapes3D
 from disent.data.scenes.dataset import VALUES, Scenes
 from disent.data.sprites.dataset import Sprites
 from disent.errors import DisentError
-from disent.utils.terminal import progress
+from disent.utils.terminal import progress_bar
 
 _BATCH = 256
 
@@ -91,10 +91,10 @@ def _decibels(squared_error: float) -> float:
 
 
 def _batches(count: int) -> Iterator[np.ndarray]:
-    with progress(f"Comparing {count:,} images", count, "images") as advance:
+    with progress_bar() as progress:
         for rows in np.array_split(np.arange(count), math.ceil(count / _BATCH)):
             yield rows
-            advance(len(rows))
+            progress(f"comparing {count:,} images", (rows[-1] + 1) / count)
 
 
 def _result(

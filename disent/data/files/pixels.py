@@ -15,7 +15,7 @@ from torch import Tensor
 
 from disent.data.files.cache import CachedImages, Writer, cached
 from disent.errors import DisentError, check_integer, check_number, unknown
-from disent.utils.terminal import progress
+from disent.utils.terminal import progress_bar, say
 
 FITS = ("stretch", "crop", "pad")
 _PIECE = 2**21  # values converted at a time; few enough to stay in the processor's cache
@@ -189,7 +189,8 @@ class Conversion:
         """Measure every image, and write them for as long as the ranges hold. Return whether the last is all zeros."""
         used: Ranges = {}
         darkest, brightest, first = 255, 0, None
-        with progress(f"Converting {len(source):,} images from {source.name}", len(source), "images") as advance:
+        say(f"Converting {len(source):,} images from {source.name}")
+        with progress_bar() as progress:
             for piece in self.pieces(source):
                 (row, pixels, _), depth = piece, piece.depth
                 if self.size is None and pixels.shape[2:] != (first := first or pixels.shape[2:]):
@@ -201,7 +202,7 @@ class Conversion:
                     writer.add(images := self.to_bytes(piece, used.setdefault(depth, ranges[depth]), channels))
                     if darkest >= brightest:
                         darkest, brightest = min(darkest, images.min()), max(brightest, images.max())
-                advance(len(pixels))
+                progress("converting", (row + len(pixels)) / len(source))
         if row + len(pixels) != len(source):
             raise DisentError(f"{source.name} should hold {len(source):,} images, but gave {row + len(pixels):,}")
         for unclear in extremes.keys() - ranges:

@@ -152,7 +152,7 @@ def frozen(model: Any) -> Iterator[None]:
     device, root = parameter_of(model).device, getattr(model, "__self__", model)
     modes = [(module, module.training) for module in root.modules()] if isinstance(root, nn.Module) else []
     others = [] if device.type == "cpu" else [device]
-    with torch.no_grad(), torch.random.fork_rng(others, device_type=device.type), full_precision():
+    with torch.no_grad(), torch.random.fork_rng(others, device_type=device.type), full_precision(device):
         seed_device(device, 0)
         if modes:
             root.eval()

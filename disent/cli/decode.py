@@ -9,7 +9,7 @@ from pathlib import Path
 
 from disent.cli.options import add_condition, add_run
 from disent.utils.importing import import_lightning
-from disent.utils.terminal import pasteable, say
+from disent.utils.terminal import pasteable, progress_bar, say
 from disent.utils.text import count
 
 
@@ -24,7 +24,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     import_lightning()
-    from disent.cli.display import progress_bar
     from disent.evaluation.decoding import Decoding
     from disent.evaluation.opening import open_run
 

@@ -15,7 +15,7 @@ from disent.cli.options import add_condition, add_run
 from disent.errors import DisentError
 from disent.utils.files import atomic, make_folder
 from disent.utils.importing import import_lightning
-from disent.utils.terminal import pasteable, say
+from disent.utils.terminal import pasteable, progress_bar, say
 from disent.utils.text import count
 
 if TYPE_CHECKING:
@@ -42,7 +42,6 @@ def run(args: argparse.Namespace) -> None:
         raise DisentError("writing Parquet needs pyarrow: install disent-lab with its [parquet] extra")
     make_folder(out.parent)
     import_lightning()
-    from disent.cli.display import progress_bar
     from disent.evaluation.codes import ERROR, HELD_OUT, encode
 
     options = {"batch_size": args.batch_size, "device": args.accelerator, "config_dir": args.config_dir}

@@ -19,7 +19,7 @@ from disent.runs.results import Diagnostics
 from disent.runs.verdict import reconstruction_summary
 from disent.utils.files import plain, to_json
 from disent.utils.importing import import_lightning
-from disent.utils.terminal import command, make_console, pasteable, say
+from disent.utils.terminal import command, make_console, pasteable, progress_bar, say
 from disent.utils.text import count, printable
 
 _SCORED_ON = {
@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _score_run(args: argparse.Namespace) -> None:
-    from disent.cli.display import print_audit, print_scores, progress_bar
+    from disent.cli.display import print_audit, print_scores
     from disent.evaluation.api import evaluate
     from disent.training.other_data import other_data
     from disent.utils.hardware import keep_memory
@@ -90,7 +90,7 @@ def _score_run(args: argparse.Namespace) -> None:
 
 
 def _score_sweep(args: argparse.Namespace, runs: list[Run]) -> None:
-    from disent.cli.display import number, progress_bar, text
+    from disent.cli.display import number, text
     from disent.evaluation.saving import score_runs
     from disent.metrics import resolve_metrics
 

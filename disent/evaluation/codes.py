@@ -67,7 +67,8 @@ def encode(
         frame[ERROR] = found.errors
     if own is None:
         return frame
-    frame[HELD_OUT] = stream.unseen
+    if opened.restore_split(own):
+        frame[HELD_OUT] = stream.unseen
     return pd.concat([frame, _own_columns(own, stream.rows).rename(columns=lambda name: own_name(name, names))], axis=1)
 
 
@@ -77,7 +78,7 @@ def own_name(column: str, latents: Collection[str]) -> str:
 
 
 def _own_columns(dataset: Dataset, rows: int) -> pd.DataFrame:
-    if getattr(dataset, "table", None) is not None:
+    if dataset.table is not None:
         return dataset.table.reset_index(drop=True)
     factors = dataset.factors(dataset.items_in(np.arange(rows)))
     table = pd.DataFrame(factors, columns=list(dataset.factor_names))

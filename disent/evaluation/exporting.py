@@ -20,8 +20,7 @@ from torch.export import Dim, ExportedProgram
 
 from disent import __version__
 from disent.conditions import usual_values
-from disent.data.files.custom import OwnImages
-from disent.data.files.pixels import Conversion
+from disent.data.streams import conversion_of, ranges_of
 from disent.errors import DisentError
 from disent.evaluation import encoders
 from disent.evaluation.opening import OpenRun, PathName, open_run
@@ -98,12 +97,8 @@ class _Decoder(_Part):
 def _describe(opened: OpenRun) -> dict[str, Any]:
     model, like = opened.model, opened.preparation()
     images: dict[str, Any] = {"shape": model.network.shape, "axes": "n, channels, height, width", "range": [0, 1]}
-    if isinstance(like, OwnImages) or (isinstance(like, dict) and "fit" in like):
-        images["preparation"] = (
-            asdict(like.conversion)
-            if isinstance(like, OwnImages)
-            else {key: like[key] for key in asdict(Conversion()) if key in like}
-        )
+    if ranges := ranges_of(like):  # it was trained on files
+        images["preparation"] = asdict(conversion_of(like)) | {"black_and_white": ranges}
     return {
         "run": opened.title,
         "step": model.step,

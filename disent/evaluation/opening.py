@@ -13,7 +13,7 @@ import torch
 
 from disent.data import Dataset
 from disent.data.files.public import PublicDataset
-from disent.data.torch_dataset import build_dataset
+from disent.data.torch_dataset import as_dataset, build_dataset
 from disent.errors import DisentError, unknown
 from disent.evaluation import encoders
 from disent.evaluation.evaluator import Evaluator
@@ -24,6 +24,7 @@ from disent.runs import checkpoints
 from disent.runs.config import Config
 from disent.runs.folder import Run
 from disent.runs.migrations import ADAM
+from disent.runs.moving import locate, locate_data
 from disent.runs.results import Validation
 from disent.runs.settings import same_data
 from disent.runs.title import run_title
@@ -46,7 +47,7 @@ class OpenRun:
     run: Run | None = None  # the folder, if the model is that of its last checkpoint
     trusted: bool = True
     data_path: Path | None = None  # where the user says that its images are now
-    home: Path | None = None  # the folder of the run that the checkpoint lies in
+    home: Path | None = None  # the run's folder, or that of a checkpoint on its own
 
     @property
     def step(self) -> int | None:
@@ -100,7 +101,7 @@ class OpenRun:
 
     def data_config(self) -> dict[str, Any]:
         """With its paths as they are now."""
-        return self.config["data"] | ({"path": str(self.data_path)} if self.data_path else {})
+        return locate_data(self.config, self.home, self.data_path)
 
     def dataset(self, strict: bool = False) -> Dataset:
         """The run's own data. With `strict` nothing is downloaded, and data that has changed is refused."""
@@ -119,13 +120,27 @@ class OpenRun:
             published = target.files[spec.get("variant") or next(iter(target.files))]
             if not published.place(spec.get("cache_dir")).is_file():
                 raise DisentError(f"{target.title} has not been downloaded to this machine")
+        path, advice = spec.get("path"), "say where they are now with --data PATH"
+        if path and not Path(path).exists():
+            raise DisentError(
+                f"there is no {path}" if self.data_path else f"the run's images, {path}, are gone: {advice}"
+            )
         dataset = build_dataset(spec)
         if not same_data(spec.get("fingerprint"), dataset.fingerprint()):
+            if self.data_path is None and path != self.config["data"].get("path"):
+                raise DisentError(f"the run's images have moved, and {path} holds others: {advice}")
             changed = "the data's images or factors have changed since the run"
             if strict:
                 raise DisentError(changed)
             say(f"warning: {changed}, so its scores will not repeat")
+        self.restore_split(dataset)
         return dataset
+
+    def restore_split(self, dataset: Dataset) -> bool:
+        """Hold out none of the images that the run trained on. False where nothing says which those were."""
+        if (self.home and dataset.keep_split(self.home)) or not arguments(dataset).get("test_share"):
+            return True
+        return same_data(self.config.get("data", {}).get("fingerprint"), dataset.fingerprint())
 
     def evaluator(self, data: Any = None, metrics: Sequence[Any] | None = None, **scoring: Any) -> Evaluator:
         """A run brings its own data, metrics and scoring settings, and what is given replaces them."""
@@ -137,8 +152,15 @@ class OpenRun:
             return Evaluator(data, list(METRICS) if metrics is None else metrics, **scoring)
         config = Config.parse(self.config)
         own = self.run.metrics if isinstance(self.run, TrainedRun) else config.metrics
-        evaluator = Evaluator(data, own if metrics is None else metrics, **(config.scoring.options() | scoring))
-        evaluator.notes += _doubts_about_held_out(config.data, evaluator.dataset)
+        dataset, options = as_dataset(data), config.scoring.options() | scoring
+        notes = list(_doubts_about_held_out(config.data, dataset))
+        if not self.restore_split(dataset):
+            unsure = "the images or groups differ from the run's, and it kept no record of those that it trained on"
+            if options["distribution"] == "held_out":
+                raise DisentError(f"{unsure}, so none can be scored as held out")
+            notes.append(f"The test share was drawn anew: {unsure}.")
+        evaluator = Evaluator(dataset, own if metrics is None else metrics, **options)
+        evaluator.notes += notes
         return evaluator
 
 
@@ -159,18 +181,18 @@ def open_run(
     if isinstance(source, Run | str | os.PathLike):
         path = source.folder if isinstance(source, Run) else Path(source)
         checkpoint = checkpoints.read(path)
-        config = checkpoint["config"]
+        config, home = checkpoint["config"], path if path.is_dir() else path.absolute().parent
+        home = home.parent if Run(home.parent).checkpoint.parent == home else home
         if trusted:
-            find_own_modules(config_dir or config.get("config_dir"))
+            find_own_modules(config_dir or (config.get("config_dir") and locate(config["config_dir"], home)))
         else:
             _refuse_foreign([config["model"], config["network"]])
             checkpoint["config"] = config | {"optimizer": ADAM}  # never used, so never imported
         # The model of a `TrainedRun` may have been trained further since, in another run.
         model = checkpoints.restore(checkpoint, copy.deepcopy(source.model) if isinstance(source, TrainedRun) else None)
         run = source if isinstance(source, Run) else Run.holding(path)
-        opened = OpenRun(model.eval(), config, run if run and run.config_file.exists() else None, trusted)
-        opened.home = path if path.is_dir() else path.absolute().parent.parent
-        opened.data_path = None if data_path is None else Path(data_path)
+        run = run if run and run.config_file.exists() else None
+        opened = OpenRun(model.eval(), config, run, trusted, None if data_path is None else Path(data_path), home)
     else:
         opened = OpenRun(source, {})
     if device and isinstance(opened.model, torch.nn.Module):
@@ -183,12 +205,6 @@ def _doubts_about_held_out(recorded: Mapping[str, Any], dataset: Dataset) -> Ite
     for key in ("hold_out", "test_share"):
         if given.get(key) and given[key] != recorded.get(key):
             yield f"The run had another data.{key}, so it may have seen the held-out rows."
-    fingerprint = recorded.get("fingerprint")
-    if given.get("test_share") and fingerprint and not same_data(fingerprint, dataset.fingerprint()):
-        yield (
-            "The images or groups differ from the run's, so the test share was drawn anew: the run may have "
-            "seen any of its own among them."
-        )
 
 
 def _refuse_foreign(node: Any) -> None:

@@ -11,7 +11,9 @@ from disent.data import Dataset
 from disent.data.torch_dataset import build_dataset
 from disent.errors import DisentError
 from disent.evaluation.opening import open_run
-from disent.training.composing import compose_one, parse, session
+from disent.runs.moving import locate
+from disent.training.composing import compose_job, session
+from disent.training.overrides import parse
 
 _DISTRIBUTION = ("correlate", "hold_out", "condition")  # kept, so that only the images change
 
@@ -25,11 +27,11 @@ def other_data(run: Path, arguments: Sequence[str], config_dir: Path | None, dat
     opened = open_run(run, config_dir, data_path=data_path)
     recorded = opened.config
     own = spec = opened.data_config() if "data" in recorded else {}
-    config_dir = config_dir or (Path(recorded["config_dir"]) if "config_dir" in recorded else None)
+    config_dir = config_dir or (Path(locate(recorded["config_dir"], opened.home)) if "config_dir" in recorded else None)
     try:
         if names := [str(override.input_line) for override in overrides if override.key_or_group == "data"]:
             with session(config_dir if config_dir and config_dir.is_dir() else None):
-                spec = cast("dict[str, Any]", OmegaConf.to_container(compose_one(names[-1:]).data, resolve=True))
+                spec = compose_job([names[-1], "experiment=textbook"]).values["data"]  # it adds no test share
             spec |= {key: own[key] for key in _DISTRIBUTION if key in own and key in spec}
         config = OmegaConf.create({key: value for key, value in spec.items() if key != "fingerprint"})
         for override in overrides:

@@ -1,5 +1,7 @@
 """Images with no factors: their codes, how well they are reconstructed, and galleries of them."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +12,7 @@ from support import refusal, results, train
 
 import disent
 from disent.cli import main
-from disent.data import ImageFile, Sprites
+from disent.data import ImageFile, ImageFolder, Sprites
 from disent.evaluation import Evaluator, galleries
 from disent.evaluation.explained import Explained
 from disent.evaluation.selection import typical_example
@@ -43,12 +45,17 @@ def run(tmp_path_factory):
     return train(home / "run", *data, "data.test_share=0.2")
 
 
+def held_out_files(run):
+    data = ImageFolder(run.parent / "cells", size=32, test_share=0.2, cache_dir=run.parent / "cache")
+    return set(np.array(NAMES)[data.unseen(np.arange(30))])
+
+
 @pytest.mark.slow
 def test_every_image_gets_its_own_code_and_error(run):
     frame, model, images = disent.encode(run, batch_size=7), disent.load(run), as_input(blobs(30))
     assert list(frame) == ["file", "z0", "z1", "z2", "reconstruction_error", "held_out"]
     assert list(frame["file"]) == NAMES
-    assert frame["held_out"].sum() == 6
+    assert set(frame["file"][frame["held_out"]]) == held_out_files(run)
     np.testing.assert_allclose(frame.iloc[:, 1:4], model.encode(images), atol=1e-6)
     errors = (model.decode(model.encode(images)) - images).square().mean((1, 2, 3))
     np.testing.assert_allclose(frame["reconstruction_error"], errors, rtol=1e-4)
@@ -81,7 +88,7 @@ def test_an_export_says_which_image_each_row_is(run, tmp_path, capsys):
     pool, frame = np.load(tmp_path / "pool.npz"), disent.encode(run)
     assert list(pool["files"]) == list(frame["file"][pool["rows"]])
     np.testing.assert_allclose(pool["codes"], frame.iloc[pool["rows"], 1:4], atol=1e-6)
-    assert "24 scored images, in random order" in capsys.readouterr().err
+    assert f"{30 - len(held_out_files(run))} scored images, in random order" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("share", [0.25, None])
@@ -185,6 +192,63 @@ def test_a_latents_name_reaches_pictures_and_tables(run, capsys):
         assert cause in capsys.readouterr().err
     assert main(["traverse", str(run), "--name", "z1=z1"]) == 0
     assert Run(run).latent_names() == {}
+
+
+def test_decode_writes_each_rows_image_under_its_name(run, tmp_path, capsys):
+    frame, out = disent.encode(run), tmp_path / "out"
+    frame.loc[1, ["file", "z0"]] = "../../escape.jpg", 3.0
+    frame[frame.columns[::-1]].to_csv(tmp_path / "edited.csv", sep=";", decimal=",", encoding="utf-8-sig")
+    for _ in range(2):
+        assert main(["decode", str(run), str(tmp_path / "edited.csv"), "--out", str(out)]) == 0
+    written = np.stack([Image.open(out / name) for name in [NAMES[0], "escape.png", *NAMES[2:]]])
+    expected = disent.load(run).decode(frame.iloc[:, 1:4].to_numpy())[:, 0]
+    np.testing.assert_allclose(written, 255 * expected, atol=0.501)
+    assert "did not write" in refusal(capsys, "decode", run, tmp_path / "edited.csv", "--out", run.parent / "cells")
+    assert np.array_equal(Image.open(run.parent / "cells" / NAMES[2]), blobs(30)[2])
+
+
+def test_samples_are_decoded_from_the_prior_and_follow_their_seed(run):
+    codes = np.random.default_rng(5).standard_normal((3, 4)).T
+    assert torch.allclose(disent.decode(run, samples=4, seed=5), disent.load(run).decode(codes))
+
+
+@pytest.mark.parametrize(
+    ("codes", "cause"),
+    [
+        (None, "either a table of codes or a number of samples"),
+        (np.zeros((2, 4)), r"shape \(n, 3\)"),
+        (pd.DataFrame({"z0": [0], "z1": [0]}), "lacks the latent z2"),
+        (pd.DataFrame({"z0": [0, 0], "z1": [0, None], "z2": 0}), "in row 2 of the table it is empty"),
+        (pd.DataFrame({"z0": ["high"], "z1": 0, "z2": 0}), "it is 'high'"),
+    ],
+)
+def test_bad_codes_are_refused(codes, cause, run):
+    with pytest.raises(disent.DisentError, match=cause):
+        disent.decode(run, codes)
+
+
+def test_pictures_never_replace_the_users_own(run, tmp_path, capsys):
+    (tmp_path / "grid.png").write_text("mine")
+    assert main(["traverse", str(run), "--out", str(tmp_path)]) == 1
+    assert "did not write" in capsys.readouterr().err
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("grid.png", "mine")]
+
+
+def test_a_run_works_without_its_images_and_is_told_where_they_went(run, tmp_path, capsys):
+    before, cells = disent.encode(run), tmp_path / "elsewhere"
+    shutil.move(run.parent / "cells", cells)
+    try:
+        assert "--data PATH" in refusal(capsys, "traverse", run)
+        pictures = disent.traverse(run, image=cells / NAMES[1], to=cells / NAMES[2])
+        assert {"grid", "interpolation"} < set(pictures)
+        np.testing.assert_allclose(
+            cut_tiles(pictures["reconstructions"])[0][0][0, 0, ::2, ::2], blobs(30)[1] / 255, atol=1e-6
+        )
+        pd.testing.assert_frame_equal(disent.encode(run, cells), before.drop(columns="held_out"))
+        pd.testing.assert_frame_equal(disent.encode(run, data_path=cells), before)
+        assert main(["evaluate", str(run), "--data", str(cells)]) == 0
+    finally:
+        shutil.move(cells, run.parent / "cells")
 
 
 @pytest.mark.parametrize("channels", [1, 2, 3, 4, 5, 31])

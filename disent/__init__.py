@@ -49,7 +49,7 @@ _FUNCTIONS = {
     "train": "training.api",
     "traverse": "evaluation.api",
 }
-_MODULES = {"callbacks", "data", "factors", "metrics", "models", "stress"}
+_MODULES = {"callbacks", "data", "factors", "metrics", "models", "replay", "stress"}
 
 
 def __getattr__(name: str) -> Any:

@@ -71,7 +71,8 @@ def evaluate(
                 "scores of other data or factors, or from true interventions, cannot be saved among the run's own"
             )
         check_savable(opened)
-    as_in_training = data is None and metrics is None
+    recorded = opened.validation()
+    as_in_training = data is None and metrics is None and recorded is not None and "mig_aligned" in recorded.scores
     data = opened.dataset(strict=True) if save else data
     model, evaluator = opened.model, opened.evaluator(data, metrics, **scoring)
     if not evaluator.metrics and not isinstance(model, Autoencoder):

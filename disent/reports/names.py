@@ -1,1 +1,0 @@
-from disent.reports.settings import setting_title, split_labels  # noqa: F401

@@ -1,4 +1,4 @@
 """Runs compared across settings and seeds. Only `disent.compare`, the command and its CSV files are public.
 
-folders -> records -> study (groups of seeds) -> verdict -> terminal, tables, page, latex and paper
+folders -> records -> datasets -> a study of each (groups of seeds) -> verdict -> terminal, tables, page, latex, paper
 """

@@ -19,6 +19,9 @@ SAME_LATENT = 0.9  # the rank correlation from which two seeds' latents count as
 
 def add_agreement(records: Sequence[Record]) -> str:
     """Give the seeds of one setting their `udr` and their latents' `recurrence`, or say why that cannot be done."""
+    for record in records:  # it may have been among other seeds before
+        record.values.pop("udr", None)
+        record.recurrence = []
     if len(records) < UDR_SEEDS:
         return f"it needs {UDR_SEEDS} seeds"
     read = {}

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import pandas as pd
@@ -42,17 +43,25 @@ class Mosaic:
     tiles: Image.Image
     rows: list[tuple[str, str]]
 
-    def source(self) -> str:
-        """For an <img>."""
-        if len(content := to_bytes(self.tiles)) <= PICTURE_BYTES:
-            return embed(content)
-        buffer, smaller = io.BytesIO(), self.tiles.convert("RGB")  # noisy images barely compress without loss
-        smaller.thumbnail((900, 900))
-        smaller.save(buffer, "JPEG", quality=75)
-        return embed(buffer.getvalue(), "image/jpeg")
+    def strips(self) -> list[tuple[str, str, str]]:
+        """Each row's labels, and its own tiles for an <img>, so that no font can part the two."""
+        rows, (width, height) = self.rows or [("", "")], self.tiles.size
+        edges = [round(height * row / len(rows)) for row in range(len(rows) + 1)]
+        strips = [self.tiles.crop((0, top, width, bottom)) for top, bottom in pairwise(edges)]
+        pictures = [to_bytes(strip) for strip in strips]
+        lossless = sum(map(len, pictures)) <= PICTURE_BYTES  # noisy images barely compress
+        sources = map(embed, pictures) if lossless else map(_smaller, strips)
+        return [(*labels, source) for labels, source in zip(rows, sources, strict=True)]
 
 
-def traversal(record: Record, image: Any = None) -> Mosaic | None:
+def _smaller(picture: Image.Image) -> str:
+    buffer, smaller = io.BytesIO(), picture.convert("RGB")
+    smaller.thumbnail((900, 900))
+    smaller.save(buffer, "JPEG", quality=75)
+    return embed(buffer.getvalue(), "image/jpeg")
+
+
+def traversal(record: Record, image: Any = None, data_path: Any = None) -> Mosaic | None:
     """Drawn anew from an `image`, or else the run's own: None if those are missing or damaged."""
     rows = []
     if image is None:
@@ -61,7 +70,7 @@ def traversal(record: Record, image: Any = None) -> Mosaic | None:
     else:
         from disent.evaluation.api import traverse  # only this needs torch
 
-        rows = traverse(record.run, image=image).traversals
+        rows = traverse(record.run, image=image, data_path=data_path).traversals
     recurs = {record.names.get(one.latent, one.latent): f"{one.seeds}/{one.among}" for one in record.recurrence}
     names = [(printable(row.latent), printable(row.factor)) for row in rows if row.latent]
     labels = [(f"{name} {factor}".strip(), recurs.get(name, "")) for name, factor in names]
@@ -80,13 +89,13 @@ def history(record: Record) -> pd.DataFrame:
 class Featured:
     """The best settings, with what is read for their curves and traversals."""
 
-    def __init__(self, study: Study, image: Any = None) -> None:
+    def __init__(self, study: Study, image: Any = None, data_path: Any = None) -> None:
         self.groups, self.redrawn = study.top(MOST_FEATURED), image is not None
         read = {record: history(record) for group in self.groups for record in group.records[:MOST_SEEDS]}
         self.histories = {g: [read[r] for r in g.records[:MOST_SEEDS]] for g in self.groups}
         self.no_history = [record.name for record, table in read.items() if table.empty]
         shown = {group: shown_run(study, group) for group in self.groups}
-        self.traversals = [(group, record, traversal(record, image)) for group, record in shown.items()]
+        self.traversals = [(group, record, traversal(record, image, data_path)) for group, record in shown.items()]
 
     def recorded(self, keys: Sequence[str]) -> list[str]:
         """Those of which some history has a curve: a lone validation is none."""

@@ -17,7 +17,7 @@ from disent.reports.canvas import COLUMN, GREY, fit, inches, legend, panels, wra
 from disent.reports.featured import Mosaic
 from disent.reports.groups import Group
 from disent.reports.settings import setting_title
-from disent.reports.study import Study
+from disent.reports.study import SOLVED, Study
 from disent.reports.text import shorten
 from disent.reports.trends import Axis, swept_axes
 
@@ -47,9 +47,13 @@ def _by_setting(study: Study, keys: Sequence[str]) -> Figure:
     pitch = 0.28 if any("\n" in label for label in labels) else 0.21
     figure, found = panels(len(keys), 0.5 + pitch * len(groups), sharey=True)
     rows, cut = np.arange(len(groups), dtype=float), False
-    colors = [COLORS[i] if len(groups) <= len(COLORS) else COLORS[0] for i in range(len(groups))]
+    kinds = groups if len(groups) <= len(COLORS) else [group.method for group in groups]  # what a colour stands for
+    colors = [COLORS[list(dict.fromkeys(kinds)).index(kind) % len(COLORS)] for kind in kinds]
+    solved = _solved(study, keys)
     for key, panel in zip(keys, found, strict=True):
         panel.set_xlim(*_limits(study, groups, key))
+        if key in solved:
+            cut |= _seeds(panel, groups, solved[key], rows, [GREY] * len(rows), "s", jitter=0.25, upright=False)
         cut |= _seeds(panel, groups, key, rows, colors, "D", jitter=0.25, upright=False)
         levels = np.repeat([group.chance(key) for group in groups], 2)
         panel.plot(levels, np.add.outer(rows, [-0.5, 0.5]).ravel(), **CHANCE)
@@ -58,7 +62,8 @@ def _by_setting(study: Study, keys: Sequence[str]) -> Figure:
         _name(study, panel, key, "x" if len(keys) == 1 else None)
     found[0].set_yticks(rows, labels, linespacing=1.15)
     found[0].set_ylim(len(groups) - 0.5, -0.5)
-    legend(figure, _key_to_marks(groups, keys, cut))
+    twin = [("axes solved", _mark(GREY, "s", mfc="white"))] if solved else []
+    legend(figure, [*twin, *_key_to_marks(groups, keys, cut)])
     return figure
 
 
@@ -71,21 +76,28 @@ def _against(study: Study, axis: Axis, keys: Sequence[str]) -> Figure:
     for tick in ticks:  # as many as fit
         if place(tick) - place(labelled[-1]) >= np.ptp(place(ticks)) * (1 + len(f"{tick:g}")) / 30:
             labelled.append(tick)
-    styles = list(zip(axis.lines, COLORS, "Dos^vP", strict=False))
+    solved, lines = _solved(study, keys), {}
     for key, panel in zip(keys, found, strict=True):
         panel.set_ylim(*_limits(study, axis.groups, key))
-        for number, (label, color, marker) in enumerate(styles):
-            values, groups = zip(*axis.lines[label], strict=True)
-            x = place(values) + 0.7 * spacing * ((number + 0.5) / len(styles) - 0.5)
-            panel.plot(x, [group.estimate(key).mean for group in groups], color=color, linewidth=1)
+        for number, (label, line) in enumerate(axis.lines.items()):
+            (values, groups), share = zip(*line, strict=True), spacing / len(axis.lines)
+            x = place(values) + 0.7 * share * (number + 0.5 - len(axis.lines) / 2)
             panel.plot(x, [group.chance(key) for group in groups], **CHANCE)
-            cut |= _seeds(panel, groups, key, x, [color] * len(x), marker, 0.2 * spacing / len(styles), upright=True)
+            title = setting_title(label) or "as trained" * bool(solved)
+            drawn = [(key, title, number, "-")]
+            if key in solved and any(group.estimate(solved[key]).seeds for group in groups):
+                title = f"{title}, axes solved" if label else "axes solved"
+                drawn.append((solved[key], title, len(axis.lines) + number, "--"))
+            for shown, title, style, dashes in drawn:
+                color, marker = COLORS[style], "Dos^vPX<>ph*"[style]
+                panel.plot(x, [group.estimate(shown).mean for group in groups], dashes, color=color, linewidth=1)
+                cut |= _seeds(panel, groups, shown, x, [color] * len(x), marker, 0.2 * share, upright=True)
+                lines[title] = _mark(color, marker, mfc="white", linestyle=dashes)
         panel.set_xticks(place(labelled), [f"{tick:g}" for tick in labelled])
         panel.set_xlabel(shorten(axis.name, 30) + (" (log scale)" if place is np.log else ""))
         panel.yaxis.set_major_locator(MaxNLocator(6, steps=ROUND))
         _name(study, panel, key, "y" if len(keys) == 1 else None)
-    lines = [(setting_title(label), _mark(color, marker, mfc="white")) for label, color, marker in styles if label]
-    legend(figure, [*lines, *_key_to_marks(axis.groups, keys, cut)])
+    legend(figure, [*(line for line in lines.items() if line[0]), *_key_to_marks(axis.groups, keys, cut)])
     return figure
 
 
@@ -163,6 +175,11 @@ def _grid_sizes(shown: Sequence[Titled]) -> tuple[float, list[float]]:
     return left, [(COLUMN - left) * grid.tiles.height / grid.tiles.width for _, _, grid in shown]
 
 
+def _solved(study: Study, keys: Sequence[str]) -> dict[str, str]:
+    """The scores whose panel also shows their value with the axes solved."""
+    return {key: twin for key, twin in SOLVED.items() if key in keys and study.defined(twin)}
+
+
 def _name(study: Study, panel: Axes, key: str, axis: str | None) -> None:
     """A paper names the score on its axis, and a row of panels above each."""
     title = fit(study.title(key), 1.75, 8)
@@ -204,11 +221,13 @@ def _seeds(
 
 def _limits(study: Study, groups: Sequence[Group], key: str) -> tuple[float, float]:
     """Room for every seed and the chance level, and some for intervals: that of two seeds can be vast."""
-    points = np.array([value for group in groups for value in [*group.values(key), group.chance(key)]])
+    keys = [key, *_solved(study, [key]).values()]
+    points = np.array([value for group in groups for one in keys for value in [*group.values(one), group.chance(key)]])
     if np.isnan(points).all():
         return 0.0, 1.0
     low, high = np.nanmin(points), np.nanmax(points)
-    ends = [found.mean + side * found.margin for found in (g.estimate(key) for g in groups) for side in (-1, 1)]
+    estimates = [group.estimate(one) for group in groups for one in keys]
+    ends = [found.mean + side * found.margin for found in estimates for side in (-1, 1)]
     room, (lowest, highest) = (high - low) or abs(high) / 10 or 0.1, study.limits(key)
     low = max(np.nanmin([low, *ends]), low - room / 3, min(low, lowest))
     high = min(np.nanmax([high, *ends]), high + room / 3, max(high, highest))

@@ -1,7 +1,7 @@
 """Records grouped into settings, each with one finished run a seed."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +9,17 @@ from statistics import median
 
 from disent.reports.agreement import add_agreement, udr_estimate
 from disent.reports.records import Record
-from disent.reports.settings import ORIGIN, Labeller, Settings, all_keys, setting_title, split_labels
+from disent.reports.settings import (
+    METHOD,
+    ORIGIN,
+    Labeller,
+    Settings,
+    Value,
+    all_keys,
+    numbered_apart,
+    setting_title,
+    split_labels,
+)
 from disent.reports.statistics import Estimate, estimate
 
 COLLAPSED = 0.75  # of the variance that the best setting explains
@@ -23,8 +33,15 @@ class Group:
     records: list[Record]  # by seed
     title: str  # for figures and table.tex
     omitted: str = ""  # what the title leaves out of a long label
-    no_udr: str = ""  # why its seeds have none
     collapse: str = ""  # why its UDR cannot be trusted
+
+    def __post_init__(self) -> None:
+        self.no_udr = add_agreement(self.records)  # why its seeds have none
+
+    @property
+    def method(self) -> tuple[Value | None, ...]:
+        """What the settings of one model share, whatever their weights. An aligned model is a method of its own."""
+        return tuple(map(self.settings.get, METHOD))
 
     @cached_property
     def _estimates(self) -> dict[str, Estimate]:
@@ -56,15 +73,14 @@ def group_records(records: Sequence[Record]) -> tuple[list[Group], Labeller]:
     for record in records:
         if record.seed is not None and record.settings:
             members[frozenset(record.settings.items())].append(record)
-    labeller, groups, taken = Labeller([same[0].settings for same in members.values()]), [], Counter[str]()
-    for same in sorted(members.values(), key=lambda same: labeller.order(same[0].settings)):
-        label = labeller.label(same[0].settings) or "default"
-        taken[label] += 1
-        label += f" #{taken[label]}" if taken[label] > 1 else ""
+    labeller, groups = Labeller([same[0].settings for same in members.values()]), []
+    ordered = sorted(members.values(), key=lambda same: labeller.order(same[0].settings))
+    labels = numbered_apart([labeller.label(same[0].settings) or "default" for same in ordered])
+    for label, same in zip(labels, ordered, strict=True):
         for record in same:
             record.label = label
         if seeds := _one_a_seed(same):
-            groups.append(Group(label, same[0].settings, seeds, setting_title(label), no_udr=add_agreement(seeds)))
+            groups.append(Group(label, same[0].settings, seeds, setting_title(label)))
     if any(len(group.label) > _LONGEST_TITLE for group in groups):
         for group, (head, rest) in zip(groups, split_labels([group.label for group in groups]).values(), strict=True):
             group.title, group.omitted = setting_title(head), rest

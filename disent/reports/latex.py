@@ -1,47 +1,38 @@
-"""table.tex: the main scores as a tabular that pdfLaTeX compiles with booktabs alone."""
+"""table.tex: the main scores as a tabular that needs only booktabs."""
 
 import textwrap
-from pathlib import Path
+from collections.abc import Sequence
 
 from pylatexenc.latexencode import unicode_to_latex
 
-from disent.reports.groups import Group
-from disent.reports.study import Study
-from disent.reports.text import decimal
+from disent.reports.leaderboard import Cell, Heading, leaderboards
 from disent.reports.verdict import Verdict
-from disent.utils.files import write_text
 
 _USE = r"Written by disent compare. \input it in a table environment, after \usepackage{booktabs}. A caption:"
 _CAPTION = (
-    "Mean $\\pm$ standard deviation over $n$ seeds. Bold: ahead of every other setting "
-    "($t$-tests, paired where seeds and network are shared, at 5\\% after Holm's correction within the score)."
+    "Mean $\\pm$ standard deviation over $n$ seeds. Bold: ahead of every other row in its column "
+    "($t$-tests, paired where seeds and network are shared, at 5\\% after Holm's correction within the column)."
 )
 
 
-def write_table(study: Study, verdict: Verdict, path: Path) -> None:
-    if not study.main_scores:
-        if path.is_file() and _USE.encode() in path.read_bytes():  # an earlier comparison's
-            path.unlink()
-        return
-    rows = [
-        [escape(group.title), str(len(group.records))]
-        + [_cell(group, key, bold=verdict.winner(key) is group) for key in study.main_scores]
-        for group in study.groups
-    ]
+def latex_table(verdicts: Sequence[Verdict]) -> str:
+    """Empty if there is no score. Its comments have a caption, the notes and each dataset's verdict."""
+    if not (boards := leaderboards(verdicts)):
+        return ""
     notes = [_USE, _CAPTION]
-    notes += map(escape, filter(None, [study.usual_note(), *study.title_notes(), *study.warnings()]))
-    lines = [
-        *(f"% {line}" for note in notes for line in textwrap.wrap(note, 110)),
-        r"\begingroup\setlength{\tabcolsep}{4pt}%",
-        f"\\begin{{tabular}}{{@{{}}lr{'c' * len(study.main_scores)}@{{}}}}",
-        r"\toprule",
-        _row(["Setting", "$n$", *(_heading(study, key) for key in study.main_scores)]),
-        r"\midrule",
-        *map(_row, rows),
-        r"\bottomrule",
-        r"\end{tabular}\endgroup",
-    ]
-    write_text(path, "\n".join(lines) + "\n")
+    for verdict in verdicts:
+        study = verdict.study
+        sentences = [study.usual_note(), *study.title_notes(), *study.warnings(), " ".join(verdict.summary(brief=True))]
+        notes += [escape(study.named(sentence)) for sentence in sentences if sentence]
+    lines = [f"% {line}" for note in notes for line in textwrap.wrap(note, 110, break_long_words=False)]
+    lines += [r"\begingroup\setlength{\tabcolsep}{4pt}%"]
+    lines += [f"\\begin{{tabular}}{{@{{}}lr{'c' * (len(boards[0].headings) - 1)}@{{}}}}"]
+    for board in boards:
+        corner, *headings = board.headings
+        lines += [r"\toprule" if board is boards[0] else r"\midrule"]
+        lines += [_row([_heading(corner), "$n$", *(_heading(one, narrow=True) for one in headings)]), r"\midrule"]
+        lines += [_row([escape(row.title), str(row.seeds), *map(_cell, row.cells)]) for row in board.rows]
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}\endgroup", ""])
 
 
 def escape(text: str) -> str:
@@ -53,22 +44,20 @@ def escape(text: str) -> str:
     return unicode_to_latex(text, unknown_char_policy=lambda char: f"U+{ord(char):04X}", unknown_char_warning=False)
 
 
-def _heading(study: Study, key: str) -> str:
+def _heading(heading: Heading, narrow: bool = False) -> str:
     """A long one goes on two lines, to keep its column as narrow as its numbers."""
-    title = study.title(key)
-    lines = [escape(line) for line in (title.split(" ", 1) if len(title) > 12 else [title])]
-    lines[-1] += r" $\downarrow$" if study.direction(key) < 0 else ""
-    stacked = r" \\ ".join(lines)
+    text = heading.text
+    lines = [f"{{{escape(line)}}}" for line in (text.split(" ", 1) if narrow and len(text) > 12 else [text])]
+    stacked = r" \\ ".join(lines) + r" $\downarrow$" * heading.lower_is_better
     return rf"\begin{{tabular}}[b]{{@{{}}c@{{}}}}{stacked}\end{{tabular}}" if len(lines) > 1 else stacked
 
 
-def _cell(group: Group, key: str, bold: bool) -> str:
-    found = group.estimate(key)
-    if not found.seeds:
+def _cell(cell: Cell) -> str:
+    if cell == Cell():
         return "--"
-    mean = rf"\mathbf{{{decimal(found.mean)}}}" if bold else decimal(found.mean)
-    spread = rf"\,{{\scriptstyle\pm {decimal(found.std, like=found.mean)}}}" if found.seeds > 1 else ""
-    return f"${mean}{spread}$" + (f" ($n={found.seeds}$)" if found.seeds < len(group.records) else "")
+    mean = rf"\mathbf{{{cell.mean}}}" if cell.best else cell.mean
+    spread = rf"\,{{\scriptstyle\pm {cell.spread}}}" if cell.spread else ""
+    return f"${mean}{spread}$" + (rf" {{\scriptsize({escape(cell.note)})}}" if cell.note else "")
 
 
 def _row(cells: list[str]) -> str:

@@ -2,6 +2,7 @@
 
 import io
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -16,16 +17,20 @@ from disent.reports.agreement import SAME_LATENT
 from disent.reports.canvas import SCREEN_DPI, draw
 from disent.reports.featured import MOST_FEATURED, MOST_SEEDS, Featured
 from disent.reports.html import embed, render
-from disent.reports.settings import differing, short_name, show
+from disent.reports.leaderboard import cell, leaderboards
+from disent.reports.methods import on_seeds
+from disent.reports.paper import unused_file
+from disent.reports.records import Record, left_out
+from disent.reports.settings import NOTES, differing, short_name, show
 from disent.reports.statistics import LIKELY_P
 from disent.reports.study import Study
-from disent.reports.text import INTERVALS, decimal, interval
+from disent.reports.text import SPREAD, decimal
 from disent.reports.trends import Axis, score_axes
-from disent.reports.verdict import MEANING, Verdict
-from disent.utils.files import write_bytes, write_text
+from disent.reports.verdict import Verdict
 from disent.utils.text import count
 
 MOST_ROWS = 100  # of any table
+MOST_OPEN = 24  # rows; a longer table starts folded
 MOST_PANELS = 24
 MOST_NOTES = 12
 
@@ -44,46 +49,69 @@ class Plot(NamedTuple):
         return Image.open(io.BytesIO(self.png)).width * 120 // SCREEN_DPI
 
 
-def write_page(study: Study, verdict: Verdict, featured: Featured, out: Path) -> Path:
-    """Write the page, and its figure of all the scores as scores.png."""
-    axes = score_axes(study)
-    plots = _score_plots(study, study.main_scores, axes)
-    overview = [] if set(study.judged) <= set(study.main_scores) else _score_plots(study, study.judged, axes[:1])
+def write_page(verdicts: Sequence[Verdict], featured: Sequence[Featured], records: Sequence[Record], out: Path) -> None:
+    """Write report.html, and each dataset's figure of all the scores as scores.png."""
+    parts = [_part(verdict, own, out) for verdict, own in zip(verdicts, featured, strict=True)]
     page = render(
         "compare.html",
-        title=_title(study),
-        study=study,
-        verdict=verdict,
-        featured=featured,
-        meaning=MEANING,
-        intervals=INTERVALS,
-        rows=study.top(MOST_ROWS),
-        plots=plots,
-        overview=overview,
-        trade_offs=_trade_offs(study, featured),
-        curves=_curves(study, featured),
+        title=_title([verdict.study for verdict in verdicts]),
+        parts=parts,
+        boards=leaderboards(verdicts, ["reconstruction"], MOST_ROWS) if verdicts[1:] else [],
+        meaning=max(verdict.meaning for verdict in verdicts),
+        left_out=left_out(records),
+        spread=SPREAD,
         same_latent=SAME_LATENT,
-        beside_udr=[*filter(study.defined, ["explained"]), *[key for key in study.usual_scores()[:2] if key != "udr"]],
-        pairs=_pairs(study, verdict),
-        trends=verdict.shown_trends[:MOST_ROWS],
         likely=LIKELY_P,
-        **_audit(study),
-        varied=differing([group.settings for group in study.groups]),
-        most={"rows": MOST_ROWS, "featured": MOST_FEATURED, "seeds": MOST_SEEDS, "notes": MOST_NOTES},
-        **{helper.__name__: helper for helper in (count, decimal, listed, short_name, show)},
+        most={
+            "rows": MOST_ROWS,
+            "open": MOST_OPEN,
+            "featured": MOST_FEATURED,
+            "seeds": MOST_SEEDS,
+            "notes": MOST_NOTES,
+        },
+        **{helper.__name__: helper for helper in (cell, count, decimal, listed, on_seeds, short_name, show)},
     )
-    write_text(out / "report.html", page)
+    (out / "report.html").write_bytes(page.encode())
+
+
+def _part(verdict: Verdict, featured: Featured, out: Path) -> dict[str, Any]:
+    """What the page shows of one dataset."""
+    study, axes = verdict.study, score_axes(verdict.study)
+    plots = _score_plots(study, study.main_scores, axes)
+    overview = [] if set(study.judged) <= set(study.main_scores) else _score_plots(study, study.judged, axes[:1])
     if plots:
-        write_bytes(out / "scores.png", (overview or plots)[0].png)
-    else:
-        (out / "scores.png").unlink(missing_ok=True)  # an earlier comparison's
-    return out / "report.html"
+        unused_file(out, f"scores-{study.name}" if study.name else "scores", "png").write_bytes(
+            (overview or plots)[0].png
+        )
+    return {
+        "study": study,
+        "verdict": verdict,
+        "featured": featured,
+        "rows": study.top(MOST_ROWS),
+        "plots": plots,
+        "overview": overview,
+        "trade_offs": _trade_offs(study, featured),
+        "curves": _curves(study, featured),
+        "beside_udr": [
+            *filter(study.defined, ["explained"]),
+            *(key for key in study.usual_scores()[:2] if key != "udr"),
+        ],
+        "pairs": _pairs(verdict),
+        "trends": verdict.shown_trends[:MOST_ROWS],
+        "varied": differing([group.settings for group in study.groups]),
+        **_audit(study),
+    }
 
 
-def _title(study: Study) -> str:
-    varied = [key for key in study.labeller.keys if len({group.settings.get(key) for group in study.groups}) > 1]
-    what = "models" if "model.name" in varied else listed([short_name(key) for key in varied], 4) or "runs"
-    data = sorted({show(group.settings["data.title"]) for group in study.groups if "data.title" in group.settings})
+def _title(studies: Sequence[Study]) -> str:
+    varied = [
+        key
+        for study in studies
+        for key in study.labeller.keys
+        if key in differing([group.settings for group in study.swept]) and key not in NOTES
+    ]
+    what = "models" if "model.name" in varied else listed([*map(short_name, dict.fromkeys(varied))], 4) or "runs"
+    data = sorted({show(title) for s in studies for group in s.groups if (title := group.settings.get("data.title"))})
     return f"Comparing {what}" + (f" on {listed(data, 3)}" if data else "")
 
 
@@ -120,14 +148,10 @@ def _curves(study: Study, featured: Featured) -> Plot | None:
     return Plot(draw(partial(figures.curves, study, featured.histories, keys)), caption.strip())
 
 
-def _pairs(study: Study, verdict: Verdict) -> list[dict[str, Any]]:
+def _pairs(verdict: Verdict) -> list[dict[str, Any]]:
     """The differences that exceed the seeds' spread and then the nearest misses, strongest first."""
     strongest = verdict.pairs.nsmallest(MOST_ROWS, ["p_score", "p"])
-    pairs = list(strongest.assign(more=verdict.more_seeds(strongest)).to_dict("records"))
-    for pair in pairs:
-        low, high = study.limits(pair["score"])
-        pair["interval"] = interval(pair["gap"], pair["margin"], (low - high, high - low))
-    return pairs
+    return list(strongest.assign(more=verdict.more_seeds(strongest)).to_dict("records"))
 
 
 def _audit(study: Study) -> dict[str, Any]:

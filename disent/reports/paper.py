@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -13,26 +14,25 @@ from disent.reports.featured import Featured
 from disent.reports.study import Study
 from disent.reports.text import decimal, shorten
 from disent.reports.trends import score_axes
-from disent.utils.files import make_folder, write_bytes
+from disent.utils.files import make_folder
 
 TALLEST = 8.25  # inches: a page, less a caption
 
 
 def write_figures(study: Study, featured: Featured, folder: Path, form: str) -> None:
-    """In place of an earlier comparison's in this format. The folder may hold the user's own too, and those stay."""
-    written: list[Path] = []
     for name, build in _figures(study, featured):
-        stem = re.sub(r"[^a-z0-9_-]+", "_", name.lower())  # safe in \includegraphics
-        file = make_folder(folder) / f"{stem}.{form}"
-        file = file.with_stem(f"{stem}-{len(written)}") if file in written else file
-        write_bytes(file, draw(build, form, PRINT_DPI, _creator(file)))
-        written.append(file)
-    for file in folder.glob(f"*.{form}"):
-        if file not in written and file.is_file() and _creator(file).encode() in file.read_bytes():
-            file.unlink()
+        file = unused_file(make_folder(folder), f"{study.name}-{name}" if study.name else name, form)
+        file.write_bytes(draw(build, form, PRINT_DPI, creator(file)))
 
 
-def _creator(file: Path) -> str:
+def unused_file(folder: Path, name: str, form: str) -> Path:
+    r"""Its name is safe in \includegraphics."""
+    stem = re.sub(r"[^a-z0-9_-]+", "_", name.lower())[-150:]
+    files = (folder / f"{stem}{f'-{number}' * (number > 1)}.{form}" for number in count(1))
+    return next(file for file in files if not file.exists())
+
+
+def creator(file: Path) -> str:
     """It has the file's name, so that a copy under another name counts as the user's."""
     return f"disent compare: {ascii(file.name)[1:-1]}"
 
@@ -46,8 +46,8 @@ def _figures(study: Study, featured: Featured) -> Iterator[tuple[str, Callable[[
         yield f"{key[:60]}-by-step", partial(figures.curves, study, featured.histories, [key])
     if study.defined("kl") and study.defined("reconstruction"):
         yield "rate-distortion", partial(figures.trade_offs, study, featured.groups, [("kl", "reconstruction")])
-    for number, page in enumerate(_pages(study, featured), 1):
-        yield "traversals" + f"-{number}" * (number > 1), partial(figures.traversals, page)
+    for page in _pages(study, featured):
+        yield "traversals", partial(figures.traversals, page)
 
 
 def _pages(study: Study, featured: Featured) -> list[list[figures.Titled]]:

@@ -2,18 +2,26 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from disent.errors import DisentError, check_integer
-from disent.metrics import about
-from disent.reports.settings import Settings, all_keys, as_value, conflicting, read_settings
-from disent.reports.text import shorten
+from disent.metrics import WITHDRAWN, about
+from disent.reports.settings import (
+    STOPPED,
+    Settings,
+    all_keys,
+    as_value,
+    conflicting,
+    read_settings,
+)
+from disent.reports.text import shorten, without_folders
 from disent.runs.folder import Run, find_runs
 from disent.runs.results import Results, Validation
-from disent.runs.settings import flatten
+from disent.runs.settings import as_built, flatten
 from disent.utils.text import printable
 
 T = TypeVar("T")
@@ -28,6 +36,7 @@ UNFINISHED = {
 }
 # Metrics record these among their settings, but they describe the codes and not the protocol.
 OUTCOMES = ("active_codes", "pairs", "redundant_factors", "rows", "explained", "pure_coverage")
+SELECTION = "selection"  # the status of a run that served to choose a setting, or whose setting was not chosen
 
 
 class Recurrence(NamedTuple):
@@ -41,10 +50,12 @@ class Recurrence(NamedTuple):
 @dataclass(eq=False)
 class Record:
     run: Run
-    name: str
+    name: str  # its path below the folder that was named
+    path: str  # as it was reached, if that was by a path inside the project; or else its name
     status: str = "damaged"
     problem: str = ""  # why it is left out
     label: str = ""  # of its setting
+    dataset: str = ""  # where several are compared
     seed: int | None = None  # of a run that began from another's weights, that run's
     results: Results | None = None
     settings: Settings = field(default_factory=dict)
@@ -57,6 +68,11 @@ class Record:
     recurrence: list[Recurrence] = field(default_factory=list)
     warning: str = ""
 
+    @property
+    def setting(self) -> str:
+        """Its label among the settings of every dataset."""
+        return f"{self.label} on {self.dataset}" if self.dataset else self.label
+
     def value(self, key: str) -> float:
         return self.values.get(key, math.nan)
 
@@ -68,20 +84,25 @@ class Record:
 
 def load_records(folders: Sequence[Path]) -> list[Record]:
     """One for each run at or below the folders, however many of them lead to it."""
-    found: dict[str, Run] = {}
-    for folder in folders:
-        if not folder.is_dir():
-            raise DisentError(f"{folder} {'is not a folder' if folder.exists() else 'does not exist'}")
-        runs = list(find_runs(folder))
-        if not runs:
-            raise DisentError(f"there is no run at or below {folder}: a run's folder has config.yaml")
-        for run in runs:
-            found.setdefault(os.path.realpath(run.folder), run)
-    if not found:
-        raise DisentError("name at least one folder of runs")
-    paths = [Path(os.path.normpath(run.folder.absolute())) for run in found.values()]
-    root = os.path.commonpath([path.parent for path in paths])
-    return [_load(run, printable(path.relative_to(root))) for run, path in zip(found.values(), paths, strict=True)]
+    records, configs = _find(folders), {}
+    for record in records:
+        with _noting_damage(record):
+            configs[record] = record.run.config()
+    for record, config in zip(configs, as_built(list(configs.values())), strict=True):
+        with _noting_damage(record):
+            inherited = (config.get("origin") or {}).get("seed")
+            record.seed = check_integer("seed", config.get("seed") if inherited is None else inherited, 0)
+            record.settings = read_settings(config)
+            _add_results(record, record.run.read_results())
+        try:
+            record.names = {latent: printable(given) for latent, given in record.run.latent_names().items()}
+        except DisentError:
+            record.warning = f"The names.yaml of {record.name} cannot be read. It takes lines such as z0: smile."
+    return records
+
+
+def left_out(records: Sequence[Record]) -> list[Record]:
+    return [record for record in records if record.problem and record.status != SELECTION]
 
 
 def read_values(validation: Validation) -> dict[str, float]:
@@ -89,26 +110,42 @@ def read_values(validation: Validation) -> dict[str, float]:
     return _by_key(validation.scores) | validation.diagnostics.scalars()
 
 
-def _load(run: Run, name: str) -> Record:
-    record = Record(run, name)
+def _find(folders: Sequence[Path]) -> list[Record]:
+    if not folders:
+        raise DisentError("name at least one folder of runs")
+    found: dict[str, Record] = {}
+    for folder, tail in zip(folders, _tails(folders), strict=True):
+        if not folder.is_dir():
+            raise DisentError(f"{folder} {'is not a folder' if folder.exists() else 'does not exist'}")
+        if not (runs := list(find_runs(folder))):
+            raise DisentError(f"there is no run at or below {folder}: a run's folder has config.yaml")
+        for run in runs:
+            name = printable(Path(tail, run.folder.relative_to(folder)).as_posix())
+            name = printable(folder.resolve().name) if name == "." else name
+            inside = not folder.is_absolute() and ".." not in folder.parts
+            found.setdefault(os.path.realpath(run.folder), Record(run, name, printable(run.folder) if inside else name))
+    return list(found.values())
+
+
+def _tails(folders: Sequence[Path]) -> list[Path]:
+    """The fewest last parts of their paths that tell the folders apart."""
+    paths, depth = [folder.resolve().parts for folder in folders], 0
+    while len({path[::-1][:depth] for path in paths}) < len(set(paths)):
+        depth += 1
+    return [Path(*path[1:][::-1][:depth][::-1]) for path in paths]
+
+
+@contextmanager
+def _noting_damage(record: Record) -> Iterator[None]:
+    """The page is sent to others, so a problem names the file and not where the folder is."""
+    folder = record.run.folder
     try:
-        config = run.config()
-        inherited = (config.get("origin") or {}).get("seed")
-        record.seed = check_integer("seed", config.get("seed") if inherited is None else inherited, 0)
-        record.settings = read_settings(config)
-        _add_results(record, run.read_results())
+        yield
     except DisentError as error:
-        # The page is sent to others, so it names the file and not where the folder is.
-        record.problem = str(error).replace(f"{run.folder}{os.sep}", "")
-        record.problem = record.problem.replace(f"{run.folder} is not a run's folder: ", "")
+        record.problem = str(error).replace(f"{folder}{os.sep}", "").replace(f"{folder} is not a run's folder: ", "")
     except (TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
-        record.problem = f"{run.config_file.name} is damaged: {error}"
-    record.problem = shorten(printable(" ".join(record.problem.split())), 400)
-    try:
-        record.names = {latent: printable(given) for latent, given in run.latent_names().items()}
-    except DisentError:
-        record.warning = f"The {run.names_file.name} of {name} cannot be read. It takes lines such as z0: smile."
-    return record
+        record.problem = f"{record.run.config_file.name} is damaged: {error}"
+    record.problem = shorten(printable(without_folders(" ".join(record.problem.split()))), 400)
 
 
 def _add_results(record: Record, results: Results) -> None:
@@ -119,6 +156,8 @@ def _add_results(record: Record, results: Results) -> None:
         record.status, record.problem = "interrupted", f"its scores are from step {results.step} of {steps:.0f}"
     if record.problem:
         return
+    if results.stopped_early:  # by a time limit or a callback, so it is no seed of the setting at its full length
+        record.settings[STOPPED] = as_value(True)
     record.values, record.chance = read_values(results), _by_key(results.audit.chance if results.audit else {})
     record.about = _by_key({key: facts.to_dict() for key, facts in results.about.items()})
     for key, value in results.settings.items():
@@ -133,7 +172,8 @@ def _add_results(record: Record, results: Results) -> None:
 
 def _by_key(by_score: Mapping[str, T]) -> dict[str, T]:
     """A user's metric may have a diagnostic's name."""
-    return {f"score.{key}" if key in DIAGNOSTICS else printable(key): value for key, value in by_score.items()}
+    kept = {key: value for key, value in by_score.items() if key not in WITHDRAWN}
+    return {f"score.{key}" if key in DIAGNOSTICS else printable(key): value for key, value in kept.items()}
 
 
 def separate_samples(records: Sequence[Record]) -> None:

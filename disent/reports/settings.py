@@ -7,19 +7,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from disent.runs.settings import ADDED
+from disent.reports.text import without_folders
 from disent.runs.settings import settings as deciding
-from disent.runs.title import WEIGHTS, data_title
+from disent.runs.title import WEIGHTS, data_title, is_aligned
 from disent.utils.text import printable
 
 NAMES = ("model.name", "network.name", "data.title", "optimizer.name")
 MODEL = ("model.name", *WEIGHTS)
-ORIGIN = "origin.how"  # of a run that began from another's weights: "aligned" or "trained further"
+ORIGIN = "origin.how"  # of a run that began from another's weights, such as "trained further"
+ALIGNED, STOPPED = "aligned", "stopped_early"  # only runs that are have these
+NOTES = (ORIGIN, ALIGNED, STOPPED)  # a label always ends with these, in brackets
+METHOD = ("model.name", ORIGIN, ALIGNED)
 # Runs that differ only in these are seeds of one setting.
 POOLED = ("seed", "metrics", "scoring.audit")
 # These follow from the names unless overridden, so a label has them only where equal names have different values.
 IMPLIED = ("model.discriminator_", "data.style", "optimizer.")
-_PARTS = re.compile(r" (?=[\w.]+=)")  # of a label
+_UNSAID = ("scored.", "origin.", "data.name", "data.path", "model.align")  # unless nothing else parts two labels
+_PARTS = re.compile(r" (?=[\w.]+=|\()")  # of a label
 _MODELS = {
     "vae": "VAE",
     "beta_vae": "β-VAE",
@@ -40,8 +44,14 @@ _MODELS = {
 class Ramp:
     """A schedule as one value. `span` is in shares of the run, so runs of any length can have the same one."""
 
-    shape: str
+    start: "Value"
+    end: "Value"
+    schedule: str
     span: str
+
+    @property
+    def shape(self) -> str:
+        return f"{show(self.start)}→{show(self.end)} {self.schedule}"
 
     def __str__(self) -> str:
         return f"{self.shape} {self.span}"
@@ -62,22 +72,16 @@ def read_settings(config: Mapping[str, Any]) -> Settings:
         flat.setdefault("model.beta", 1)
     if "data.name" in flat:
         flat["data.title"] = data_title(config)
+    if flat.get("data.fingerprint"):  # then the same files in another folder are the same data
+        flat |= {k: without_folders(v) for k, v in flat.items() if k.startswith("data.") and isinstance(v, str)}
+    if is_aligned(config):
+        flat[ALIGNED] = True
     # The network's discriminator matters only to a model that has copied it into its own options.
     return {
         printable(key): as_value(value)
         for key, value in flat.items()
         if key not in POOLED and not key.startswith("network.discriminator.")
     }
-
-
-def spell_out_defaults(several: Sequence[Settings]) -> None:
-    """A newer key's default is left out, so that older runs pool. Put it back where a like run has another value."""
-    for key, default in ADDED.items():
-        owner = f"{key.partition('.')[0]}.name"
-        owners = {settings.get(owner) for settings in several if key in settings}
-        for settings in several:
-            if settings.get(owner) in owners:
-                settings.setdefault(key, as_value(default))
 
 
 def as_value(value: Any) -> Value:
@@ -89,7 +93,7 @@ def as_value(value: Any) -> Value:
 
 
 def show(value: Value | None) -> str:
-    return "unset" if value is None else f"{value:.12g}" if isinstance(value, float) else str(value)
+    return "unset" if value is None else f"{value:.12g}" if isinstance(value, float) else without_folders(str(value))
 
 
 def short_name(key: str) -> str:
@@ -97,7 +101,7 @@ def short_name(key: str) -> str:
     >>> [short_name(key) for key in ("model.beta", "network.name", "network.latents", "scoring.seed")]
     ['β', 'network', 'latents', 'scoring.seed']
     """
-    if key in (*NAMES, ORIGIN):
+    if key in NAMES:
         return key.partition(".")[0]
     return WEIGHTS.get(key) or key.removeprefix("model.").removeprefix("network.")
 
@@ -111,8 +115,8 @@ def _fold_schedules(node: Any, steps: Any) -> Any:
         return node["start"]
     stretch = node.get("steps", steps) / steps if steps else 1  # below 1 in a run that was extended
     after, until = (f"{100 * stretch * node.get(key, usual):.4g}%" for key, usual in [("after", 0), ("until", 1)])
-    shape = f"{show(as_value(node['start']))}→{show(as_value(node['end']))} {printable(node['schedule'])}"
-    return Ramp(shape, f"until {until}" if after == "0%" else f"from {after} until {until}")
+    span = f"until {until}" if after == "0%" else f"from {after} until {until}"
+    return Ramp(as_value(node["start"]), as_value(node["end"]), printable(node["schedule"]), span)
 
 
 class Labeller:
@@ -128,55 +132,85 @@ class Labeller:
         if self.keys and self.keys[0] in MODEL:  # or the usual setting would have no label
             for key in self.keys:
                 [(value, times)] = Counter(settings.get(key) for settings in distinct).most_common(1)
-                if key not in (*MODEL, ORIGIN) and value is not None and 2 * times > len(distinct):
+                if key not in (*MODEL, *NOTES) and value is not None and 2 * times > len(distinct):
                     self.usual[key] = value
         ramps = {(key, value) for settings in distinct for key, value in settings.items() if isinstance(value, Ramp)}
         self._shapes = Counter((key, ramp.shape) for key, ramp in ramps)
 
     def label(self, settings: Settings, without: str | None = None) -> str:
+        def named(key: str) -> bool:
+            if key not in settings:  # as a rule, it is not an option of this model, network or data
+                return key in self.usual and key in self._overridden
+            return key != without and settings[key] != self.usual.get(key)
+
+        return self.spell(settings, [*filter(named, self.keys)])
+
+    def spell(self, settings: Settings, keys: Sequence[str]) -> str:
+        """Such as "beta_vae β=4 (aligned)"."""
         parts = []
-        for key in self.keys:
+        for key in (key for key in keys if key not in NOTES):
             value = settings.get(key)
-            if key == without or (value is None and key not in self.usual) or value == self.usual.get(key):
-                continue
-            if value is None and key not in self._overridden:  # not an option of this model, network or data
-                continue
             text = value.shape if isinstance(value, Ramp) and self._shapes[key, value.shape] == 1 else show(value)
             parts.append(text if key == "model.name" else f"{short_name(key)}={text}")
-        return " ".join(parts)
+        how = show(settings[ORIGIN]) if ORIGIN in keys else ""
+        words = {
+            ALIGNED: "" if "aligned" in how else "aligned",
+            ORIGIN: "aligned afterwards" if how == "aligned" else how,
+            STOPPED: "stopped early",
+        }
+        notes = ", ".join(word for key, word in words.items() if word and key in keys)
+        return " ".join([*parts, f"({notes})"] if notes else parts)
 
-    def order(self, settings: Settings) -> list[tuple[int, float, str]]:
+    def order(self, settings: Settings, keys: Sequence[str] = ()) -> list[tuple[int, float, str]]:
         """A sort key: the plain VAE first, then by name, and numbers by size."""
-        values = [settings.get(key) for key in self.keys]
-        return [(1, v, "") if isinstance(v, float) else (0 if v in ("vae", None) else 2, 0, str(v)) for v in values]
+
+        def place(value: Value | None) -> tuple[int, float, str]:
+            number = value.end if isinstance(value, Ramp) else value
+            if isinstance(number, float):
+                return 1, number, str(value)
+            return 0 if value in ("vae", None) else 2, 0, str(value)
+
+        return [place(settings.get(key)) for key in keys or self.keys]
 
 
 def _label_keys(distinct: Sequence[Settings], families: list[list[Settings]]) -> list[str]:
     """The keys that a reader would ask about, and then as few others as keep the labels apart."""
     present = all_keys(distinct)
     several_models = len({settings.get("model.name") for settings in distinct}) > 1
+    name_models = several_models or len(distinct) == 1 or any(key in present for key in NOTES)
 
     def telling(key: str) -> bool:
-        if key in MODEL and (several_models or len(distinct) == 1):
+        if key in NOTES or (key in MODEL and name_models):
             return True
-        if key == ORIGIN:
-            return key in differing(distinct)
         if key in NAMES:
             return conflicting(distinct, key)
-        if key.endswith(("._target_", ".fingerprint", "data.name")) or key.startswith(
-            ("scored.", "origin.", "data.path")
-        ):
+        if key.endswith(("._target_", ".fingerprint")) or key.startswith(_UNSAID):
             return False
         return any(conflicting(among, key) for among in (families if key.startswith(IMPLIED) else [distinct]))
 
-    def apart(keys: list[str]) -> int:
-        return len({tuple(map(settings.get, keys)) for settings in distinct})
+    keys = [key for key in dict.fromkeys([*MODEL, *NAMES, *NOTES, *present]) if key in present and telling(key)]
+    return keys_apart(distinct, keys, present)
 
-    keys = [key for key in dict.fromkeys([*MODEL, *NAMES, ORIGIN, *present]) if key in present and telling(key)]
-    for key in present:
+
+def keys_apart(several: Sequence[Settings], keys: list[str], others: Sequence[str]) -> list[str]:
+    """The `keys`, and each of the `others` that tells more of the settings apart than those before it."""
+
+    def apart(keys: list[str]) -> int:
+        return len({tuple(map(settings.get, keys)) for settings in several})
+
+    for key in others:
         if apart([*keys, key]) > apart(keys):
-            keys.append(key)
+            keys = [*keys, key]
     return keys
+
+
+def numbered_apart(labels: Sequence[str]) -> list[str]:
+    """
+    >>> numbered_apart(["a", "b", "a"])
+    ['a', 'b', 'a #2']
+    """
+    places = [1 + labels[:index].count(label) for index, label in enumerate(labels)]
+    return [f"{label} #{place}" if place > 1 else label for label, place in zip(labels, places, strict=True)]
 
 
 def conflicting(several: Sequence[Settings], key: str) -> bool:
@@ -205,7 +239,7 @@ def split_labels(labels: Sequence[str]) -> dict[str, tuple[str, str]]:
         shared.setdefault(tuple(own[:2]), set(own[2:])).intersection_update(own)
 
     def split(own: list[str]) -> tuple[str, str]:
-        rest = [part for part in own if part in shared[tuple(own[:2])]]
+        rest = [part for part in own if part in shared[tuple(own[:2])] and not part.startswith("(")]
         return " ".join(part for part in own if part not in rest), " ".join(rest)
 
     return {label: split(own) for label, own in parts.items()}
@@ -213,8 +247,9 @@ def split_labels(labels: Sequence[str]) -> dict[str, tuple[str, str]]:
 
 def setting_title(label: str) -> str:
     """
-    >>> setting_title("beta_vae β=4 lr=0.001"), setting_title("my_model γ=9→1 linear")
-    ('β-VAE, β = 4, lr = 0.001', 'my_model, γ = 9→1 linear')
+    >>> setting_title("beta_vae β=4 lr=0.001 (aligned)"), setting_title("my_model γ=9→1 linear")
+    ('β-VAE, β = 4, lr = 0.001 (aligned)', 'my_model, γ = 9→1 linear')
     """
     model, *rest = _PARTS.split(label)
-    return ", ".join(re.sub(r"^([\w.]+)=", r"\1 = ", part) for part in [_MODELS.get(model, model), *rest])
+    parts = [re.sub(r"^([\w.]+)=", r"\1 = ", part) for part in [_MODELS.get(model, model), *rest]]
+    return ", ".join(parts).replace(", (", " (")

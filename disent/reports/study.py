@@ -1,4 +1,4 @@
-"""The settings that are compared, and the scores that they are compared by."""
+"""The settings that are compared on one dataset, and the scores that they are compared by."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,20 +8,22 @@ from disent.errors import DisentError, unknown
 from disent.metrics import METRICS, about, in_order
 from disent.metrics.base import Range
 from disent.reports.groups import Group, group_records
+from disent.reports.methods import select
 from disent.reports.records import DIAGNOSTICS, Record, separate_samples, separate_versions
 from disent.reports.settings import (
     ORIGIN,
+    STOPPED,
     Settings,
     all_keys,
     conflicting,
     differing,
     short_name,
     show,
-    spell_out_defaults,
 )
-from disent.reports.text import decimal, interval, shorten
+from disent.reports.text import shorten
 from disent.utils.text import count, printable
 
+SOLVED = {"mig": "mig_aligned"}  # a score, and the same once the latent axes are solved for
 _RANKING = ("udr", "reconstruction")  # the diagnostics that can be asked to rank settings
 _SCORED_ON = {
     "independent": "Scores are on independent factors, whatever training drew.",
@@ -32,25 +34,32 @@ _SCORED_ON = {
 class Study:
     """`scores` and `diagnostics` are the keys that tables have, and `judged` those that rank the settings."""
 
-    def __init__(self, records: Sequence[Record], metrics: Sequence[str] | None = None) -> None:
-        """`metrics` are the scores to show, by key or by their metric's name. The first leads."""
-        self.records = list(records)
+    def __init__(
+        self, records: Sequence[Record], metrics: Sequence[str] | None = None, select_on: Sequence[int] = ()
+    ) -> None:
+        """The first of the `metrics` leads. Seeds to `select_on` leave one setting of each method."""
+        self.records, self.name, self.select_on = list(records), records[0].dataset, select_on
         self._renamed = separate_versions(records)
         # Runs of format 1 do not describe their scores, so they take the word of any that does.
         self._about = {key: facts for record in records for key, facts in record.about.items()}
         separate_samples(records)
-        spell_out_defaults([record.settings for record in records])
         self.groups, self.labeller = group_records(records)
-        self.used = [record for group in self.groups for record in group.records]
-        self.left_out = [record for record in records if record.problem]
 
         # The order is fixed, so that results cannot choose the score that the verdict goes by.
         self._keys = in_order(all_keys([record.values for record in self.used]))
-        self._chosen = self._named(metrics) if metrics is not None and self.groups else []
+        self._chosen = self._look_up(metrics) if metrics is not None and self.groups else []
         self.scores = [key for key in self._chosen or self._keys if key not in DIAGNOSTICS]
         self.diagnostics = [key for key in DIAGNOSTICS if key in self._keys]
         self.judged = [key for key in self._chosen if key in (*self.scores, *_RANKING)] or self.usual_scores()
         self.headline = next(iter(self.judged), "")
+
+        self.swept = self.groups  # every setting, with all its seeds
+        if select_on and self.groups:
+            self.groups = select(self.swept, select_on, self.headline, self.direction(self.headline))
+
+    @property
+    def used(self) -> list[Record]:
+        return [record for group in self.groups for record in group.records]
 
     def usual_scores(self) -> list[str]:
         """What judges unless `metrics` are given. Reconstruction cannot, since it favours the weakest regulariser."""
@@ -63,7 +72,7 @@ class Study:
         fit = [*filter(self.defined, ["explained", "reconstruction"])][:1] if self.headline in ("udr", "") else []
         return list(dict.fromkeys([*(self._chosen or self.judged[:3]), *fit]))
 
-    def _named(self, metrics: Sequence[str]) -> list[str]:
+    def _look_up(self, metrics: Sequence[str]) -> list[str]:
         keys = [*filter(self.defined, self._keys)]
         owners = {key: name for name, metric in METRICS.items() for key in metric.keys}
         owners |= {key: str(facts.get("metric", key)) for key, facts in self._about.items()}
@@ -80,10 +89,15 @@ class Study:
             chosen += sorted(found, key=lambda key: key != name)
         if all(key in DIAGNOSTICS and key not in _RANKING for key in chosen):
             raise DisentError(f"{listed(chosen)} cannot rank settings: add a score, or udr")
+        if "reconstruction" in chosen and conflicting([group.settings for group in self.groups], "model.likelihood"):
+            raise DisentError("these runs differ in likelihood, so reconstruction cannot rank them")
         return list(dict.fromkeys(chosen))
 
     def title(self, key: str) -> str:
         return printable(about(key, self._about).title)
+
+    def titles(self, keys: Sequence[str]) -> list[str]:
+        return [self.title(key) for key in keys]
 
     def limits(self, key: str) -> Range:
         """The lowest and the highest value that is possible."""
@@ -92,12 +106,6 @@ class Study:
         # An open end is recorded as null.
         low, high = (0, None) if key in DIAGNOSTICS else self._about.get(key, {}).get("range") or about(key).range
         return -math.inf if low is None else low, math.inf if high is None else high
-
-    def mean(self, group: Group, key: str) -> tuple[str, str]:
-        """As text, and what follows it: its interval, and its seeds if some lack the score."""
-        found = group.estimate(key)
-        fewer = f" (n={found.seeds})" if 0 < found.seeds < len(group.records) else ""
-        return decimal(found.mean), (interval(found.mean, found.margin, self.limits(key)) + fewer).strip()
 
     def direction(self, key: str) -> int:
         """1 if higher is better, and −1 if lower."""
@@ -111,7 +119,7 @@ class Study:
         having = [group for group in self.groups if group.contender(key).seeds]
         return sorted(having, key=lambda group: -self.direction(key) * group.estimate(key).mean)
 
-    def top(self, most: int) -> list[Group]:
+    def top(self, most: int | None) -> list[Group]:
         """The best settings by the headline score, in the usual order."""
         chosen = set(list(dict.fromkeys([*self.ranked(self.headline), *self.groups]))[:most])
         return [group for group in self.groups if group in chosen]
@@ -122,22 +130,32 @@ class Study:
         which = f"{most} best by {self.title(self.headline)}" if self.headline else f"first {most}"
         return f"These are the {which} of {len(self.groups):,} settings; summary.csv has them all."
 
+    def named(self, sentence: str) -> str:
+        """With the dataset's name, where there are several."""
+        return f"{self.name}: {sentence}" if self.name else sentence
+
     def overview(self) -> str:
         sizes = sorted({len(group.records) for group in self.groups})
         if not sizes:
             return f"{count(len(self.records), 'run')}, none finished."
         seeds = f"{sizes[0]} to {sizes[-1]} seeds" if len(sizes) > 1 else count(sizes[0], "seed")
         each = " each" if len(self.groups) > 1 else ""
-        left = f"; {len(self.left_out):,} more left out" if self.left_out else ""
-        return f"{count(len(self.used), 'run')}: {count(len(self.groups), 'setting')} with {seeds}{each}{left}."
+        return f"{count(len(self.used), 'run')}: {count(len(self.groups), 'setting')} with {seeds}{each}."
 
     def usual_note(self) -> str:
         usual = [f"{short_name(key)}={show(value)}" for key, value in self.labeller.usual.items()]
         notes = [f"Unless a label says otherwise: {', '.join(usual)}."] if usual else []
         distributions = {group.settings.get("scoring.distribution") for group in self.groups}
-        notes += [note for name, note in _SCORED_ON.items() if distributions == {name}]  # or else labels say it
+        notes += [note for name, note in _SCORED_ON.items() if distributions == {name}]
         if any(ORIGIN in group.settings for group in self.groups):
             notes.append("A run that began from another's weights counts under that run's seed.")
+        if stopped := [record.results.step for record in self.used if record.results and STOPPED in record.settings]:
+            steps = " to ".join(f"{step:,}" for step in sorted({min(stopped), max(stopped)}))
+            notes.append(f"Runs that stopped early, at step {steps}, are kept apart from those of full length.")
+        if self.select_on:
+            seeds, score = listed([*map(str, self.select_on)], 12), self.title(self.headline)
+            seeds = f"seeds {seeds}" if self.select_on[1:] else f"seed {seeds}"
+            notes.append(f"Each model's setting was chosen by {score} on {seeds}, and is reported on the other seeds.")
         return " ".join(notes)
 
     def title_notes(self) -> list[str]:
@@ -145,17 +163,9 @@ class Study:
 
     def warnings(self) -> Iterator[str]:
         settings = [group.settings for group in self.groups]
-        keys = differing(settings)
-        data = [key for key in keys if key.startswith("data.")]
-        scoring = [key for key in keys if key.startswith("scoring.")]
-        if not data and not scoring:  # either would explain a different sample
-            scoring = [key for key in keys if key.startswith("scored.")]
-        if data:
-            spelt = _spell([key for key in ("data.name", "data.title") if key in data][:1] or data, settings)
-            yield f"These runs differ in their data ({spelt}). A gap between them need not come from the model."
-        if scoring:
-            yield f"These runs were scored differently ({_spell(scoring, settings)}), so their scores are not alike."
-        if "model.likelihood" in keys:
+        if scored := [key for key in differing(settings) if key.startswith("scored.")]:
+            yield f"These runs were scored differently ({_spell(scored, settings)}), so their scores are not alike."
+        if conflicting(settings, "model.likelihood"):
             yield "These runs differ in likelihood, so their reconstruction errors and β are on different scales."
         methods = [record.methods for record in self.used]
         if changed := [key for key in all_keys(methods) if conflicting(methods, key)]:
@@ -167,7 +177,7 @@ class Study:
                 f"{listed(list(self._renamed.values()))}."
             )
         yield from [record.warning for record in self.used if record.warning][:4]
-        failed = {record.label for record in self.left_out if record.status == "failed"}
+        failed = {record.label for record in self.records if record.status == "failed"}
         if survivors := [group.label for group in self.groups if group.label in failed]:
             yield f"Runs of {listed(survivors, 4)} failed. Means over the seeds that survived may flatter a setting."
 

@@ -1,10 +1,20 @@
 """Wording shared by the terminal, the figures and the page."""
 
 import math
+import re
 
-from disent.metrics.base import Range
+MOST_NAMED = 5  # settings in one sentence
+SPREAD = "Mean ± standard deviation over seeds."
+_FOLDERS = re.compile(r"""(?<![^\s"'(\[=])(?:[A-Za-z]:|~|\.\.)?[\\/]+(?:[^\\/":]*[^\\/":\s][\\/]+)+(?=[^\s"])""")
 
-INTERVALS = "Mean ± half its 95% interval over seeds, or [the interval] cut to the values that are possible."
+
+def without_folders(text: str) -> str:
+    r"""A report is sent to others, so a path that leads out of the project keeps only its last part.
+
+    >>> without_folders(r'cannot copy /home/some one/x.npy to C:\Users\me\y.npy: ["../../me/z", "data/x"], 1/2')
+    'cannot copy x.npy to y.npy: ["z", "data/x"], 1/2'
+    """
+    return _FOLDERS.sub("", text)
 
 
 def shorten(text: str, most: int) -> str:
@@ -17,7 +27,7 @@ def shorten(text: str, most: int) -> str:
 
 
 def decimal(value: float, like: float | None = None) -> str:
-    """Three decimals for a score, fewer for nats. An interval takes the precision of its mean.
+    """Three decimals for a score, fewer for nats. A spread takes the precision of its mean.
 
     >>> decimal(0.21349), decimal(54.321), decimal(0.26, like=54.321), decimal(math.nan)
     ('0.213', '54.3', '0.3', '–')
@@ -26,18 +36,3 @@ def decimal(value: float, like: float | None = None) -> str:
         return "–"
     size = abs(value if like is None else like)
     return f"{value:.3g}" if abs(value) >= 1e6 else f"{value:z.{3 if size <= 1 else 2 if size < 10 else 1}f}"
-
-
-def interval(mean: float, margin: float, limits: Range) -> str:
-    """What follows a mean. An interval that reaches past the values that are possible is cut there.
-
-    >>> interval(0.35, 0.1, (0, 1)), interval(0.35, 1.29, (0, 1)), interval(0.09, 0.258, (0, 1))
-    ('± 0.100', '[0, 1]', '[0, 0.348]')
-    """
-    if math.isnan(margin):
-        return ""
-    (lowest, highest), low, high = limits, mean - margin, mean + margin
-    if (lowest <= low and high <= highest) or not lowest <= mean <= highest:
-        return f"± {decimal(margin, like=mean)}"
-    start = f"{lowest:g}" if low < lowest else decimal(low, like=mean)
-    return f"[{start}, {f'{highest:g}' if high > highest else decimal(high, like=mean)}]"

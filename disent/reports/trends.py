@@ -2,18 +2,19 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from disent.reports.groups import Group
-from disent.reports.settings import WEIGHTS, Settings, short_name
+from disent.reports.settings import WEIGHTS, Ramp, Settings, numbered_apart, short_name
 from disent.reports.statistics import MIN_SEEDS, as_array, holm, trend_test
 from disent.reports.study import Study
 
 PUBLIC = ["score", "slope", "p", "low", "high", "per", "swept", "among", "paired"]
 MOST_LINES = 6
+MOST_AXES = 4
 
 
 @dataclass(frozen=True)
@@ -45,19 +46,23 @@ def score_axes(study: Study) -> list[Axis | None]:
     """What scores are plotted by: the swept number that holds every run, or else setting (None) and the long axes."""
     axes = swept_axes(study)
     whole: list[Axis | None] = [axis for axis in axes if len(axis.groups) == len(study.groups)]
-    return whole[:1] or [None, *[axis for axis in axes if len(axis.ticks) > 2][:2]]
+    return whole[:1] or [None, *[axis for axis in axes if len(axis.ticks) > 2][:MOST_AXES]]
 
 
 def _axis(study: Study, key: str) -> Axis:
+    """A schedule stands at its end, as AnnealedVAE's capacity does, among schedules that are otherwise the same."""
     others = [other for other in study.labeller.keys if other != key]
     lines = defaultdict(list)
     for group in study.groups:
-        if isinstance(x := group.settings.get(key), float):
+        value = group.settings.get(key)
+        x, shape = (value.end, replace(value, end="")) if isinstance(value, Ramp) else (value, None)
+        if isinstance(x, float):
             settings = _as_beta_vae(group.settings) if key == "model.beta" else group.settings
-            lines[tuple(map(settings.get, others))].append((x, group))
+            lines[shape, *map(settings.get, others)].append((x, group))
     swept = [sorted(line, key=lambda point: point[0]) for line in lines.values() if len({x for x, _ in line}) > 1]
     unnamed = "the rest" if len(swept) > 1 else ""
-    return Axis(key, {study.labeller.label(line[-1][1].settings, without=key) or unnamed: line for line in swept})
+    labels = [study.labeller.label(line[-1][1].settings, without=key) or unnamed for line in swept]
+    return Axis(key, dict(zip(numbered_apart(labels), swept, strict=True)))
 
 
 def _as_beta_vae(settings: Settings) -> Settings:

@@ -9,22 +9,22 @@ import pandas as pd
 from disent.auditing.findings import listed
 from disent.reports import statistics
 from disent.reports.groups import Group
+from disent.reports.methods import by_method, tuned_keys, variance_shares
 from disent.reports.settings import short_name
 from disent.reports.statistics import ALPHA, CLEAR_ALPHA, CLEAR_SEEDS, LIKELY_P, MIN_SEEDS, MOST_NEEDED, holm
-from disent.reports.study import Study
-from disent.reports.text import decimal
-from disent.reports.trends import find_trends
+from disent.reports.study import SOLVED, Study
+from disent.reports.text import MOST_NAMED, decimal
+from disent.reports.trends import MOST_LINES, find_trends
+from disent.reports.unlabelled import without_labels
 from disent.utils.text import count
 
-MOST_NAMED = 5
 MOST_REVERSALS = MOST_UNDECIDED = 3
+# No test on a few seeds can promise more: they may all miss an outcome that would change the mean.
 MEANING = (
-    f"Likely: luck alone would part some pair on that score in at most {ALPHA:.0%} of studies. Clear: on any score, in "
-    f"at most {CLEAR_ALPHA:.0%}. Settings that cannot be told apart may still differ."
+    f"If the settings made no difference, at most {ALPHA:.0%} of studies would show a trend or a likely gap on a given "
+    f"score, and at most {CLEAR_ALPHA:.0%} a clear gap on any score. Such a finding is about the typical seed. An "
+    "outcome that these seeds missed could still change the long-run means."
 )
-# Choosing by UDR did worse than chance in three of four labelled sweeps: see docs/measurements.md.
-NO_CHOICE = "Without labels, no number says which setting is best: seeds tend to agree more as a model explains less."
-WHAT_TO_DO = "Choose by the traversals and by the detail that you need, and rely on the latents that recur."
 
 # How the best setting on a score stands against another, by their pair's evidence: in a table, and in a sentence.
 _BEHIND = {"clear": "clearly behind", "likely": "likely behind", "": "within the spread", None: "too few seeds"}
@@ -45,15 +45,24 @@ class Verdict:
         self.found = self.pairs[self.pairs["evidence"] != ""]
         self.trends = find_trends(study, tested)
         self.shown_trends = self.trends[self.trends["score"].isin([*study.scores, *study.diagnostics])]
+        self.variance = variance_shares(study.swept, study.scores)
         self.rankings = {key: self._ranking(key) for key in study.judged if len(study.ranked(key)) > 1}
 
-    def summary(self) -> list[str]:
-        """A few sentences, the main one first."""
+    @property
+    def meaning(self) -> str:
+        """What its findings mean, if it has any."""
+        return MEANING if len(self.found) or (self.shown_trends["p_score"] < LIKELY_P).any() else ""
+
+    def summary(self, brief: bool = False) -> list[str]:
+        """A few sentences, the main one first. A `brief` one keeps to the headline score."""
+        return [*self._answer(brief), *filter(None, [self._solved(), self._sources()])]
+
+    def _answer(self, brief: bool) -> list[str]:
         study = self.study
         if not study.groups:
             return ["No run has finished, so there is nothing to compare."]
         if study.headline in ("udr", ""):
-            return self._without_labels()
+            return without_labels(study, self.rankings.get("udr", {}))
         if len(study.groups) == 1:
             return ["There is one setting to report, so nothing to compare it with."]
         if not self.rankings:
@@ -64,13 +73,14 @@ class Verdict:
                 f"A test needs {MIN_SEEDS} seeds of each setting, and {CLEAR_SEEDS} to call a difference clear.",
             ]
         first, tested = next(iter(self.rankings)), self.trends.dropna(subset="p")
-        trends = list(tested[tested["score"] == study.headline].sort_values("p").itertuples())[:MOST_NAMED]
-        moves = any(trend.p_score < LIKELY_P for trend in trends)
+        trends = list(tested[tested["score"] == study.headline].sort_values("p").itertuples())[:MOST_LINES]
+        moves = any(trend.p_score < LIKELY_P for trend in trends) and len(by_method(study.groups)) < 3
         along, ranking = [self._trend(trend) for trend in trends], self._best(first)
         ahead = first == study.headline and any(word.endswith("behind") for word in self.rankings[first].values())
         lines = [ranking, *along] if ahead and not moves else [*along, ranking]
-        lines.insert(len(lines) if ahead or along else 0, self._tally())
-        lines += filter(None, [self._other_trends(), self._undecided(first), self._pairing()])
+        if not brief:
+            lines.insert(len(lines) if ahead or along else 0, self._tally())
+            lines += filter(None, [self._other_trends(), self._undecided(first), self._pairing()])
         if (self.pairs["seeds"] < CLEAR_SEEDS).any():
             lines.append(
                 f"Where a setting has fewer than {CLEAR_SEEDS} seeds, only large gaps show and none is called clear: "
@@ -130,37 +140,27 @@ class Verdict:
             words.append("" if pair.evidence else f"about {needed - pair.seeds}" if needed else f"over {MOST_NEEDED}")
         return words
 
-    def _without_labels(self) -> list[str]:
-        study, ranked = self.study, self.study.ranked("udr")
-        if not study.headline:
-            return [
-                f"These runs have no scores, as when the data has no factors, and no UDR: {study.groups[0].no_udr}.",
-                "Reconstruction cannot choose among settings, since it always favours the weakest regulariser.",
-            ]
-        if len(ranked) > 1:
-            tied = [group for group, word in self.rankings["udr"].items() if not word.endswith("behind")]
-            behind = [group for group in ranked if group not in tied]
-            lines = [f"Seeds agree most on their latents for {self._fit(tied[:1])}."]
-            lines += [f"Tied with it, as far as these seeds can show: {self._fit(tied[1:])}."] if tied[1:] else []
-            lines += [f"They agree less for {self._fit(behind)}."] if behind else []
-        elif ranked:
-            lines = [f"UDR can judge only {self._fit(ranked)}, so there is nothing to compare it with."]
-        else:
-            lines = ["UDR can judge no setting."]
-        aside = [group for group in study.groups if group not in ranked]
-        for group in aside[:MOST_NAMED]:
-            fault = f"has collapsed, so its UDR does not count: {group.collapse}"
-            lines.append(f"{group.label} {fault if group.collapse else f'has no UDR: {group.no_udr}'}.")
-        lines += [f"{count(len(aside) - MOST_NAMED, 'more setting')} cannot be judged."] if aside[MOST_NAMED:] else []
-        return [NO_CHOICE, *lines, WHAT_TO_DO]
+    def _solved(self) -> str:
+        means = [group.estimate(SOLVED["mig"]).mean for group in self.study.ranked(SOLVED["mig"])]
+        if self.study.headline != "mig" or not means:
+            return ""
+        span = " to ".join(dict.fromkeys(f"{mean:.2f}" for mean in (means[-1], means[0])))
+        return f"With their axes solved, as by `disent align`, the unaligned settings have a mean MIG of {span}."
 
-    def _fit(self, groups: Sequence[Group]) -> str:
-        def spelt(group: Group) -> str:
-            explained = group.estimate("explained")
-            share = f", {explained.mean:z.0%} of the variance explained" if explained.seeds else ""
-            return f"{group.label} (UDR {group.estimate('udr').mean:.2f}{share})"
+    def _sources(self) -> str:
+        study = self.study
+        if study.headline not in self.variance.index or not 1 < len(by_method(study.swept)) < len(study.swept):
+            return ""
+        objective, weight, seed = self.variance.loc[study.headline]
+        return (
+            f"Of the variance in {study.title(study.headline)} between runs, {objective:.0%} is due to the objective, "
+            f"{weight:.0%} to its {self.tuned} and {seed:.0%} to the seed."
+        )
 
-        return listed([spelt(group) for group in groups], MOST_NAMED)
+    @property
+    def tuned(self) -> str:
+        """A word for what differs between the settings of one method."""
+        return "weight" if all(key.startswith("model.") for key in tuned_keys(self.study.swept)) else "settings"
 
     def _trend(self, trend: Any) -> str:
         """`trend` is a row of `self.trends`."""
@@ -170,6 +170,9 @@ class Verdict:
             moves = "rises" if trend.slope > 0 else "falls"
             text = f"{title} {moves} with {name}, by about {_rounded(trend.slope)} {rate} (p = {trend.p_score:.1g})"
             text += "" if trend.best in trend.ends else f", though its mean is best at {name}={trend.best:g}"
+        elif trend.low * trend.high > 0:
+            moves = "rise" if trend.slope > 0 else "fall"
+            text = f"{title} may {moves} with {name}, but that could be luck (p = {trend.p_score:.1g})"
         else:
             text = f"{title} shows no steady trend with {name} ({trend.low:+.2g} to {trend.high:+.2g} {rate})"
         cost = self.trends.set_index(["score", "swept", "among"]).reindex(
@@ -216,7 +219,7 @@ class Verdict:
         return "Runs were not paired, since no two settings share both their network and any seed."
 
     def _titles(self, keys: Sequence[str]) -> str:
-        return listed([self.study.title(key) for key in keys], 4)
+        return listed(self.study.titles(keys), 4)
 
     def _tally(self) -> str:
         tests, found = count(len(self.pairs), "comparison"), len(self.found)

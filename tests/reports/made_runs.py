@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from disent.reports.datasets import split_studies
 from disent.reports.records import load_records
-from disent.reports.study import Study
 from disent.runs.folder import Run
 from disent.runs.traversals import Traversal, write_traversals
 from disent.utils.files import make_folder
@@ -59,4 +59,5 @@ def furnish(run, codes=None):
 
 
 def study_of(folder):
-    return Study(load_records([folder]))
+    [study] = split_studies(load_records([folder]))
+    return study

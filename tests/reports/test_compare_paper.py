@@ -34,9 +34,8 @@ def sweep(tmp_path):
 
 def table(folder, **options):
     """The cells of table.tex below its heading, and all its text."""
-    comparison = disent.compare(folder, **options)
-    latex.write_table(comparison.study, comparison.tests, folder / "table.tex")
-    text = (folder / "table.tex").read_text(encoding="ascii")
+    text = latex.latex_table(disent.compare(folder, **options).verdicts)
+    assert text.isascii()
     rows = text.split("\\midrule\n")[1].split("\\bottomrule")[0].splitlines()
     return [row.removesuffix(r" \\").split(" & ") for row in rows], text
 
@@ -51,7 +50,7 @@ def test_the_table_has_deviations_and_is_bold_only_for_a_lead_over_every_other(s
             assert numbers == pytest.approx([statistics.mean(values), statistics.stdev(values)], abs=5e-4)
     # On completeness β = 4 is far ahead of β = 1, but not of β = 16.
     assert [(r, c) for r, row in enumerate(rows) for c, cell in enumerate(row) if "mathbf" in cell] == [(1, 2)]
-    assert rows[2][3].endswith("($n=2$)")
+    assert rows[2][3].endswith("(n=2)}")
 
 
 def test_the_lowest_is_bold_where_lower_is_better_and_names_are_escaped(tmp_path):
@@ -62,15 +61,15 @@ def test_the_lowest_is_bold_where_lower_is_better_and_names_are_escaped(tmp_path
     rows, text = table(tmp_path, metrics=["mine"])
     assert rows[0][0] == r"{[a]\_\&\%\#\${\textbackslash}x\{{\textasciitilde}{\textasciicircum}}"
     assert ["mathbf" in row[2] for row in rows] == [True, False]
-    assert r"my\_loss $\downarrow$" in text
+    assert r"{my\_loss} $\downarrow$" in text
 
 
 def test_metrics_choose_and_order_the_scores_without_easing_the_tests(sweep):
     whole, some = disent.compare(sweep), disent.compare(sweep, metrics="dci_completeness, dci,kl")
-    assert some.study.main_scores == ["dci_completeness", "dci_disentanglement", "kl"]
+    assert some.studies[0].main_scores == ["dci_completeness", "dci_disentanglement", "kl"]
     assert "On DCI completeness, β=4" in some.verdict
     assert "mig" not in {*some.summary["score"], *some.runs}
-    assert some.tests.pairs.equals(whole.tests.pairs.query("score != 'mig'"))
+    assert some.verdicts[0].pairs.equals(whole.verdicts[0].pairs.query("score != 'mig'"))
 
 
 @pytest.mark.parametrize(
@@ -84,18 +83,15 @@ def test_bad_metrics_are_named_before_anything_is_written(sweep, capsys, metrics
 
 
 @pytest.mark.slow
-def test_figures_are_a_column_wide_and_replace_only_their_own_kind(sweep):
+def test_figures_are_a_column_wide(sweep):
     folder = sweep / "figures"
-    folder.mkdir()
-    for name in ("sap-by-beta.svg", "kept.svg"):  # an earlier comparison's, and the user's copy of it
-        (folder / name).write_text(paper._creator(folder / "sap-by-beta.svg"))
     (sweep / "beta-4/seed-2/names.yaml").write_text("z1: $mile")
-    study = disent.compare(sweep, metrics=["mig"]).study
+    study = disent.compare(sweep, metrics=["mig"]).studies[0]
     paper.write_figures(study, Featured(study), folder, "svg")
-    names = {"mig-by-beta", "mig-by-step", "reconstruction-by-step", "rate-distortion", "traversals", "kept"}
+    names = {"mig-by-beta", "mig-by-step", "reconstruction-by-step", "rate-distortion", "traversals"}
     assert {file.stem for file in folder.iterdir()} == names
     texts = {}
-    for file in set(folder.iterdir()) - {folder / "kept.svg"}:
+    for file in folder.iterdir():
         root = ElementTree.parse(file).getroot()
         assert root.get("width") == f"{3.25 * 72:g}pt"
         assert min(map(float, re.findall(r"font(?:-size)?: ([\d.]+)px", file.read_text(encoding="utf-8")))) >= 7
@@ -109,7 +105,7 @@ def test_a_pdf_has_no_type_3_font_and_a_png_has_print_resolution(tmp_path):
     write_run(tmp_path / "run")
     comparison = disent.compare(tmp_path)
     for form in ("pdf", "png"):
-        paper.write_figures(comparison.study, Featured(comparison.study), tmp_path / "figures", form)
+        paper.write_figures(comparison.studies[0], Featured(comparison.studies[0]), tmp_path / "figures", form)
     pdf = (tmp_path / "figures" / "mig-by-setting.pdf").read_bytes()
     assert b"/FontFile2" in pdf
     assert b"/Type3" not in pdf
@@ -134,16 +130,32 @@ def test_an_older_run_gives_the_tiles_of_its_picture_and_a_tall_figure_is_split(
     assert list(map(len, paper._pages(study, featured))) == [2, 1]
 
 
-def test_an_interval_past_the_possible_is_cut_in_text_and_marked_in_the_figure(tmp_path, capsys, no_drawing):
+def test_an_interval_past_the_possible_is_marked_in_the_figure(tmp_path):
     write_seeds(tmp_path / "a", {"factor_vae_score": [0.25, 0.45]}, beta=1)  # 0.35 ± 1.27
     write_seeds(tmp_path / "b", {"factor_vae_score": [0.40, 0.41, 0.42]}, beta=4)
-    assert main(["compare", str(tmp_path), "--figures", "png"]) == 0
-    page = re.sub(r"<[^>]*>", "", (tmp_path / "report.html").read_text(encoding="utf-8"))
-    for text in (capsys.readouterr().out, page):
-        assert "0.350 [0, 1] 0.410 ± 0.025" in " ".join(text.split())
     study = study_of(tmp_path)
     figure = figures.scores(study, score_axes(study)[0], ["factor_vae_score"])
     marks = {tuple(point) for drawn in figure.axes[0].collections for point in drawn.get_offsets().tolist()}
     assert {x for x, y in marks if y in figure.axes[0].get_ylim()} == {1}
     assert {(1, end) for end in figure.axes[0].get_ylim()} <= marks
     assert "CI runs off" in [text.get_text() for text in figure.legends[0].get_texts()]
+
+
+def test_the_terminal_the_page_and_the_table_put_the_deviation_after_the_sign(sweep, capsys, no_drawing):
+    assert main(["compare", str(sweep)]) == 0
+    page = re.sub(r"<[^>]*>", "", (sweep / "report.html").read_text(encoding="utf-8"))
+    for text in (capsys.readouterr().out, page):
+        assert "0.320 ± 0.020" in " ".join(text.split())
+    assert r"{0.320}\,{\scriptstyle\pm 0.020}" in (sweep / "table.tex").read_text()
+
+
+def test_one_plain_sweep_draws_mig_as_trained_and_with_its_axes_solved(tmp_path):
+    for beta, mig in [(1, 0.1), (4, 0.2)]:
+        write_run(tmp_path / str(beta), {"mig": mig, "mig_aligned": mig + 0.25}, beta=beta)
+    study = disent.compare(tmp_path, metrics="mig").studies[0]
+    figure = figures.scores(study, score_axes(study)[0], ["mig"])
+    curves = [list(line.get_ydata()) for line in figure.axes[0].lines]
+    assert [0.1, 0.2] in curves
+    assert [0.35, 0.45] in curves
+    assert figure.axes[0].get_ylim()[1] > 0.45
+    assert [text.get_text() for text in figure.legends[0].get_texts()][:2] == ["as trained", "axes solved"]

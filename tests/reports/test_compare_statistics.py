@@ -123,3 +123,15 @@ def test_one_setting_far_ahead_of_nineteen_is_found_with_five_seeds():
     values = simulate(np.random.default_rng(0), [5] * 20, 0, True, 20) + 0.3 * np.eye(20)[:, :1]
     members, test = pair_tests(values)
     assert (holm(test.p)[:, members[:, 0] == 0] < 0.04).all()
+
+
+def test_a_finding_is_true_of_the_typical_seed_where_only_the_means_are_equal():
+    """Three seeds in ten of the first setting find a factor. Five often all miss it, and then no test can know."""
+    rng = np.random.default_rng(0)
+    values = 0.205 + rng.normal(0, 0.02, (2000, 3, 5))
+    values[:, 0] += np.where(rng.random((2000, 5)) < 0.3, 0.245, -0.105)
+    _, test = pair_tests(values)
+    found, trend = holm(test.p) < 0.04, trend_test(values, np.arange(3.0))
+    # Its typical seed is behind the others', so that being ahead is the false alarm, as is any gap between the others.
+    assert ((found[:, :2] & (test.size[:, :2] > 0)).any(1) | found[:, 2]).mean() <= 0.05
+    assert ((trend.p < 0.04) & (trend.size < 0)).mean() <= 0.01

@@ -1,21 +1,16 @@
 import numpy as np
 import pytest
-from reports.made_runs import FALLING, config, model, study_of, write_run, write_seeds
+from reports.made_runs import FALLING, config, furnish, model, study_of, write_run, write_seeds
 
 import disent
-from disent.reports.records import load_records
+from disent.reports.records import left_out, load_records
 from disent.reports.tables import runs_table, summary_table
 from disent.reports.trends import swept_axes
 from disent.runs.config import origin_of
 
 FACTOR = model("factor_vae", gamma=35, discriminator_width=256)
 LOCATELLO = {"name": "locatello", "_target_": "L", "latents": 10, "discriminator": {"width": 1000}}
-NOISY = {**config()["data"], "name": "noisy_dsprites", "style": "noisy"}
 STOPPING = {"callbacks": {"stop": {"_target_": "lightning.pytorch.callbacks.EarlyStopping"}}}
-
-
-def own_file(path):
-    return {"name": "file", "_target_": "disent.data.ImageFile", "path": path, "fingerprint": path[-9:]}
 
 
 def study_with(folder, *changes):
@@ -47,13 +42,10 @@ def study_with(folder, *changes):
             [{"model": FACTOR}, {"model": FACTOR | {"discriminator_width": 64}}],
             ["discriminator_width=64", "discriminator_width=256"],
         ),
-        ([{}, {"data": NOISY}], ["data=dsprites", "data=noisy_dsprites"]),
-        (
-            [{"data": own_file("/a/cells.npz")}, {"data": own_file("/b/faces.npz")}],
-            ["data=cells.npz", "data=faces.npz"],
-        ),
-        ([{}, {"origin": origin_of(config(), 100, "aligned")}], ["default", "origin=aligned"]),
-        ([{}, {"model": model(beta=4, align=True)}], ["align=false", "align=true"]),
+        ([{}, {"origin": origin_of(config(), 100, "aligned")}], ["beta_vae β=4", "beta_vae β=4 (aligned afterwards)"]),
+        ([{}, {"model": model(beta=4, align=True)}], ["beta_vae β=4", "beta_vae β=4 (aligned)"]),
+        ([{"model": model(beta=b, align=True)} for b in (1, 4)], ["beta_vae β=1 (aligned)", "beta_vae β=4 (aligned)"]),
+        ([{}, {"data": config()["data"] | {"pin": ["x"]}}], ["default", 'data.pin=["x"]']),
         ([{}, {"extra": True}], ["default", "extra=true"]),
         ([{"beta": 1}, {"model": model(beta=2, _target_="moved.BetaVAE"), "newer_key": 0}], ["β=1", "β=2"]),
         ([{"beta": 4}, {"beta": "4"}], ["β=4", "β=4 #2"]),
@@ -89,7 +81,9 @@ def test_incidental_differences_do_not_split_seeds(tmp_path):
 def test_a_seed_found_twice_counts_once(tmp_path):
     study = study_with(tmp_path, {"scores": {"mig": 0.9}}, {"scores": {"mig": 0.1, "r2": 0.5}}, {"seed": 1})
     assert study.groups[0].values("mig") == [0.1, 0.2]
-    assert [(r.name, r.status, r.problem) for r in study.left_out] == [("0", "duplicate", "same setting and seed as 1")]
+    assert [(r.name, r.status, r.problem) for r in left_out(study.records)] == [
+        ("0", "duplicate", "same setting and seed as 1")
+    ]
 
 
 def test_a_derived_run_is_no_seed_of_its_parent_and_its_siblings_count_once(tmp_path):
@@ -103,12 +97,42 @@ def test_a_derived_run_is_no_seed_of_its_parent_and_its_siblings_count_once(tmp_
         ["2", "3"],
         ["5"],
     ]
-    assert [record.problem for record in study.left_out] == ["same setting and parent's seed as 3"]
+    assert [record.problem for record in left_out(study.records)] == ["same setting and parent's seed as 3"]
 
 
 def test_runs_that_could_stop_at_other_steps_are_not_pooled(tmp_path):
     study = study_with(tmp_path, STOPPING, STOPPING | {"seed": 1}, STOPPING | {"seed": 2, "val_every": 5})
     assert {group.label: len(group.records) for group in study.groups} == {"val_every=5": 1, "val_every=50": 2}
+
+
+def test_a_run_that_was_cut_short_is_no_seed_of_the_full_setting(tmp_path):
+    short = {"seed": 2, "scores": {"mig": 0.01}, "results": {"step": 7, "stopped_early": True}}
+    study = study_with(tmp_path, {}, {"seed": 1}, short)
+    values = {group.label: group.values("mig") for group in study.groups}
+    assert values == {"beta_vae β=4": [0.2, 0.2], "beta_vae β=4 (stopped early)": [0.01]}
+    assert "stopped early, at step 7," in study.usual_note()
+
+
+def test_a_default_that_one_config_leaves_out_is_the_same_setting(tmp_path):
+    bare = {"name": "beta_vae", "_target_": model()["_target_"], "beta": 4}
+    defaults = {"class_defaults": {"model": {"likelihood": "bernoulli"}}}
+    other = {"model": {"name": "mine", "_target_": "mine.Mine"}}
+    study = study_with(tmp_path, {}, {"seed": 1, "model": bare, **defaults}, other)
+    assert [len(group.records) for group in study.groups] == [2, 1]
+    assert not list(study.warnings())
+
+
+def test_withdrawn_scores_are_not_reported_and_later_ones_are(tmp_path):
+    run = write_run(tmp_path, {"purity": 0.9, "mig": 0.2, "purity_coverage": 0.5})
+    run.update_results(scores=run.results()["scores"] | {"sap": 0.07})
+    assert disent.compare(run).summary.set_index("score")["mean"].to_dict() == {"mig": 0.2, "sap": 0.07}
+
+
+def test_reconstruction_cannot_rank_runs_of_different_likelihoods(tmp_path):
+    for name in ("bernoulli", "gaussian"):
+        furnish(write_run(tmp_path / name, model=model(likelihood=name)))
+    with pytest.raises(disent.DisentError, match="differ in likelihood"):
+        disent.compare(tmp_path, metrics="reconstruction")
 
 
 def test_a_run_reached_by_two_paths_is_one_run(tmp_path):
@@ -120,10 +144,6 @@ def test_a_run_reached_by_two_paths_is_one_run(tmp_path):
 @pytest.mark.parametrize(
     ("change", "groups", "warning"),
     [
-        ({"data": NOISY}, 2, "differ in their data (data.name: dsprites and noisy_dsprites)"),
-        ({"data": config()["data"] | {"correlate": [["x", "y", 0.9]]}}, 2, "differ in their data (data.correlate"),
-        ({"data": config()["data"] | {"fingerprint": "other"}}, 2, "differ in their data (data.fingerprint"),
-        ({"scoring": {"train_rows": 50, "seed": 0}}, 2, "scored differently (scoring.train_rows: 50 and 1000)"),
         ({"results": {"settings": {"rows": 50}}}, 2, "scored differently (scored.rows: 9 and 50)"),
         ({"results": {"settings": {"mig": {"bins": 10}}}}, 1, "changed between runs (mig.bins: 20 and 10)"),
         ({"model": model(beta=4, likelihood="gaussian")}, 2, "differ in likelihood"),
@@ -155,11 +175,11 @@ def test_mixed_protocols_are_warned_of(tmp_path, change, groups, warning):
 )
 def test_unusable_results_are_listed_and_not_averaged(tmp_path, results, status, problem):
     study = study_with(tmp_path, {}, {"seed": 1, "scores": {"mig": 0.9}, "results": results})
-    [left] = study.left_out
+    [left] = left_out(study.records)
     assert (left.status, left.label, left.seed) == (status, "beta_vae β=4", 1)
     assert problem in left.problem
     assert study.groups[0].values("mig") == [0.2]
-    assert runs_table(study)["mig"].tolist() == [0.2, None]
+    assert runs_table([study], study.records)["mig"].tolist() == [0.2, None]
 
 
 @pytest.mark.parametrize("content", [None, b"\xff\xfe", b'{"format": 1}'])
@@ -167,7 +187,7 @@ def test_unusable_results_are_listed_and_not_averaged(tmp_path, results, status,
 def test_broken_files_are_listed_without_their_path(tmp_path, file, content):
     path = getattr(write_run(tmp_path / "run"), file)
     path.unlink() if content is None else path.write_bytes(content)
-    [left] = study_of(tmp_path).left_out
+    [left] = left_out(study_of(tmp_path).records)
     assert left.status == ("pending" if (file, content) == ("results_file", None) else "damaged")
     assert str(tmp_path) not in left.problem
 
@@ -176,6 +196,13 @@ def test_the_plain_vae_sits_on_the_beta_axis(tmp_path):
     others = [{"model": model("vae")}, {"model": FACTOR}, {"model": model("recipe", beta=FALLING)}]
     [axis] = swept_axes(study_with(tmp_path, {"beta": 16}, {"beta": 4}, *others))
     assert (axis.name, list(axis.lines), axis.ticks) == ("β", ["beta_vae"], [1, 4, 16])
+
+
+def test_schedules_that_differ_in_their_end_form_an_axis(tmp_path):
+    rising = [model("annealed_vae", capacity=FALLING | {"start": 0, "end": end}) for end in (100, 5, 25)]
+    study = study_with(tmp_path, *({"model": one} for one in rising))
+    assert [(axis.name, axis.ticks) for axis in swept_axes(study)] == [("capacity", [5, 25, 100])]
+    assert study.groups[0].label == "capacity=0→5 linear"
 
 
 def test_a_grid_has_a_line_for_each_other_value(tmp_path):
@@ -194,9 +221,9 @@ def test_two_versions_of_a_score_are_never_pooled(tmp_path):
 def test_a_users_names_never_replace_a_column(tmp_path):
     write_seeds(tmp_path, {"seed": [7.0], "kl": [8.0]}, results={"diagnostics": {"kl": 9}}, status="mine", mean=1)
     study = study_of(tmp_path)
-    [row] = runs_table(study).to_dict("records")
+    [row] = runs_table([study], study.records).to_dict("records")
     assert [row[key] for key in ("seed", "score.seed", "score.kl", "kl", "config.status")] == [0, 7, 8, 9, "mine"]
-    assert summary_table(study).columns.is_unique
+    assert summary_table([study]).columns.is_unique
 
 
 def test_what_a_metric_found_in_the_codes_is_no_change_in_the_way_of_scoring(tmp_path):

@@ -57,7 +57,7 @@ def test_collapsed_settings_agree_best_and_are_passed_over(tmp_path):
     write_setting(tmp_path, 8, ONE_LATENT)
     comparison = disent.compare(tmp_path)
     assert comparison.runs.groupby("setting")["udr"].mean().idxmin() == "β=1"
-    _, first, second, third, *_ = comparison.tests.summary()
+    _, first, second, third, *_ = comparison.verdicts[0].summary()
     assert first.startswith("UDR can judge only β=1")
     assert second == "β=4 has collapsed, so its UDR does not count: it explains 30% of the variance, and β=1 80%."
     assert third.endswith("its seeds use fewer than two latents.")
@@ -80,7 +80,7 @@ def test_udr_can_be_asked_for_beside_labels(tmp_path):
     write_setting(tmp_path, 4, turned(0, 0, 0), scores={"mig": 0.1})
     assert "udr" in disent.compare(tmp_path).runs
     comparison = disent.compare(tmp_path, metrics="udr")
-    assert comparison.study.main_scores == ["udr", "explained"]
+    assert comparison.studies[0].main_scores == ["udr", "explained"]
     assert "agree most on their latents for β=4" in comparison.verdict
 
 
@@ -108,7 +108,7 @@ def test_each_latent_says_how_many_seeds_have_it_under_the_users_name(tmp_path):
     comparison = disent.compare(tmp_path)
     assert comparison.latents.groupby("seed")["recurs"].agg(list).tolist() == [[2, 2, 3], [3, 2, 2], [1, 3]]
     assert comparison.latents.dropna()[["seed", "latent", "name", "seeds"]].values.tolist() == [[2, "z1", "smile", 3]]
-    [(_, shown, mosaic)] = Featured(comparison.study).traversals
+    [(_, shown, mosaic)] = Featured(comparison.studies[0]).traversals
     assert (shown.seed, mosaic.rows) == (2, [("z0 ~ scale", "1/3"), ("smile", "3/3")])
 
     runs[2].names_file.write_text("[")
@@ -124,7 +124,7 @@ def test_traversals_start_from_a_given_image(tmp_path, capsys, no_drawing):
     [(_, _, mosaic)] = Featured(study_of(tmp_path), image).traversals
     expected = disent.traverse(run, image=image).traversals[0].tiles[0, 0]
     assert np.asarray(mosaic.tiles)[:64:2, :64:2, 0] == pytest.approx(255 * expected, abs=0.5)
-    assert mosaic.source() in disent.compare(run, image=image).save(tmp_path / "out").read_text()
+    assert mosaic.strips()[0][2] in disent.compare(run, image=image).save(tmp_path / "out").read_text()
 
     assert main(["compare", str(tmp_path), "--image", "nowhere.png"]) == 1
     assert "there is no file nowhere.png" in capsys.readouterr().err

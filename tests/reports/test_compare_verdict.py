@@ -47,7 +47,7 @@ def test_a_sweep_leads_with_its_trend_and_pairs_its_seeds(tmp_path):
             results = {"diagnostics": {"reconstruction": 15 + 5 * beta + seed**2 % 3}}
             write_run(tmp_path / f"{beta}-{seed}", {"mig": mig}, results, seed=seed, beta=beta)
     comparison = disent.compare(tmp_path)
-    first, *rest = comparison.tests.summary()
+    first, *rest = comparison.verdicts[0].summary()
     assert first == "MIG rises with β, by about 0.04 a doubling (p = 0.009); reconstruction worsens."
     assert "5 of 6 comparisons exceed" in rest[1]
     assert rest[2].endswith("to tell β=4 from β=1.")
@@ -60,7 +60,7 @@ def test_a_sweep_leads_with_its_trend_and_pairs_its_seeds(tmp_path):
 def test_other_networks_are_not_paired_and_a_peak_is_named(tmp_path):
     for latents, level in [(0, 0), (5, 0.5), (10, 0.3)]:
         write_seeds(tmp_path / str(latents), {"mig": np.add(LOW, level)}, network={"name": "small", "latents": latents})
-    first, *rest = disent.compare(tmp_path).tests.summary()
+    first, *rest = disent.compare(tmp_path).verdicts[0].summary()
     assert first == "MIG rises with latents, by about 0.03 a unit (p = 0.002), though its mean is best at latents=5."
     assert rest[-1].startswith("Runs were not paired")
 

@@ -2,14 +2,11 @@
 
 import math
 
-import numpy as np
 import pytest
 import torch
-import torch.nn.functional as F
 from support import ROOT, events, results, same, train, weights
 
 from disent.cli import main
-from disent.data import Sprites
 
 FAST = ["experiment=fast", "optimizer.basis_every=2", "network.width=8", "log_every=1"]
 MODELS = sorted(file.stem for file in (ROOT / "configs" / "model").glob("*.yaml") if "pose" not in file.stem)
@@ -38,11 +35,14 @@ def test_an_extended_run_equals_an_unbroken_one(options, tmp_path):
 
 
 @pytest.mark.slow
-def test_it_learns_where_sprites_are_within_seconds(tmp_path):
-    train(tmp_path, "experiment=fast", "data=sprites", "data.size=32", "network.width=32", "steps=250", "batch_size=16")
-    sprites = Sprites(size=32)
-    mean = sprites.render(
-        sprites.space.classes(np.random.default_rng(0).integers(sprites.space.count, size=2000))
-    ).mean(0)
-    blind = F.binary_cross_entropy(mean, mean, reduction="sum")  # the best that a decoder can do without its code
-    assert results(tmp_path)["diagnostics"]["reconstruction"] < blind / 2
+def test_the_bare_command_keeps_its_loss_and_its_aligned_mig(tmp_path, capsys):
+    """A quarter of its steps. Seeds 0 to 2 reach a loss of 121 to 126, and an aligned MIG of 0.31 to 0.32; at a
+    quarter of its rate the loss is 130."""
+    quick = ["steps=400", "val_every=400", "metrics=[mig]", "scoring.audit=false", "trainer.accelerator=cpu"]
+    assert main(["train", *quick, "scoring.train_rows=2000", "scoring.test_rows=1000", f"run_dir={tmp_path / 'run'}"]) == 0
+    found, printed = results(tmp_path / "run"), capsys.readouterr().out
+    plain, aligned = found["scores"]["mig"], found["scores"]["mig_aligned"]
+    assert found["diagnostics"]["reconstruction"] + 4 * found["diagnostics"]["kl"] < 128
+    assert aligned > 0.26
+    assert f"MIG {plain:.2f}, or {aligned:.2f} with its axes solved" in printed
+    assert f"align {tmp_path / 'run'} --out {tmp_path / 'run-aligned'}" in printed

@@ -118,7 +118,7 @@ def test_compare_ranks_a_lower_is_better_metric_the_right_way(tmp_path):
     assert results(runs[0].folder)["about"]["error"]["higher_is_better"] is False
     best = min(runs, key=lambda run: run.scores["error"])
     comparison = disent.compare(runs)
-    assert comparison.tests.leaders() == {f"β={best.folder.name}": ["error"]}
+    assert comparison.verdicts[0].leaders() == {f"β={best.folder.name}": ["error"]}
     assert "Lower is better for error" in comparison.save(tmp_path).read_text()
 
 

@@ -59,15 +59,14 @@ def _shown_scores(results: Results) -> list[str]:
 
 
 def report_sweep(folder: Path, runs: Sequence[Run], stopped_by: int) -> int:
-    from disent.cli.compare import show
+    from disent.cli.compare import end_sweep
 
     if stopped_by:
         say(f"Stopped and saved. To go on, repeat the command with sweep_dir={pasteable(folder)}")
         return 128 + stopped_by
     failed = [run for run in runs if run.read_results().status != "finished"]
     if len(failed) < len(runs):
-        show([folder], None)
-        say(f"View: {command()} board {pasteable(folder)}", stderr=False)
+        end_sweep(folder)
     for run in failed:
         say(f"{run.folder.name}: {run.read_results().error or 'did not finish'} (see {run.log_file})")
     if failed:

@@ -2,11 +2,12 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from disent.models.latents import Posterior
 from disent.models.networks.base import DARK, Network, relu_stack, sixteenth
-from disent.models.networks.layers import ChannelsFirst, Tile, Unpatch
+from disent.models.networks.layers import Unpatch
 from disent.models.schedules import Weight
 from disent.models.vae import VAE
 
@@ -50,3 +51,25 @@ class Broadcast(Network):
         self.decoder = relu_stack(Tile(latents, 96, 2 * height, 2 * width), nn.Linear(96, 64), patches)
         self.decoder.extend([ChannelsFirst(), Unpatch(8)])
         nn.init.constant_(patches.bias, DARK)
+
+
+class Tile(nn.Module):
+    """(n, latents) -> (n, rows, columns, features): a linear layer on the code beside each cell's coordinates."""
+
+    grid: Tensor
+
+    def __init__(self, latents: int, features: int, rows: int, columns: int) -> None:
+        super().__init__()
+        self.code, self.place = nn.Linear(latents, features), nn.Linear(2, features, bias=False)
+        axes = [torch.linspace(-1.7, 1.7, cells) for cells in (rows, columns)]  # unit variance, like a code
+        self.register_buffer("grid", torch.stack(torch.meshgrid(*axes, indexing="ij"), dim=-1), persistent=False)
+
+    def forward(self, z: Tensor) -> Tensor:
+        return self.code(z)[:, None, None] + self.place(self.grid)
+
+
+class ChannelsFirst(nn.Module):
+    """(n, height, width, channels) -> (n, channels, height, width), without moving anything in memory."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.permute(0, 3, 1, 2)

@@ -14,7 +14,6 @@ _BOOKKEEPING = (
     *("trainer.enable_progress_bar", "trainer.enable_model_summary", "trainer.num_sanity_val_steps"),
 )
 _FOUND = ("data.inferred_range",)  # what a run learnt of its data
-ADDED: dict[str, Any] = {}
 
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

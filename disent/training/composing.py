@@ -14,7 +14,7 @@ from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf
 
 from disent.errors import DisentError
-from disent.training.overrides import apply, assign, expand, parse, parse_one, quote, takes  # noqa: F401
+from disent.training.overrides import apply, assign, expand, parse, parse_one, takes
 from disent.training.presets import CONFIGS
 from disent.training.recipes import Base, compose_base, loader, withdraw_offers
 from disent.utils.components import find_own_modules
@@ -90,10 +90,6 @@ def compose_all(overrides: Sequence[Override]) -> list[Job]:
             own[override.key_or_group] = override
         jobs += [_job(base, combination) for combination in expand(list(own.values()))]
     return jobs
-
-
-def compose_one(choices: Sequence[str]) -> DictConfig:
-    return compose_job([*choices, "experiment=textbook"]).composed
 
 
 def compose_job(choices: Sequence[str], settings: Mapping[str, Any] | None = None) -> Job:

@@ -5,7 +5,6 @@ import shlex
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -55,14 +54,6 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
         task = bar.add_task("reading", total=1.0, note="")
         # rich stops the clock of a task that reaches its total, and a later step may follow.
         yield lambda name, done: bar.update(task, description=name, completed=min(done, 0.999))
-
-
-@contextmanager
-def progress(label: str, total: float | None, unit: str) -> Iterator[Callable[[float], None]]:
-    """Yield a function that advances a bar. A log file gets the label alone."""
-    say(label)
-    with bars() as bar:
-        yield partial(bar.advance, bar.add_task("", total=total, note=unit))
 
 
 def brief(results: Mapping[str, Any]) -> str:

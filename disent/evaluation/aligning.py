@@ -59,10 +59,11 @@ def aligned_codes(model: Any, data: Any, q: Encoding) -> np.ndarray | None:
 def _aligned_copy(model: VAE, data: Any, independence: bool, kinds: bool) -> VAE:
     model = copy.deepcopy(model)
     model.make_alignable()
+    assert model.axes is not None
     with encoders.frozen(model):
         model.check_turnable()
         q = _encode_sample(model, model.posterior, data)
-        model.alignment = Alignment.solve(model.fisher_images, q, independence, kinds)
+        model.alignment = Alignment.solve(model.fisher_images, q, independence, kinds, model.axes.pinned)
     model.adopt(model.alignment, training=False)
     return model
 

@@ -2,8 +2,10 @@
 
 import copy
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import torch
 from torch import Tensor
@@ -12,16 +14,21 @@ from disent.errors import DisentError
 from disent.models.aligning.alignment import Alignment
 from disent.models.aligning.axes import Axes
 from disent.models.aligning.curves import find_curves
-from disent.models.aligning.rotation import Turn, best_rotation
+from disent.models.aligning.labelled import Labelled
+from disent.models.aligning.pins import Pin, make_pin
+from disent.models.aligning.rotation import Turn, best_rotation, turned_by
 from disent.models.autoencoder import Autoencoder
 from disent.models.latents import Encoding, Latent, Posterior
 
 _TURNS = (0.3, 0.5, 0.7)  # shares of a fit: late enough for the factors to be learnt, and early enough to adapt
+_PINNING = 0.15  # the share at which the labels first choose the pins' axes
+_PULL = 30.0  # the weight of the pins' squared error
 
 
 class Alignable(Autoencoder):
     """With `align`, its axes are turned three times in a fit, and latents that lie on a curve are merged at the end.
 
+    Pins take the first latents, and labels choose those axes. Aligning then turns only the others.
     `posterior` and `decode_logits` stay on the Gaussians, and `infer` and `generate` are on the merged latents.
     """
 
@@ -56,6 +63,41 @@ class Alignable(Autoencoder):
     def make_alignable(self) -> None:
         self.axes = self.axes or Axes(self.network.latents).to(self.device)
 
+    @property
+    def pins(self) -> Sequence[Pin]:
+        return () if self.axes is None else self.axes.pins
+
+    def pin_to(self, factors: Sequence[tuple[str, str, float]], images: Tensor, labels: Tensor) -> None:
+        """Give each factor, a (name, kind, period), a latent. `labels` is (images, factors), with NaN for a gap."""
+        self.make_alignable()
+        assert self.axes is not None
+        if not self.pins:
+            pins: list[Pin] = []
+            for factor, values in zip(factors, labels.float().T, strict=True):
+                pins.append(make_pin(*factor, values[~values.isnan()], sum(len(pin.taken) for pin in pins)))
+            if (needed := pins[-1].taken[-1] + 1) > self.network.latents:
+                raise DisentError(
+                    f"these pins take {needed} latents, with two for an angle, but network.latents is "
+                    f"{self.network.latents}: raise it"
+                )
+            self.axes.set_pins(pins)
+            vars(self).pop("latent_space", None)
+        self.labelled_images = Labelled(images, labels).to(self.device)
+
+    def loss_of(self, batch: Any) -> Tensor:
+        loss = super().loss_of(batch)
+        if not (self.training and self.pins and hasattr(self, "labelled_images")):
+            return loss
+        assert self.axes is not None
+        self.axes.eval()  # so that it does not remember the labelled images
+        error = self.labelled_images.error(self._gaussians, self.pins)
+        self.axes.train()
+        self.terms["loss/pins"] = error.detach()
+        return loss + _PULL * self.warmup_share() * self.axes.pull * error
+
+    def _gaussians(self, images: Tensor) -> Posterior:
+        return cast("Posterior", self.posterior(images))
+
     def begin_fit(self, steps: float, first: int = 0) -> None:
         super().begin_fit(steps, first)
         if self.axes is not None:
@@ -63,10 +105,11 @@ class Alignable(Autoencoder):
             self.check_turnable()
             if not 0 < steps < math.inf:
                 raise DisentError("aligning needs the Trainer's max_steps, since this one has no known end")
-            self._solve_steps = tuple(first + int(share * steps) for share in (*(_TURNS if self.align else ()), 1))
+            shares = [*[_PINNING] * bool(self.pins), *(_TURNS if self.align or self.pins else ()), 1]
+            self._solve_steps = tuple(first + int(share * steps) for share in shares)
 
     def solve_due(self) -> bool:
-        if self.align and not self._solve_steps:
+        if (self.align or self.pins) and not self._solve_steps:
             raise DisentError(f"to be aligned, {type(self).__name__}.on_train_start must call super().on_train_start()")
         return self.step in self._solve_steps
 
@@ -74,10 +117,19 @@ class Alignable(Autoencoder):
     def solve(self) -> Alignment:
         twin = self.cpu_copy()
         assert twin.axes is not None
-        seen = twin.fisher_images, *twin.axes.remembered()
+        seen, fixed = (twin.fisher_images, *twin.axes.remembered()), twin.axes.pinned
+        turn, pins = Turn.none(self.network.latents), []
         if self.step == self._solve_steps[-1]:
-            return Alignment(Turn.none(self.network.latents), find_curves(*seen))
-        return Alignment(best_rotation(*seen, independence=self.align != "objective"))
+            return Alignment(turn, find_curves(*seen, taken=range(fixed)) if self.align or not fixed else [])
+        if fixed and hasattr(twin, "labelled_images"):
+            pins = list(twin.pins)
+            rotation = twin.labelled_images.rotation(twin._gaussians, pins, None if twin.axes.pull else seen[1])
+            turn = replace(turn, rotation=rotation)
+            seen = turned_by(turn.rotation, *seen)
+        if self.align:
+            others = best_rotation(*seen, self.align != "objective", fixed)
+            turn = replace(others, rotation=turn.rotation @ others.rotation)
+        return Alignment(turn, pins=pins)
 
     def adopt(self, solution: Alignment, training: bool = True) -> None:
         assert self.axes is not None

@@ -11,7 +11,8 @@ from disent.errors import DisentError
 from disent.models.aligning.curves import find_curves
 from disent.models.aligning.kinds import Kinds, find_kinds
 from disent.models.aligning.merge import Merge
-from disent.models.aligning.rotation import Decode, Turn, best_rotation
+from disent.models.aligning.pins import Pin
+from disent.models.aligning.rotation import Decode, Turn, best_rotation, turned_by
 from disent.models.latents import Encoding, Posterior
 
 MOST_LATENTS = 64  # the work grows with their cube
@@ -26,10 +27,11 @@ class Alignment:
     turn: Turn
     curves: Sequence[Merge] = ()
     sought_kinds: bool = False
+    pins: Sequence[Pin] = ()  # where the turn was also fitted to their labels
 
     @classmethod
-    def solve(cls, decode: Decode, q: Encoding, independence: bool, kinds: bool) -> Self:
-        """From the codes of a few thousand images, on the CPU."""
+    def solve(cls, decode: Decode, q: Encoding, independence: bool, kinds: bool, fixed: int = 0) -> Self:
+        """From the codes of a few thousand images, on the CPU. The first `fixed` latents stay as they are."""
         mean = q.codes
         if not 2 <= mean.shape[1] <= MOST_LATENTS:
             raise DisentError(f"aligning takes 2 to {MOST_LATENTS} latents, and this model has {mean.shape[1]}")
@@ -41,11 +43,10 @@ class Alignment:
             unit, log_var = 1.0, q.log_var
         else:  # it has no prior to give its codes a scale
             unit, log_var = mean.std(0).max().item() or 1.0, torch.full_like(mean, 2 * math.log(_ASSUMED_NOISE))
-        turn = best_rotation(lambda z: decode(unit * z), mean / unit, log_var, independence)
-        variance = unit**2 * log_var.exp() @ turn.rotation.square()
-        turned = (lambda z: decode(z @ turn.rotation.T)), mean @ turn.rotation, variance.log()
-        curves = find_curves(*turned)
-        taken = [column for curve in curves for column in curve.taken]
+        turn = best_rotation(lambda z: decode(unit * z), mean / unit, log_var, independence, fixed)
+        turned = turned_by(turn.rotation, decode, mean, log_var + 2 * math.log(unit))
+        curves = find_curves(*turned, taken=range(fixed))
+        taken = [*range(fixed), *(column for curve in curves for column in curve.taken)]
         return cls(turn, [*curves, *(find_kinds(*turned, taken) if kinds else [])], kinds)
 
     @property

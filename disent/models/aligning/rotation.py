@@ -39,9 +39,9 @@ class Turn:
         return cls(torch.eye(latents), 0.0, 0.0)
 
 
-def best_rotation(decode: Decode, mean: Tensor, log_var: Tensor, independence: bool = True) -> Turn:
-    """From (rows, latents) posteriors on the CPU."""
-    if not mean.isfinite().all() or len(mean.unique(dim=0)) < _LEAST_ROWS:
+def best_rotation(decode: Decode, mean: Tensor, log_var: Tensor, independence: bool = True, fixed: int = 0) -> Turn:
+    """From (rows, latents) posteriors on the CPU. The first `fixed` axes stay as they are."""
+    if mean.shape[1] - fixed < 2 or not mean.isfinite().all() or len(mean.unique(dim=0)) < _LEAST_ROWS:
         return Turn.none(mean.shape[1])
     fitted, checked = halves(mean)
     places = np.concatenate([fitted[:_PLACES], checked[:_PLACES]])
@@ -49,17 +49,24 @@ def best_rotation(decode: Decode, mean: Tensor, log_var: Tensor, independence: b
     if not np.isfinite(metric).all():  # it has diverged, which its loss will show
         return Turn.none(mean.shape[1])
     metric *= _precision(metric.diagonal(0, 1, 2), log_var[places].numpy())
+    metric, mean, log_var = metric[:, fixed:, fixed:], mean[:, fixed:], log_var[:, fixed:]
     (metric, new_metric), codes = np.split(metric, [len(fitted[:_PLACES])]), mean[checked].numpy().T
     rotation = minimize(metric, mean[fitted].numpy().T if independence else None)
-    rotation = _confirmed(nearest_to_identity(rotation), new_metric, codes if independence else None)
+    rotation = _confirmed(_nearest_to_identity(rotation), new_metric, codes if independence else None)
     kl = _costs(new_metric, np.eye(len(rotation))) - _costs(new_metric, rotation)
     turned = rotation.T @ codes
     counted = independence & (np.maximum(codes.var(1), turned.var(1)) > log_var.exp().mean(0).numpy())  # not spare
     entropy = (_entropies(codes) - _entropies(turned))[counted]
-    return Turn(torch.tensor(rotation, dtype=torch.float32), float(kl.mean()), float(entropy.sum()))
+    whole = torch.block_diag(torch.eye(fixed), torch.tensor(rotation, dtype=torch.float32))
+    return Turn(whole, float(kl.mean()), float(entropy.sum()))
 
 
-def nearest_to_identity(rotation: np.ndarray) -> np.ndarray:
+def turned_by(rotation: Tensor, decode: Decode, mean: Tensor, log_var: Tensor) -> tuple[Decode, Tensor, Tensor]:
+    """What a solver is given, on other axes."""
+    return (lambda z: decode(z @ rotation.T)), mean @ rotation, (log_var.exp() @ rotation.square()).log()
+
+
+def _nearest_to_identity(rotation: np.ndarray) -> np.ndarray:
     """The same axes, each with the number and the sign of the old one nearest to it."""
     rotation = rotation[:, linear_sum_assignment(-abs(rotation))[1]]
     return rotation * np.where(rotation.diagonal() < 0, -1, 1)

@@ -14,6 +14,12 @@ class Continuous(Latent):
         return np.linspace(low, high, frames)
 
 
+class Measured(Continuous):
+    """A Gaussian latent that is read in the units of a pinned factor."""
+
+    has_kl = True
+
+
 class Gaussian(Continuous):
     """A real number with the prior N(0, 1)."""
 

@@ -9,7 +9,8 @@ from rich.progress import TaskID
 
 from disent.errors import DisentError
 from disent.runs.folder import Run
-from disent.utils.terminal import bars, brief
+from disent.runs.title import brief
+from disent.utils.terminal import bars
 
 
 class _Monitor:
@@ -33,7 +34,7 @@ class _Monitor:
 
     def _refresh(self, run: Run) -> None:
         results, name, total = run.read_results(), run.folder.name, self.totals[run]
-        note, self.steps[run] = brief(results.to_dict()), _step(run)
+        note, self.steps[run] = brief(results), _step(run)
         if results.status == "running":
             if run not in self.tasks:
                 self.tasks[run] = self.bars.add_task(name, total=total, completed=self.steps[run], note="")

@@ -15,8 +15,8 @@ import pytest
 import torch
 from support import ROOT, refusal, tiny
 
-from disent.training.composing import parse
 from disent.training.launch.stopping import KeepAlive, is_released, stop_with
+from disent.training.overrides import parse
 from disent.utils import files, terminal
 from disent.utils.hardware import choose_device, full_precision
 from disent.utils.signals import StopSignal

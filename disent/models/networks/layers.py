@@ -1,6 +1,5 @@
 """Layers that the networks need and torch lacks, or has only in a slower form."""
 
-import torch
 from torch import Tensor, nn
 
 
@@ -13,28 +12,6 @@ class Unflatten(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return x.unflatten(1, self.sizes).permute(0, 3, 1, 2)
-
-
-class Tile(nn.Module):
-    """(n, latents) -> (n, rows, columns, features): a linear layer on the code beside each cell's coordinates."""
-
-    grid: Tensor
-
-    def __init__(self, latents: int, features: int, rows: int, columns: int) -> None:
-        super().__init__()
-        self.code, self.place = nn.Linear(latents, features), nn.Linear(2, features, bias=False)
-        axes = [torch.linspace(-1.7, 1.7, cells) for cells in (rows, columns)]  # unit variance, like a code
-        self.register_buffer("grid", torch.stack(torch.meshgrid(*axes, indexing="ij"), dim=-1), persistent=False)
-
-    def forward(self, z: Tensor) -> Tensor:
-        return self.code(z)[:, None, None] + self.place(self.grid)
-
-
-class ChannelsFirst(nn.Module):
-    """(n, height, width, channels) -> (n, channels, height, width), without moving anything in memory."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x.permute(0, 3, 1, 2)
 
 
 class Unpatch(nn.Module):

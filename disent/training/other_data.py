@@ -15,7 +15,7 @@ from disent.runs.moving import locate
 from disent.training.composing import compose_job, session
 from disent.training.overrides import parse
 
-_DISTRIBUTION = ("correlate", "hold_out", "condition")  # kept, so that only the images change
+_DISTRIBUTION = ("correlate", "hold_out", "condition", "pin", "pin_labels")  # kept, so that only the images change
 
 
 def other_data(run: Path, arguments: Sequence[str], config_dir: Path | None, data_path: Path | None = None) -> Dataset:

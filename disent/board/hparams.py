@@ -1,67 +1,60 @@
-"""TensorBoard's HParams tab, with room for the lead score.
+"""TensorBoard's HParams tab, with every setting that differs among the runs, and a score in view."""
 
-It opens with five settings, which fill 1,280 pixels, and a run cannot know which of its own will differ from others'.
-"""
-
-import json
-from collections.abc import Mapping, Sequence
+import math
 from typing import Any
 
-from tensorboard import plugin_util
-from tensorboard.backend.http_util import Respond
+from tensorboard.data.provider import RunTagFilter
 from tensorboard.plugins.base_plugin import TBContext
-from tensorboard.plugins.hparams import metadata
+from tensorboard.plugins.hparams import api_pb2, backend_context, metadata
 from tensorboard.plugins.hparams.hparams_plugin import HParamsPlugin
-from werkzeug import Request, Response
+from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 
 from disent.metrics import in_order
 
-_ROOM = 3  # columns that leave a score in view
-_ASKED_FIRST = ("model", "beta", "seed")
+_ROOM = 4  # settings that leave a score in view at 1,280 pixels
+_LEAD_SCORES = {"metrics/mig": "MIG", "validation/explained": "explained"}  # the first that any run has
+_FIRST = ("model", "setup.data", "beta", "setup.lr", "setup.aligned", "seed", "gamma")
+_LAST = "setup.other"
 
 
-class NarrowHParamsPlugin(HParamsPlugin):
+class DifferingHParamsPlugin(HParamsPlugin):
     def __init__(self, context: TBContext) -> None:
         super().__init__(context)
-        self.provider = context.data_provider
-
-    def get_plugin_apps(self) -> dict[str, Any]:
-        return super().get_plugin_apps() | {"/experiment": Request.application(self._experiment)}
-
-    def _experiment(self, request: Request) -> Response:
-        request.environ.pop("HTTP_ACCEPT_ENCODING", None)
-        response = Response.from_app(self.get_experiment_route, request.environ)
-        experiment = json.loads(response.get_data()) if response.status_code == 200 else {}
-        columns = {info["name"]: info for info in experiment.get("hparamInfos", [])}
-        if "setup.other" not in columns:  # not disent's runs
-            return response
-        metrics = {info["name"]["tag"].removeprefix("metrics/"): info for info in experiment["metricInfos"]}
-        experiment["hparamInfos"] = [columns[name] for name in telling(list(columns), self._settings(request))]
-        experiment["metricInfos"] = [metrics[key] for key in in_order(metrics)]
-        return Respond(request, experiment, "application/json")
-
-    def _settings(self, request: Request) -> list[dict[str, str]]:
-        context, tag = plugin_util.context(request.environ), metadata.SESSION_START_INFO_TAG
-        runs = self.provider.list_tensors(context, experiment_id="", plugin_name=metadata.PLUGIN_NAME).values()
-        starts = [metadata.parse_session_start_info_plugin_data(run[tag].plugin_content) for run in runs if tag in run]
-        return [{name: str(value) for name, value in start.hparams.items()} for start in starts]
+        self._context = _Columns(context)
 
 
-def telling(names: Sequence[str], runs: Sequence[Mapping[str, Any]]) -> list[str]:
-    """The columns that tell the runs apart; then, while there is room, others that differ, and the rest.
+class _Columns(backend_context.Context):
+    """The page shows the first five settings and then the scores. Where that would hide them, one goes first."""
 
-    >>> runs = [{"lr": lr, "model": model, "other": model} for lr in (1, 2) for model in "ab"]
-    >>> telling(["beta", "gamma", "lr", "model", "other", "seed"], runs)
-    ['model', 'lr', 'other']
-    """
+    def hparams_metadata(self, ctx: Any, experiment_id: str, run_tag_filter: Any = None) -> dict[str, dict[str, bytes]]:
+        """Without the columns that any one run declares, so that they come from all, and with the lead score."""
+        runs = super().hparams_metadata(ctx, experiment_id, run_tag_filter)
+        scores = self.read_last_scalars(ctx, experiment_id, RunTagFilter(tags=_LEAD_SCORES))
+        lead = next((tag for tag in _LEAD_SCORES if any(tag in own for own in scores.values())), "")
+        for run, tags in runs.items():
+            tags.pop(metadata.EXPERIMENT_TAG, None)
+            score, start = scores.get(run, {}).get(lead), tags.get(metadata.SESSION_START_INFO_TAG)
+            if start and score and math.isfinite(score.value):
+                data = HParamsPluginData.FromString(start)
+                data.session_start_info.hparams[_LEAD_SCORES[lead]].number_value = score.value
+                tags[metadata.SESSION_START_INFO_TAG] = data.SerializeToString()
+        return dict(runs)
 
-    def distinct(columns: list[str]) -> int:
-        return len({tuple(map(run.get, columns)) for run in runs})
+    def experiment_from_metadata(self, *arguments: Any, **options: Any) -> api_pb2.Experiment:
+        found = super().experiment_from_metadata(*arguments, **options)
+        columns = sorted(found.hparam_infos, key=lambda one: (one.name == _LAST, (*_FIRST, one.name).index(one.name)))
+        lead = [one for one in columns if one.name in _LEAD_SCORES.values()]
+        settings = [one for one in columns if one not in lead]
+        settings = [one for one in settings if one.differs] or settings[:_ROOM]
+        for one in lead:
+            one.differs = True  # or the page would put it last
+        scores = in_order(one.name.tag.removeprefix("metrics/") for one in found.metric_infos if _is_score(one))
+        first = [*(f"metrics/{key}" for key in scores), *_LEAD_SCORES]
+        return api_pb2.Experiment(
+            hparam_infos=lead + settings if len(settings) > _ROOM else settings,
+            metric_infos=sorted(found.metric_infos, key=lambda one: (*first, one.name.tag).index(one.name.tag)),
+        )
 
-    names = sorted(names, key=lambda name: (*_ASKED_FIRST, name).index(name))
-    needed: list[str] = []
-    for name in names:
-        if distinct([*needed, name]) > distinct(needed):
-            needed.append(name)
-    ranked = sorted(names, key=lambda name: (name not in needed, distinct([name]) < 2))
-    return [name for name in names if name in ranked[: max(_ROOM, len(needed))]]
+
+def _is_score(info: api_pb2.MetricInfo) -> bool:
+    return bool(info.name.tag.startswith("metrics/"))

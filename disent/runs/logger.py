@@ -9,9 +9,11 @@ from torch.utils.tensorboard.summary import hparams
 
 from disent.metrics import in_order
 from disent.runs.config import Config
-from disent.runs.settings import flatten
+from disent.runs.settings import flatten, without_paths
+from disent.runs.title import data_title, is_aligned
 
 _MEASURES = ("explained", "reconstruction", "kl", "step")  # the tab keeps an extended run's first `steps`
+_SHOWN_ELSEWHERE = ("model.beta", "model.gamma", "model.align", "lr")
 
 
 class RunLogger(TensorBoardLogger):
@@ -56,8 +58,8 @@ def _columns(config: Config) -> dict[str, Any]:
     rest = {"model": config.model, "data": config.data, "lr": config.lr, "trainer": config.trainer.others}
     others = {"optimizer": config.optimizer["name"]} | {
         key: value
-        for key, value in flatten(rest).items()
-        if not key.endswith((".name", "._target_")) and key not in ("model.beta", "model.gamma", "lr")
+        for key, value in flatten(without_paths(rest)).items()
+        if not key.endswith((".name", "._target_")) and key not in _SHOWN_ELSEWHERE
     }
     return {  # the tab starts with the first five in the alphabet
         "beta": last(config.model.get("beta", 1)),
@@ -65,9 +67,10 @@ def _columns(config: Config) -> dict[str, Any]:
         "model": str(config.model["name"]),
         "network": str(config.network["name"]),
         "seed": float(config.seed),
+        "setup.aligned": "yes" if is_aligned(config.to_dict()) else "no",
         "setup.batch_size": float(config.batch_size),
         "setup.lr": last(config.lr),
-        "setup.data": str(config.data["name"]),
+        "setup.data": data_title(config.to_dict()),
         "setup.latents": last(config.network.get("latents", 10)),
         "setup.other": " ".join(f"{key}={value}" for key, value in others.items() if value not in (None, [])),
     }

@@ -1,4 +1,4 @@
-"""The Latents tab of TensorBoard. Only `loading` and `explorer` need torch, and they wait until sliders are asked for.
+"""The Latents tab of TensorBoard. Only `loading` and what it builds need torch, and they wait for the first slider.
 
-folder -> catalogue -> validations (history and logged pictures), or loading -> explorer (a checkpoint, live)
+folder -> catalogue -> listing (the runs, labelled), validations (their records), or loading -> explorer (a live model)
 """

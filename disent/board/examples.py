@@ -1,7 +1,7 @@
 """A dataset's images by number, as `disent traverse --image` counts them, with words for their factors."""
 
-from collections.abc import Mapping, Sized
-from functools import lru_cache
+from collections.abc import Iterator, Mapping, Sized
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,12 +20,21 @@ _MOST_DRAWN = 1_000_000  # of data that is drawn at random rather than stored
 
 class Examples:
     def __init__(self, dataset: Dataset) -> None:
-        self.dataset, self.items = dataset, dataset.examples(SHOWN)  # they give the map and the sliders' ranges
-        self.stored = isinstance(dataset, Sized) and self.items.ndim == 1  # then items are row numbers
+        self.dataset = dataset
+        self.stored = isinstance(dataset, Sized) and dataset.examples(1).ndim == 1  # then items are row numbers
         self.count = len(dataset) if isinstance(dataset, Sized) and self.stored else _MOST_DRAWN
-        self.items = self.items[: self.count]
+        self._items = dataset.examples(self.count if self.stored else SHOWN)
+        self.mapped = min(self.count, SHOWN)  # the first ones, which give the map and the sliders' ranges
+        # Extremes are sought among all of a user's images. A full grid of factors has no odd ones to miss.
+        self.searched = self.count if self.stored and dataset.factor_grid is None else self.mapped
         self.typical, self._files = typical_example(dataset), dataset.file_names
         self.block = lru_cache(2)(self._block)
+
+    def batches(self, start: int, end: int) -> Iterator[Tensor]:
+        """The images of those examples. `start` is that of a block."""
+        for first in range(start, end, BLOCK):
+            yield self._block(first // BLOCK)[1][: end - first]
+            self.dataset.release()
 
     def image(self, example: int, places: Mapping[str, float] | None = None) -> tuple[Tensor, np.ndarray, list[int]]:
         """The image, its item, and its classes on the grid. `places` move it, from 0 to 1 along a factor."""
@@ -51,20 +60,29 @@ class Examples:
 
     def find(self, name: str) -> int:
         """The example that has this file name or row."""
-        for example, item in enumerate(self.dataset.examples(self.count) if self.stored else []):
-            if self.name(item) == name.strip():
-                return example
-        raise DisentError(f"the data has no {self.identity} {name!r}")
+        if name not in self._numbers:
+            raise DisentError(f"the data has no {self.identity or 'file'} {name!r}")
+        return self._numbers[name]
+
+    @cached_property
+    def _numbers(self) -> dict[str | None, int]:
+        return {self.name(item): example for example, item in enumerate(self._items)} if self.stored else {}
 
     def factors(self) -> list[dict[str, Any]]:
-        """Of the mapped examples: each factor's `labels` in order, and each example's place among them."""
+        """Of the mapped examples: each factor's `labels` in order, and each example's place among them, or −1."""
         found, kinds = [], self.dataset.kinds or ["ordered"] * len(self.dataset.factor_names)
-        for name, kind, column in zip(
-            self.dataset.factor_names, kinds, self.dataset.factors(self.items).T, strict=True
-        ):
-            values, classes = np.unique(column, return_inverse=True)
+        for name, kind, column in zip(self.dataset.factor_names, kinds, self.mapped_factors().T, strict=True):
+            values = np.unique(column[~np.isnan(column)])
+            classes = np.where(np.isnan(column), -1, values.searchsorted(column))
             found.append({"name": name, "kind": kind, "labels": self._labels(name, values), "classes": classes})
         return found
+
+    def mapped_names(self) -> list[str | None]:
+        return [self.name(item) for item in self._items[: self.mapped]]
+
+    def mapped_factors(self) -> np.ndarray:
+        """(mapped, factors) numbers, with NaN where an image has no label."""
+        return self.dataset.factors(self._items[: self.mapped])
 
     def grid(self) -> list[dict[str, Any]]:
         """The factors that can be moved, with a label for every class."""
@@ -82,7 +100,7 @@ class Examples:
 
     def _block(self, number: int) -> tuple[np.ndarray, Tensor]:
         end = min((number + 1) * BLOCK, self.count)
-        items = (self.items if end <= len(self.items) else self.dataset.examples(end))[number * BLOCK : end]
+        items = (self._items if end <= len(self._items) else self.dataset.examples(end))[number * BLOCK : end]
         return items, self._draw(items, number)
 
     def _draw(self, items: np.ndarray, block: int) -> Tensor:

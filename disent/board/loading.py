@@ -1,12 +1,13 @@
 """A run's checkpoint as an `Explorer`. Opening a folder of strangers' runs must import nothing and fetch nothing."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 
-from disent.board.examples import BLOCK, Examples
+from disent.board.examples import Examples
 from disent.board.explorer import Explorer
 from disent.board.validations import given_names
 from disent.errors import DisentError
@@ -23,8 +24,9 @@ def open_explorer(run: Run, config_dir: str | None) -> Explorer:
     if not run.checkpoint.exists():
         raise DisentError("there is no checkpoint yet")
     torch.set_num_threads(1)  # one image gains nothing from more, and a run may be training
-    opened, names = open_run(run, config_dir, trusted=config_dir is not None), given_names(run)
+    opened = open_run(run, config_dir, trusted=config_dir is not None)
     model, recorded = opened.model, opened.validation()
+    names = given_names(run)  # one that fits no latent hides none of the others
     latents = [replace(one, name=names.get(one.name, one.name)) for one in model.latent_space]
     attribution = recorded.attribution.to_dict() if recorded and recorded.attribution else None
     try:
@@ -39,14 +41,14 @@ def open_explorer(run: Run, config_dir: str | None) -> Explorer:
         return Explorer(model, pool, attribution, note=f"it starts from its saved codes, with no images: {error}")
 
     with encoders.frozen(model):
-        blocks = (examples.block(start // BLOCK)[1] for start in range(0, len(examples.items), BLOCK))
-        pool = Pool(latents, encoders.concatenate(encoders.infer(model, images) for images in blocks))
+        encodings = (encoders.infer(model, images) for images in examples.batches(0, examples.mapped))
+        pool = Pool(latents, encoders.concatenate(encodings))
     if recorded:  # the sliders then say what the pictures say
         pool.kl = np.array(recorded.diagnostics.kl_per_latent)
     if not attribution and dataset.factor_names and opened.config["metrics"]:  # between validations, or an older run
-        factors: dict[str, Any] = {"factors": dataset.factors(examples.items), "factor_names": dataset.factor_names}
-        sample = make_sample(
-            codes=pool.codes, **factors, kinds=dataset.kinds, exclude=opened.config["scoring"]["exclude"]
-        )
-        attribution = attribute(sample).to_dict()
+        factors: dict[str, Any] = {"factors": examples.mapped_factors(), "factor_names": dataset.factor_names}
+        exclude = [*opened.config["scoring"]["exclude"], *dataset.condition]
+        with suppress(DisentError):  # too few of these images may have labels
+            sample = make_sample(codes=pool.codes, **factors, kinds=dataset.kinds, exclude=exclude)
+            attribution = attribute(sample).to_dict()
     return Explorer(model, pool, attribution, examples)

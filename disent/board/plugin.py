@@ -4,7 +4,7 @@ import argparse
 import json
 import os
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ from tensorboard.context import RequestContext
 from tensorboard.plugins import base_plugin
 from werkzeug import Request, Response
 
+from disent.board.hosts import is_loopback, loopback_only
 from disent.errors import DisentError
 
 if TYPE_CHECKING:
@@ -34,16 +35,23 @@ class LatentsLoader(base_plugin.TBLoader):
             raise base_plugin.FlagsError(f"there is no folder {flags.disent_config_dir}")
 
     def load(self, context: base_plugin.TBContext) -> "LatentsPlugin | None":
-        folders = {"": context.logdir} if context.logdir else _named_folders(context.flags.logdir_spec)
-        return LatentsPlugin(folders, context.flags.disent_config_dir, context.data_provider) if folders else None
+        flags = context.flags
+        folders = {"": context.logdir} if context.logdir else _named_folders(flags.logdir_spec)
+        local = not flags.bind_all and is_loopback("localhost" if flags.host is None else flags.host)
+        return LatentsPlugin(folders, flags.disent_config_dir, context.data_provider, local) if folders else None
 
 
 class LatentsPlugin(base_plugin.TBPlugin):
     plugin_name = "latents"
 
-    def __init__(self, folders: Mapping[str, str | Path], config_dir: str | None = None, provider: Any = None) -> None:
-        """`folders` are by the name that their runs' names begin with, and `provider` is TensorBoard's."""
-        self.folders, self.config_dir, self.provider = folders, config_dir, provider
+    def __init__(
+        self, folders: Mapping[str, str | Path], config_dir: str | None = None, provider: Any = None, local: bool = True
+    ) -> None:
+        """`folders` are by the name that their runs' names begin with, and `provider` is TensorBoard's.
+
+        A `local` server listens on loopback.
+        """
+        self.folders, self.config_dir, self.provider, self.local = folders, config_dir, provider, local
         self._explorers: dict[str, tuple[str, Explorer]] = {}  # by run, with the checkpoint's version; oldest first
         self._loading = threading.Lock()
 
@@ -65,14 +73,17 @@ class LatentsPlugin(base_plugin.TBPlugin):
         routes = {f"/{file.name}": partial(_send_file, file) for file in files}
         for answer in (self.runs, self.validations, self.picture, self.model):
             routes[f"/{answer.__name__}"] = partial(_send_json, answer)
-        for name in ("frame", "map", "example", "find"):
+        for name in ("frame", "map", "extremes", "example"):
             routes[f"/{name}"] = partial(_send_json, partial(self._of_held, name))
-        return {route: Request.application(handler) for route, handler in routes.items()}
+        apps = {route: Request.application(handler) for route, handler in routes.items()}
+        return {route: loopback_only(app) if self.local else app for route, app in apps.items()}
 
     # Each route takes the keys of one JSON object, the query's `q`.
 
-    def runs(self, chosen: list[str] | None = None) -> dict[str, Any]:
-        return self.catalogue.listing(chosen)
+    def runs(self, chosen: Sequence[str] | None = None, held: Sequence[str] = ()) -> dict[str, Any]:
+        from disent.board.listing import listing
+
+        return listing(self.catalogue, chosen, held)
 
     def validations(self, run: str) -> dict[str, Any]:
         from disent.board.validations import read_validations

@@ -5,23 +5,27 @@ import io
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 from PIL import Image
 
 from disent.board.events import logged_picture
 from disent.errors import DisentError, unknown
-from disent.metrics import about, in_order
+from disent.metrics import HEADLINES, about, in_order
+from disent.metrics.titles import WITHDRAWN
 from disent.metrics.udr import MIN_KL
-from disent.plots.grids import cut_grid
+from disent.plots.grids import cut_tiles, to_rgb
 from disent.runs.folder import Run
-from disent.runs.results import Validation
+from disent.runs.results import Results, Validation
 from disent.runs.verdict import reconstruction_warning
 
 _PICTURES = ("grid", "heat_map")
+_LEADING = (HEADLINES[0], "mig_aligned", *HEADLINES[1:])
 
 
 def read_validations(run: Run) -> dict[str, Any]:
-    config, results, history, names = run.config(), run.read_results(), run.read_history(), given_names(run)
-    keys = in_order(dict.fromkeys(key for entry in history for key in entry.scores))
+    config, results, names = run.config(), run.read_results(), given_names(run)
+    history = _history(run, results)
+    keys = in_order(dict.fromkeys(key for entry in history for key in entry.scores if key not in WITHDRAWN))
     recorded = results.to_dict().get("about")
     known = {key: about(key, recorded) for key in keys}
     return {
@@ -34,7 +38,10 @@ def read_validations(run: Run) -> dict[str, Any]:
             }
             for one in history
         ],
-        "titles": [[key, one.title, one.meaning] for key, one in known.items()],
+        "titles": [
+            {"key": key, "title": one.title, "meaning": one.meaning, "rank": (*_LEADING, key).index(key)}
+            for key, one in known.items()
+        ],
         "audited": results.audit is not None,
         "audit_asked": config["scoring"]["audit"],
         "chance": results.audit.chance if results.audit else {},
@@ -45,6 +52,14 @@ def read_validations(run: Run) -> dict[str, Any]:
         "has_metrics": bool(config.get("metrics")),
         "distribution": config["scoring"]["distribution"],
     }
+
+
+def _history(run: Run, results: Results) -> list[Validation]:
+    """Without a history, the results still hold the last validation. The card says that it is all there is."""
+    with suppress(DisentError):
+        if history := run.read_history():
+            return history
+    return [results] if results.diagnostics.kl_per_latent else []
 
 
 def given_names(run: Run) -> dict[str, str]:
@@ -65,7 +80,7 @@ def _heat(validation: Validation, names: dict[str, str]) -> dict[str, Any] | Non
 
 
 def read_picture(run: Run, name: str, step: int) -> dict[str, Any]:
-    """A grid comes as its tiles and `labels` of [latent, KL, factor], which stay legible however small it is."""
+    """A grid comes as `rows` of tiles with their labels as text, so that the page can lay it out at any width."""
     if name not in _PICTURES:
         raise unknown("picture", name, _PICTURES)
     content, latest = logged_picture(run.folder, f"traversals/{name}", step), run.pictures / f"{name}.png"
@@ -75,14 +90,24 @@ def read_picture(run: Run, name: str, step: int) -> dict[str, Any]:
     if content is None:
         raise DisentError(f"the run's event files have no {name.replace('_', ' ')} of step {step:,}")
     try:
-        picture, labels = cut_grid(Image.open(io.BytesIO(content), formats=["PNG"]))
+        tiles, labels = cut_tiles(Image.open(io.BytesIO(content), formats=["PNG"]))
     except (OSError, SyntaxError) as error:
         raise DisentError(f"the {name.replace('_', ' ')} of step {step:,} is damaged") from error
-    names, rows = given_names(run), [(*label.partition("  KL "), factor) for label, factor in labels]
-    return {"image": data_url(picture), "labels": [[names.get(one, one), kl, factor] for one, _, kl, factor in rows]}
+    if not labels:
+        return {"image": data_url(tiles[0][0])}
+    names, kinds, rows = given_names(run), {one.name: one.kind for one in run.read_results().latents}, []
+    for images, (label, factor) in zip(tiles, labels, strict=True):
+        latent, _, kl = label.partition("  KL ")
+        row = {"name": names.get(latent, latent), "kind": kinds.get(latent), "kl": float(kl) if kl else None}
+        row |= {"active": False} if factor == "inactive" else {"factor": factor.removeprefix("~ ")}
+        rows.append(row | {"tiles": list(map(data_url, images))})
+    return {"rows": rows}
 
 
-def data_url(picture: Image.Image) -> str:
+def data_url(image: np.ndarray) -> str:
+    """Of (channels, height, width) floats."""
+    pixels = image[0] if len(image) == 1 else to_rgb(image).transpose(1, 2, 0)
     buffer = io.BytesIO()
+    picture = Image.fromarray((255 * np.nan_to_num(pixels).clip(0, 1)).round().astype(np.uint8))
     picture.save(buffer, "PNG", compress_level=1)
     return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"

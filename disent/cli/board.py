@@ -31,12 +31,16 @@ def run(args: argparse.Namespace) -> None:
         logging.getLogger(name).disabled = True
     from tensorboard import default, program
 
-    from disent.board.hparams import HParamsPlugin, NarrowHParamsPlugin
+    from disent.board.hosts import loopback_only
+    from disent.board.hparams import DifferingHParamsPlugin, HParamsPlugin
     from disent.board.plugin import LatentsLoader
 
     with contextlib.redirect_stderr(io.StringIO()):  # its notice that TensorFlow is absent
-        others = [NarrowHParamsPlugin if plugin is HParamsPlugin else plugin for plugin in default.get_plugins()]
-        board = program.TensorBoard(list(dict.fromkeys([LatentsLoader, *others])))  # Latents as the first tab
+        others = [DifferingHParamsPlugin if plugin is HParamsPlugin else plugin for plugin in default.get_plugins()]
+        board = program.TensorBoard(
+            plugins=list(dict.fromkeys([LatentsLoader, *others])),  # Latents as the first tab
+            server_class=lambda app, flags: program.create_port_scanning_werkzeug_server(loopback_only(app), flags),
+        )
         board.configure(
             logdir=str(args.folder),
             host="127.0.0.1",
@@ -57,9 +61,11 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _pinned_scores() -> str:
-    """Unsmoothed, since a run has few validations. TensorBoard passes over a score that no run has."""
+    """Those that every validation has, unsmoothed since a run has few. TensorBoard passes over one that no run has."""
     from disent.metrics import HEADLINES
+    from disent.metrics.registry import built_in
 
-    tags = [*(f"metrics/{key}" for key in HEADLINES), "validation/explained"]
+    quick = {key for metric in built_in().values() if metric.quick for key in metric.keys}
+    tags = [*(f"metrics/{key}" for key in HEADLINES if key in quick), "validation/explained"]
     cards = [{"plugin": "scalars", "tag": tag} for tag in tags]
     return f"smoothing=0&pinnedCards={quote(json.dumps(cards, separators=(',', ':')), safe=':,/')}"

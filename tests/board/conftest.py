@@ -4,7 +4,7 @@ from models.test_latents import FEW, Mixed
 from support import train
 
 import disent
-from disent.data import ImageFile, Sprites
+from disent.data import ImageFile, ImageFolder, Sprites
 from disent.models import BetaVAE, Small
 
 SMALL = ["data=sprites", "data.size=32"]
@@ -16,7 +16,7 @@ def runs(tmp_path_factory):
     folder, files = tmp_path_factory.mktemp("board"), tmp_path_factory.mktemp("images")
     options = {"batch_size": 4, "scoring": FEW, "accelerator": "cpu", "val_every": 100}
     labels = {"factors_path": files / "labels.csv", "kinds": ["categorical", "ordered"]}
-    data = ImageFile(write_images(files), size=32, cache_dir=files, **labels)
+    data = ImageFolder(write_images(files), size=32, cache_dir=files, **labels)
     disent.train(Known(network=Small(data.shape, 4)), data, 1, ["mig"], folder / "known", **options)
     data = ImageFile(write_blobs(files), size=32, cache_dir=files)
     disent.train(BetaVAE(beta=2, network=Small(data.shape, 3)), data, 1, [], folder / "bare", **options)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from PIL import Image
 
 from disent import models
 
@@ -10,14 +11,15 @@ FRUITS = ("apple", "fig", "pear")
 
 
 def write_images(folder):
-    """The first two pixels are the row's digits in base 256. Its fruit is the row modulo 3."""
-    rows, images = np.arange(ROWS), np.zeros((ROWS, 32, 32), np.uint8)
-    images[:, 0, 0], images[:, 0, 1] = np.divmod(rows, 256)
-    np.save(folder / "images.npy", images)
-    (folder / "labels.csv").write_text(
-        "fruit,ripeness\n" + "".join(f"{FRUITS[row % 3]},{row // 500}\n" for row in rows)
-    )
-    return folder / "images.npy"
+    """A folder in which the first two pixels of 1234.png are 1234 in base 256. Its fruit is that row modulo 3."""
+    (folder := folder / "fruit").mkdir()
+    for row in range(ROWS):
+        image = np.zeros((32, 32), np.uint8)
+        image[0, :2] = divmod(row, 256)
+        Image.fromarray(image).save(folder / f"{row}.png", compress_level=0)
+    lines = (f"{row}.png,{FRUITS[row % 3]},{row // 500}\n" for row in range(ROWS))
+    (folder.parent / "labels.csv").write_text("file,fruit,ripeness\n" + "".join(lines))
+    return folder
 
 
 def write_blobs(folder):

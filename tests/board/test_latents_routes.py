@@ -20,10 +20,10 @@ from support import ROOT, events, history, refusal, results, train
 from werkzeug.test import Client
 
 import disent
-from disent.board.plugin import LatentsPlugin
+from disent.board.plugin import LatentsLoader, LatentsPlugin
 from disent.data import Sprites
 from disent.data.torch_dataset import build_dataset
-from disent.plots.grids import cut_grid
+from disent.plots.grids import cut_tiles
 from disent.runs.folder import Run
 
 pytestmark = pytest.mark.slow  # the runs take seconds to train
@@ -59,13 +59,64 @@ def test_it_opens_on_the_latest_sweep_in_the_order_of_what_differs(runs):
     assert [run["name"] for run in server(runs / "mixed")("runs")["chosen"]] == ["mixed"]
 
 
+def write_sweep(folder, like, settings):
+    """Runs that have yet to start, each written later than the last."""
+    config = Run(like).config()
+    for number, (beta, seed, *changes) in enumerate(settings):
+        (run := Run(folder / f"{beta}-{seed}-{number}")).folder.mkdir(parents=True)
+        own = {"model": config["model"] | {"beta": beta}, "seed": seed, "sweep_dir": str(folder)}
+        run.write_config(config | own | dict(*changes))
+        os.utime(run.config_file, (number, number))
+
+
+@pytest.mark.parametrize(
+    ("settings", "shown"),
+    [
+        ([(1, 0), (1, 1), (4, 1), (16, 2), (16, 1), (4, 0)], [(1, 1), (4, 1), (16, 1)]),
+        ([(beta, seed) for seed in (0, 1) for beta in range(1, 11)], [(1, 0), (4, 0), (7, 0), (10, 0)]),
+        ([(4, seed) for seed in range(5)], [(4, 0), (4, 1), (4, 2)]),
+    ],
+)
+def test_it_opens_on_one_seed_from_across_a_sweep(runs, tmp_path, settings, shown):
+    write_sweep(tmp_path, runs / "sweep" / "beta-4", settings)
+    assert [(int(run["name"].split("-")[0]), run["seed"]) for run in server(tmp_path)("runs")["chosen"]] == shown
+
+
+def test_folders_of_one_name_are_different_datasets(runs, tmp_path):
+    paths = ["/a/mice/images", "/a/rats/images", "/a/rats/cells"]
+    write_sweep(tmp_path, runs / "known", [(1, 0, {"data": {"name": "folder", "path": path}}) for path in paths])
+    chosen = server(tmp_path)("runs", chosen=[run.name for run in tmp_path.iterdir()])["chosen"]
+    assert {run["data"] for run in chosen} == {"mice/images", "rats/images", "cells"}
+
+
+@pytest.mark.parametrize(
+    ("listening", "asked", "status"),
+    [
+        *[(None, name, 200) for name in ("localhost:6006", "127.0.0.1", "[::1]:6006", "LOCALHOST")],
+        *[(None, name, 403) for name in ("other.example", "localhost.example:6006", "127.0.0.1.example", "[")],
+        ("127.0.0.1", "other.example", 403),
+        ("0.0.0.0", "other.example", 200),
+    ],
+)
+def test_in_any_tensorboard_on_loopback_the_tab_answers_only_loopback_names(tmp_path, listening, asked, status):
+    flags = Mock(host=listening, bind_all=False, disent_config_dir=None)
+    routes = LatentsLoader().load(Mock(logdir=str(tmp_path), flags=flags)).get_plugin_apps()
+    assert Client(routes["/runs"]).get(environ_overrides={"HTTP_HOST": asked}).status_code == status
+
+
+def test_the_events_hold_no_path(runs):
+    content = b"".join(file.read_bytes() for file in (runs / "known").glob("events.*"))
+    assert b"factors_path=labels.csv" in content and runs.parent.name.encode() not in content
+
+
 def test_every_step_has_its_logged_grid(runs):
     ask, logged = server(runs), events(runs / "sweep" / "beta-1").Images("traversals/grid")
     assert [event.step for event in logged] == [3, 4]
     for event in logged:
-        tiles, labels = cut_grid(Image.open(io.BytesIO(event.encoded_image_string)))
+        tiles, _ = cut_tiles(Image.open(io.BytesIO(event.encoded_image_string)))
         found = ask("picture", run="sweep/beta-1", name="grid", step=event.step)
-        assert np.array_equal(pixels(found["image"]), tiles) and len(found["labels"]) == len(labels)
+        served = [[pixels(tile).transpose(2, 0, 1) for tile in row["tiles"]] for row in found["rows"]]
+        assert np.array_equal(served, (255 * np.array(tiles)).round())
     assert "no grid of step 9" in ask("picture", run="sweep/beta-1", name="grid", step=9)["error"]
 
 
@@ -74,7 +125,7 @@ def test_an_event_file_that_is_being_written_gives_its_whole_records(copy):
     content = file.read_bytes()
     file.write_bytes(content[: content.rindex(b"traversals/grid") + 200])
     shutil.rmtree(copy / "traversals")
-    assert "image" in server(copy)("picture", run="run", name="grid", step=2)
+    assert "rows" in server(copy)("picture", run="run", name="grid", step=2)
     assert "no grid of step 4" in server(copy)("picture", run="run", name="grid", step=4)["error"]
 
 
@@ -82,8 +133,9 @@ def test_the_grid_the_heat_map_and_the_sliders_have_the_one_attribution(runs):
     ask, recorded = server(runs, trusting=True), history(runs / "known")[-1]["attribution"]
     assert recorded["labels"] == [None, "fruit", "ripeness", None]
     assert [latent.get("factor") for latent in ask("model", run="known")["latents"]] == recorded["labels"]
-    labels = ask("picture", run="known", name="grid", step=1)["labels"]
-    assert labels[:3] == [["hundredth", "2.00", ""], ["sort", "1.00", "~ fruit"], ["rank", "3.00", "~ ripeness"]]
+    rows = ask("picture", run="known", name="grid", step=1)["rows"]
+    labels = [(row["name"], row["kl"], row["factor"]) for row in rows[:3]]
+    assert labels == [("hundredth", 2, ""), ("sort", 1, "fruit"), ("rank", 3, "ripeness")]
     heat = ask("validations", run="known")["history"][-1]["heat"]
     # Six equal steps hold 1 − 1/36 of a uniform variable's variance.
     assert np.array([row for _, row in heat["rows"][:3]]) == pytest.approx(
@@ -127,6 +179,7 @@ def test_released_runs_show():
         assert pixels(ask("picture", run=run, name="heat_map", step=step)["image"]).ndim == 3
     assert [latent["active"] for latent in ask("model", run="factor")["latents"]] == [True, False]
     ask = server(RELEASED / "format_2")
+    assert "purity" not in json.dumps(ask("validations", run="fast")["titles"])
     assert ask("validations", run="pose")["history"][0]["heat"]["title"].startswith("Mutual information")
 
 
@@ -150,12 +203,12 @@ def test_stored_images_with_a_grid_and_when_they_are_gone(tmp_path):
 
 def test_the_examples_numbers_reach_every_row_as_traverse_counts_them(runs):
     ask, data = server(runs, trusting=True), build_dataset(Run(runs / "known").config()["data"])
-    rows = data.examples(ROWS)
+    rows = [int(data.file_names[item].removesuffix(".png")) for item in data.examples(ROWS)]
     assert sorted(rows) == list(range(ROWS))
     for example in (0, 39, 40, 1999, 2000, 2500, ROWS - 1):
         assert row_of(pixels(ask("example", run="known", example=example)["image"])) == rows[example]
-        assert ask("find", run="known", name=f" {rows[example]}") == {"example": example}
-    assert ask("find", run="known", name="3000")["error"] == "the data has no row '3000'"
+        assert ask("frame", run="known", a={"name": f"{rows[example]}.png"})["a"]["example"] == example
+    assert ask("frame", run="bare", a={"name": "40"})["error"] == "the data has no row '40'"
 
 
 def test_a_noisy_example_is_the_same_image_on_the_map_and_under_the_sliders(copy):
@@ -228,7 +281,7 @@ def test_the_entry_point_shows_scores_without_torch(runs, tmp_path):
 import pkgutil, sys
 from types import SimpleNamespace as Of
 def load(folder):
-    context = Of(logdir=folder, data_provider=None, flags=Of(disent_config_dir=None))
+    context = Of(logdir=folder, data_provider=None, flags=Of(disent_config_dir=None, host=None, bind_all=False))
     return pkgutil.resolve_name({target!r})().load(context)
 plugin = load({str(runs)!r})
 plugin.get_plugin_apps()

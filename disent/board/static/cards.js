@@ -1,6 +1,6 @@
 // One card for each chosen run, side by side.
 
-import { ask, fill, h, kept, latestOnly, note, problem } from "./common.js";
+import { ask, fill, h, kept, latestOnly, note, problem, statusOf } from "./common.js";
 
 export class Card {
   heading = h("header");
@@ -18,10 +18,10 @@ export class Card {
     const before = this.run;
     this.run = run;
     if (JSON.stringify(run) === JSON.stringify(before)) return;
-    const status = run.status !== "finished" && h("span.status", {}, run.status);
+    const status = statusOf(run) && h("span.status", {}, statusOf(run));
     const seed = !run.problem && h("span.faint", {}, `seed ${run.seed}`);
     const line = (text) => text && h("p.faint.line", { title: text }, text);
-    fill(this.heading, h("div", {}, h("h2", {}, run.label), seed, status), line(run.name !== run.label && run.name));
+    fill(this.heading, h("div", {}, h("h2", { title: run.label }, run.label), run.notes ? h("span.notes", {}, run.notes) : null, seed, status), line(run.name !== run.label && run.name));
     fill(this.about, line(run.details), run.warnings.map((text) => h("p.note.problem", {}, text)));
     this.element.setAttribute("aria-label", run.name);
     if (run[this.source] !== before?.[this.source] || run.problem !== before.problem) this.load();
@@ -42,6 +42,11 @@ export class ModelCard extends Card {
   constructor(view) {
     super(view);
     this.element.append(h("div", {}, this.message, this.body));
+  }
+
+  /** The name under which its images are chosen. Saved codes are numbered in a way of their own. */
+  get data() {
+    return this.model.note ? `${this.run.data}, saved codes` : this.run.data;
   }
 
   load = latestOnly(async () => {

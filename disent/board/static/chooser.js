@@ -1,6 +1,6 @@
 // The list from which runs are chosen.
 
-import { fill, h, kept } from "./common.js";
+import { fill, h, kept, statusOf } from "./common.js";
 import { change } from "./state.js";
 
 export class Chooser {
@@ -13,7 +13,7 @@ export class Chooser {
   rowsOf = kept((name) => {
     const onchange = ({ target }) =>
       this.choose(target.checked ? [...this.chosen, name] : this.chosen.filter((other) => other !== name));
-    return h("label", {}, h("input", { type: "checkbox", onchange }), h("span"), h("span.faint"), h("span.numbers"));
+    return h("label", {}, h("input", { type: "checkbox", onchange }), h("span"), h("span.faint"), h("span.status"), h("span.numbers"));
   });
 
   constructor() {
@@ -28,12 +28,15 @@ export class Chooser {
     document.addEventListener("pointerdown", (event) => (this.element.open &&= this.element.contains(event.target)));
   }
 
-  update({ runs, chosen, most }) {
+  update({ runs, settings, chosen, most }) {
     Object.assign(this, { runs, most, chosen: chosen.map((run) => run.name) });
+    this.settings = settings.map(({ title, terms: text }) => ({ title, terms: terms(text) }));
     this.rows = this.rowsOf(runs.map((run) => run.name));
     runs.forEach((run, at) => {
-      const texts = [run.label, run.name, run.status === "finished" ? run.summary : `${run.status}  ${run.summary}`];
-      this.rows[at].querySelectorAll("span").forEach((span, column) => (span.textContent = texts[column]));
+      const texts = [run.label, run.name, statusOf(run), run.summary];
+      this.rows[at].querySelectorAll("span").forEach((span, column) => {
+        if (span.textContent !== texts[column]) span.textContent = texts[column];
+      });
     });
     fill(this.list, this.rows);
     this.sift();
@@ -59,8 +62,11 @@ export class Chooser {
   /** A setting must match whole, so that β = 1 does not find β = 16. Any other word may be part of one. */
   sift() {
     const wanted = terms(this.filter.value);
-    this.runs.forEach(({ name, label, title, status, summary, settings }, at) => {
-      const [own, text] = [terms([name, label, ...settings].join(" ")), [name, label, title, status, summary].join(" ").toLowerCase()];
+    this.runs.forEach((run, at) => {
+      const { name, label, seed, status, summary } = run;
+      const setting = this.settings[run.setting];
+      const own = [...terms(`${name} ${label} seed=${seed}`), ...setting.terms];
+      const text = [name, label, setting.title, status, statusOf(run), summary].join(" ").toLowerCase();
       const found = (term) => (/=./.test(term) ? own.includes(term) : text.includes(term.replace("=", "")));
       this.rows[at].hidden = !wanted.every((term) => found(term) || name.toLowerCase().includes(term));
     });

@@ -80,6 +80,16 @@ export function latestOnly(work) {
   };
 }
 
+/** Dims an element until `work` has ended, so that an old picture is never taken for the one that was asked for. */
+export async function dimmed(element, work) {
+  element.ariaBusy = "true";
+  try {
+    return await work;
+  } finally {
+    element.ariaBusy = "false";
+  }
+}
+
 export function decimal(value, digits = 2) {
   if (typeof value !== "number") return "–";
   return value.toFixed(digits).replace(/^-(?=[0.]*$)/, "").replace("-", "−");
@@ -88,6 +98,11 @@ export function decimal(value, digits = 2) {
 export const whole = (number) => number.toLocaleString("en");
 export const percent = (share) => `${100 * Math.min(Math.max(share, 0), 1)}%`;
 
+/** What is unusual about a run, if anything. */
+export function statusOf({ status, damaged }) {
+  return [status !== "finished" && status, damaged && "damaged"].filter(Boolean).join(", ");
+}
+
 /** A latent's value as people say it: an angle in degrees, and a class by its name. */
 export function reading({ kind, high, values, labels }, value) {
   if (kind === "periodic") return `${decimal((360 * value) / high, 0)}°`;
@@ -95,10 +110,10 @@ export function reading({ kind, high, values, labels }, value) {
 }
 
 /** A latent's name, and the factor that it follows. */
-export function latentTitle({ name, factor, kl }) {
+export function latentTitle({ name, factor, kl, active = true }) {
   return [
     h("strong", { title: name }, name),
-    factor && h("span.factor", { title: factor }, `~ ${factor}`),
+    active ? factor && h("span.factor", { title: factor }, `~ ${factor}`) : h("span", {}, "inactive"),
     kl != null && h("span.faint", {}, `KL ${decimal(kl)}`),
   ];
 }

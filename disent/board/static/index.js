@@ -6,7 +6,7 @@ import { choice } from "./controls.js";
 import { MapView } from "./map.js";
 import { ScoresView } from "./scores.js";
 import { SlidersView } from "./sliders.js";
-import { change, DEFAULTS, state, watch } from "./state.js";
+import { change, DEFAULTS, go, state, watch } from "./state.js";
 
 const POLL_MS = 3000;
 const TITLES = [["scores", "Scores and traversals"], ["sliders", "Live sliders"], ["map", "Map and extremes"]];
@@ -19,8 +19,10 @@ export function render() {
   const views = { scores: new ScoresView(), sliders: new SlidersView(), map: new MapView() };
   const [controls, message, main] = [h("div.controls"), h("div.message"), h("main")];
   const chooser = new Chooser();
-  const tabs = choice("View", (view) => change({ view }));
-  document.body.append(h("nav", {}, chooser.element, tabs.element, controls, offline), message, main);
+  const tabs = choice("View", (view) => go({ view }));
+  const [bar, gone] = [h("nav", {}, chooser.element, tabs.element, controls, offline), h("div.message.row")];
+  document.body.append(bar, gone, message, main);
+  new ResizeObserver(() => document.body.style.setProperty("--bar", `${bar.offsetHeight}px`)).observe(bar); // it wraps
   let shown = [];
 
   const show = () => {
@@ -34,9 +36,12 @@ export function render() {
   const refresh = latestOnly(async () => {
     try {
       const { runs } = state;
-      const listing = await ask("runs", { chosen: runs });
+      const listing = await ask("runs", { chosen: runs, held: Object.keys({ ...state.latents, ...state.conditions, ...state.maps }) });
       if (runs !== state.runs) return; // another request follows
-      if (runs?.length && !listing.chosen.length) return change({ ...DEFAULTS, view: state.view }); // another folder's
+      if (listing.gone.length) {
+        fill(gone, problem("No longer in this folder", listing.gone.join(", ")), h("button", { onclick: () => fill(gone) }, "Dismiss"));
+        return change(listing.chosen.length ? { runs: listing.chosen.map((run) => run.name) } : { ...DEFAULTS, view: state.view });
+      }
       shown = listing.chosen;
       chooser.update(listing);
       main.hidden = !shown.length;
@@ -48,14 +53,14 @@ export function render() {
   });
   watch((changes) => {
     if ("runs" in changes) refresh();
-    // What the user sets belongs to the runs in view, so from then on the server no longer chooses others.
-    else if (shown.length && Object.keys(changes).some((key) => key !== "view")) state.runs ??= shown.map((run) => run.name);
     show();
     views[state.view].draw();
   });
   show();
   refresh();
-  setInterval(() => !document.hidden && (window.frameElement?.checkVisibility() ?? true) && refresh(), POLL_MS);
+  const poll = () => !document.hidden && (window.frameElement?.checkVisibility() ?? true) && refresh();
+  setInterval(poll, POLL_MS);
+  document.addEventListener("visibilitychange", poll);
 }
 
 function followTheme() {

@@ -1,10 +1,12 @@
 // Where real images lie in the latent space: a map over two latents, and each latent's extremes.
 
 import { ModelCard, View } from "./cards.js";
-import { fill, h, kept, latentTitle, latestOnly, note, reading, whole } from "./common.js";
+import { dimmed, fill, h, kept, latentTitle, latestOnly, note, problem, reading, whole } from "./common.js";
 import { menu } from "./controls.js";
 import { Scatter } from "./scatter.js";
-import { change, ofRun, state, withRun } from "./state.js";
+import { change, go, partOf, withPart } from "./state.js";
+
+const DOUBLE_CLICK_MS = 500;
 
 export class MapView extends View {
   element = h("div.maps", {}, this.grid);
@@ -17,7 +19,7 @@ export class MapView extends View {
 
 class MapCard extends ModelCard {
   menus = { x: this.menu("x", "Across"), y: this.menu("y", "Up"), colour: this.menu("colour", "Colour") };
-  scatter = new Scatter({ onpoint: (example) => this.point(example), onchoose: (example) => this.start(example) });
+  scatter = new Scatter({ onpoint: (example) => this.point(example), onchoose: (example) => this.start({ example, name: this.map.names[example] }) });
   caption = h("p.faint");
   extremes = h("div.extremes");
   plot = h(
@@ -27,11 +29,10 @@ class MapCard extends ModelCard {
     this.scatter.element,
     this.caption,
   );
-  heading3 = h("h3", {}, "Real images along each latent");
-  rowsOf = kept(() => new Extremes((example) => this.start(example)));
+  rowsOf = kept(() => new Extremes((image) => this.start(image)));
 
   menu(key, label) {
-    const own = menu(label, (value) => change(withRun("maps", this.run.name, { ...ofRun("maps", this.run.name), [key]: value })));
+    const own = menu(label, (value) => change(withPart("maps", this.run.name, { ...partOf("maps", this.run.name), [key]: value })));
     return { ...own, labelled: h("label", {}, h("span.faint", {}, label), own.element) };
   }
 
@@ -41,17 +42,31 @@ class MapCard extends ModelCard {
     const count = map.codes[0].length;
     const among = model.repeats || count === model.examples ? whole(count) : `${whole(count)} of the ${whole(model.examples)}`;
     fill(this.caption, `${among} images, at step ${whole(model.step)}`);
-    const rows = this.rowsOf(map.extremes.map(({ column }) => column));
-    rows.forEach((row, at) => row.update(model.latents[map.extremes[at].column], map.extremes[at].rows, map.codes));
-    fill(this.extremes, rows.length > 0 && this.heading3, rows.map((row) => row.element), model.note && note(model.note));
     fill(this.body, this.plot, this.extremes);
+    if (model.note) fill(this.extremes, note(model.note));
+    else this.findExtremes();
   }
+
+  /** Every image is encoded for these, so the map does not wait for them. */
+  findExtremes = latestOnly(async () => {
+    const { latents, searched, examples } = this.model;
+    const among = `${searched === examples ? "all " : ""}${whole(searched)}`;
+    if (!this.extremes.firstChild) fill(this.extremes, note(`looking for the extremes among ${among} images`));
+    try {
+      const { extremes } = await dimmed(this.extremes, this.ask("extremes"));
+      const rows = this.rowsOf(extremes.map(({ column }) => column));
+      rows.forEach((row, at) => row.update(latents[extremes[at].column], extremes[at].rows));
+      fill(this.extremes, rows.length > 0 && h("h3", {}, `Real images along each latent, among ${among}`), rows.map((row) => row.element));
+    } catch (error) {
+      fill(this.extremes, problem("No extremes", error.message));
+    }
+  });
 
   draw() {
     if (!this.model) return;
     const { latents } = this.model;
     const { codes, factors, leading } = this.map;
-    const chosen = ofRun("maps", this.run.name);
+    const chosen = partOf("maps", this.run.name);
     const [x, y] = [chosen.x, chosen.y].map((column, axis) => latents.find((one) => one.column === column) ?? latents[leading[axis]]);
     // Unless told, it is coloured by a factor that the axes follow, since any other would look like confetti.
     const wanted = "colour" in chosen ? [chosen.colour] : [x.main_factor, y.main_factor, factors[0]?.name];
@@ -64,7 +79,8 @@ class MapCard extends ModelCard {
     const drawn = JSON.stringify([x.column, y.column, factor?.name]);
     if (drawn !== this.drawn) this.scatter.draw([x, y], [codes[x.column], codes[y.column]], factor);
     this.drawn = drawn;
-    this.scatter.mark(state.a.factors ? null : (state.a.example ?? this.model.typical));
+    const start = partOf("a", this.data);
+    this.scatter.mark(start.factors ? null : "name" in start ? this.map.names.indexOf(start.name) : (start.example ?? this.model.typical));
   }
 
   point(example) {
@@ -78,7 +94,7 @@ class MapCard extends ModelCard {
     const { image, name } = await this.ask("example", { example }).catch(() => ({}));
     const facts = [
       name != null && [this.model.identity, name],
-      ...this.map.factors.map(({ name, labels, classes }) => [name, labels[classes[example]]]),
+      ...this.map.factors.map(({ name, labels, classes }) => [name, labels[classes[example]] ?? "unlabelled"]),
     ];
     const lines = facts.filter(Boolean).map(([key, value]) => h("p", {}, h("span.faint", {}, key), ` ${value}`));
     const picture = image && h("img", { src: image, alt: `Example ${example}` });
@@ -86,8 +102,12 @@ class MapCard extends ModelCard {
   });
 
   /** This run's sliders then stand exactly at the dot. Other runs keep what was set by hand. */
-  start(example) {
-    change({ view: "sliders", a: { example }, share: 0, ...withRun("latents", this.run.name, {}) });
+  start({ example, name }) {
+    const image = name == null ? { example } : { name };
+    go({ view: "sliders", ...withPart("a", this.data, image), share: 0, ...withPart("latents", this.run.name, {}) });
+    // The second half of a double click would land on whatever slider is now under the pointer.
+    document.body.style.pointerEvents = "none";
+    setTimeout(() => (document.body.style.pointerEvents = ""), DOUBLE_CLICK_MS);
   }
 }
 
@@ -102,16 +122,16 @@ class Extremes {
   }
 
   button() {
-    const button = h("button", { onclick: () => this.onchoose(Number(button.value)) }, h("img"));
+    const button = h("button", { onclick: () => this.onchoose(button.image) }, h("img"));
     return button;
   }
 
-  update(latent, rows, codes) {
-    const valueOf = ({ example }) => reading(latent, codes[latent.column][example]);
+  update(latent, rows) {
+    const valueOf = ({ value }) => reading(latent, value);
     const parts = this.rowsOf([...rows.keys()]).map(({ element, label, buttonsOf }, at) => {
       const buttons = buttonsOf([...rows[at].keys()]);
       rows[at].forEach((one, place) => {
-        Object.assign(buttons[place], { value: one.example, title: `${one.name ?? `example ${one.example}`}: ${valueOf(one)}` });
+        Object.assign(buttons[place], { image: one, title: `${one.name ?? `example ${one.example}`}: ${valueOf(one)}` });
         Object.assign(buttons[place].firstChild, { src: one.image, alt: `Example ${one.example}` });
       });
       const [first, middle, last] = [0, rows[at].length >> 1, -1].map((place) => valueOf(rows[at].at(place)));

@@ -1,6 +1,6 @@
 // A dot for each example, over two latents, with a legend for its colours.
 
-import { decimal, fill, h, reading } from "./common.js";
+import { decimal, fill, h, reading, whole } from "./common.js";
 
 const [SIDE, LEFT, BOTTOM, MARGIN] = [320, 26, 26, 10]; // of the view box
 const REACH = 16; // how far from the pointer a dot may be
@@ -41,6 +41,8 @@ export class Scatter {
     const colours = factor && factor.labels.map((_, at) => colour(factor, at));
     this.places = x.places.map((across, example) => [across, y.places[example]]);
     const dots = this.places.map(([cx, cy], example) => h("circle", { cx, cy, r: 1.9, fill: colours?.[factor.classes[example]] }));
+    const unlabelled = dots.filter((_, example) => factor?.classes[example] < 0); // beneath, since they may be most
+    const labelled = dots.filter((_, example) => !(factor?.classes[example] < 0));
     const upright = (left, top, text, kind = "text") => h(kind, { transform: `translate(${left} ${top}) rotate(-90)` }, text);
     fill(
       this.content,
@@ -48,10 +50,11 @@ export class Scatter {
       y.ticks.map(([at, text]) => [h("line", { y1: at, y2: at, x1: LEFT, x2: SIDE - MARGIN }), upright(LEFT - 3, at, text)]),
       h("text.name", { x: (LEFT + SIDE - MARGIN) / 2, y: SIDE - 3 }, latents[0].name),
       upright(10, (MARGIN + SIDE - BOTTOM) / 2, latents[1].name, "text.name"),
-      h("g.dots", {}, dots),
+      h("g.unlabelled", {}, unlabelled),
+      h("g.dots", {}, labelled),
     );
     this.svg.setAttribute("aria-label", `Map of ${latents[0].name} and ${latents[1].name}`);
-    fill(this.legend, factor && legend(factor, colours));
+    fill(this.legend, factor && legend(factor, colours), unlabelled.length > 0 && h("span", {}, h("i.swatch.unlabelled"), `${whole(unlabelled.length)} unlabelled`));
   }
 
   under({ clientX, clientY }) {

@@ -1,7 +1,7 @@
 // What the runs recorded: scores, traversals and heat maps, under one step slider.
 
 import { Card, View } from "./cards.js";
-import { decimal, fill, h, latestOnly, note, percent, problem, whole } from "./common.js";
+import { decimal, dimmed, fill, h, latentTitle, latestOnly, note, percent, problem, whole } from "./common.js";
 import { place, slider } from "./controls.js";
 import { change, state } from "./state.js";
 
@@ -27,7 +27,10 @@ export class ScoresView extends View {
     Object.assign(this.slider, { max: Math.max(this.steps.length - 1, 0), disabled: this.steps.length < 2 });
     place(this.slider, stop, this.readout, this.steps.length ? whole(this.steps[stop]) : "–");
     this.everything.checked = state.all_scores;
-    for (const card of this.cards) card.show(this.steps[stop] ?? 0, state.all_scores);
+    // Every card has a row for each score that any has, so that the rows line up.
+    const titles = new Map(this.cards.flatMap((card) => card.records?.titles ?? []).map((one) => [one.key, one]));
+    const rows = [...titles.values()].sort((a, b) => a.rank - b.rank).slice(0, state.all_scores ? undefined : LEADING);
+    for (const card of this.cards) card.show(this.steps[stop] ?? 0, rows);
   }
 }
 
@@ -53,7 +56,7 @@ class ScoresCard extends Card {
       fill(this.scores, problem("It cannot be shown", error.message));
       [this.traversals, this.heatMap, this.audit].forEach((part) => fill(part));
     }
-    this.entry = this.everything = null;
+    this.entry = this.rows = null;
     this.view.draw();
   });
 
@@ -67,18 +70,20 @@ class ScoresCard extends Card {
   }
 
   /** The last validation up to `step`: runs need not validate at the same steps. */
-  show(step, everything) {
+  show(step, rows) {
     if (!this.records) return;
     const entry = this.records.history.findLast((one) => one.step <= step);
-    if (entry === this.entry && everything === this.everything) return;
+    if (entry === this.entry && JSON.stringify(rows) === this.rows) return;
     const moved = entry !== this.entry;
-    Object.assign(this, { entry, everything });
+    Object.assign(this, { entry, rows: JSON.stringify(rows) });
     const failure = this.run.status === "failed" && problem("It failed", String(this.records.error));
     const poor = entry === this.records.history.at(-1) && this.records.poor_fit && h("p.note.problem", {}, this.records.poor_fit);
     const first = this.records.history[0];
     const missing = note(first ? `its first validation is at step ${whole(first.step)}` : "it has no validation so far");
-    fill(this.scores, failure, entry ? scores(entry, this.records, everything) : missing, poor);
-    if (moved) this.drawPictures();
+    fill(this.scores, entry ? scores(entry, this.records, rows) : missing, failure, poor);
+    if (!moved) return;
+    if (entry?.heat) fill(this.heatMap, heatMap(entry.heat));
+    this.drawPictures();
   }
 
   drawPictures = latestOnly(async () => {
@@ -89,32 +94,33 @@ class ScoresCard extends Card {
         .then((found) => labelled(found, `${name.replace("_", " ")} of step ${entry.step}`))
         .catch((error) => problem("No picture", error.message));
     // Runs from before the history held the heat map's numbers have only its picture.
-    const scored = Object.keys(entry.scores).length > 0;
-    const [grid, map] = await Promise.all([picture("grid"), entry.heat ? heatMap(entry.heat) : scored && picture("heat_map")]);
+    const drawn = !entry.heat && Object.keys(entry.scores).length > 0 && dimmed(this.heatMap, picture("heat_map"));
+    const [grid, map] = await Promise.all([dimmed(this.traversals, picture("grid")), drawn]);
     fill(this.traversals, h("h3", {}, "Traversals"), grid);
-    fill(this.heatMap, map);
+    if (!this.entry?.heat) fill(this.heatMap, map);
   });
 }
 
-function scores({ step, scores, diagnostics }, { titles, audited, chance, reasons, has_metrics, distribution }, everything) {
+function scores({ step, scores, diagnostics }, { titles, audited, chance, reasons, has_metrics, distribution }, shared) {
   // Every card has the same columns, with an audit or without, so that its bars can be compared with the others'.
   const columns = h("colgroup", {}, ["name", "bars", "value", "chance"].map((name) => h(`col.${name}`)));
-  const scored = titles.map(([key, title, meaning]) => [key, title, meaning, scores[key], chance[key]]);
+  const scored = shared.map(({ key, title, meaning }) => [key, title, meaning, scores[key], chance[key]]);
+  const absent = (key) => (titles.some((own) => own.key === key) ? "not at this step" : "not scored");
   const fit = "explained" in diagnostics ? fitRows(diagnostics) : [];
-  const rows = (titles.length ? scored.slice(0, everything ? undefined : LEADING) : fit).map(([key, title, meaning, value, level]) => {
+  const rows = (titles.length ? scored : fit).map(([key, title, meaning, value, level]) => {
     const bar = h("div.bar", {}, h("i", { style: `width: ${percent(value ?? 0)}` }));
     if (level != null) bar.append(h("b", { style: `left: ${percent(level)}` }));
     return h(
       "tr",
       { "data-score": key, title: value === null ? reasons[key] : `${title}${meaning && `: ${meaning}`}` },
       h("th", { scope: "row" }, title),
-      value === undefined ? h("td.faint", {}, "not at this step") : h("td", {}, value > 1.001 ? null : bar),
+      value === undefined ? h("td.faint", {}, absent(key)) : h("td", {}, value > 1.001 ? null : bar),
       h("td.value", {}, decimal(value)),
       h("td.faint", {}, audited && decimal(level)),
     );
   });
   const heading = h("h3", {}, `Step ${whole(step)}`, SCORED_ON[distribution]);
-  const head = h("tr", {}, h("th", { colspan: 3 }, heading), h("th.faint", {}, audited && "chance"));
+  const head = h("tr", {}, h("th", { colspan: 3, title: heading.textContent }, heading), h("th.faint", {}, audited && "chance"));
   const facts = [
     fit.length > 0 && titles.length > 0 && `explained ${decimal(diagnostics.explained)} (PCA ${decimal(diagnostics.explained_pca)})`,
     `reconstruction ${decimal(diagnostics.reconstruction, 1)}`,
@@ -138,14 +144,19 @@ function fitRows({ explained, explained_pca, explained_on, kl_per_latent }) {
   ];
 }
 
-async function labelled({ image, labels }, alt) {
-  const picture = h("img", { src: image, alt });
-  await picture.decode(); // so that a step replaces the last without a flicker
-  if (!labels.length) return picture;
-  const names = labels.map(([name, kl, factor]) =>
-    h("div", { title: `${name} ${factor}` }, h("p", {}, `${name} `, h("span.kl", {}, `${kl && `KL ${kl}`}\n`), h("span.factor", {}, factor))),
-  );
-  return h("div.grid", {}, h("div.labels", {}, names), picture);
+/** Each label stands in one box with its row of tiles, so no font or width can part them. */
+async function labelled({ image, rows }, alt) {
+  const walk = ({ name, kind, kl, factor, active, tiles }) =>
+    h(
+      "div.walk",
+      { "data-kind": kind },
+      h("p.title", {}, latentTitle({ name, factor, kl, active })),
+      h("div.tiles", {}, tiles.map((src) => h("img", { src, alt: "" }))),
+    );
+  const columns = rows && Math.max(...rows.map(({ tiles }) => tiles.length));
+  const element = rows ? h("div.grid", { role: "img", "aria-label": alt, style: `--columns: ${columns}` }, rows.map(walk)) : h("div", {}, h("img", { src: image, alt }));
+  await Promise.all([...element.querySelectorAll("img")].map((picture) => picture.decode())); // so that a step does not flicker
+  return element;
 }
 
 /** On one scale, from 0 to 1, for every run. */

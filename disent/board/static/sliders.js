@@ -1,10 +1,11 @@
 // The latest checkpoints, live: a control for each active latent, decoded as it moves.
 
 import { ModelCard, View } from "./cards.js";
-import { fill, h, kept, latentTitle, latestOnly, note, percent, problem, reading, whole } from "./common.js";
+import { dimmed, fill, h, kept, latentTitle, latestOnly, note, percent, problem, reading, whole } from "./common.js";
+import { ConditionControl } from "./conditions.js";
 import { choice, place, slider } from "./controls.js";
-import { ImagePanel } from "./images.js";
-import { change, ofRun, state, withRun } from "./state.js";
+import { imageOf, ImagePanel } from "./images.js";
+import { change, partOf, state, withPart } from "./state.js";
 
 const STOPS = 72;
 const FROM_B = "B"; // in the state, in place of a latent's value
@@ -15,7 +16,7 @@ export class SlidersView extends View {
   controls = h(
     "div.row",
     {},
-    h("button", { onclick: reset, title: "Back to the examples as they are" }, "Reset"),
+    h("button", { onclick: () => this.reset(), title: "Back to the examples as they are" }, "Reset"),
     h("p.faint", {}, "Each run's latest checkpoint. A latent that you move stays put until you let it go."),
   );
 
@@ -30,31 +31,38 @@ export class SlidersView extends View {
   }
 
   showImages() {
-    const ready = this.cards.filter((card) => card.model);
-    this.images.show(ready.find((card) => card.model.grid.length) ?? ready[0]);
+    const leaders = new Map();
+    for (const card of this.cards.filter((one) => one.model)) {
+      if (!leaders.get(card.data)?.model.grid.length) leaders.set(card.data, card);
+    }
+    this.images.show([...leaders.values()]);
   }
-}
 
-/** Every slider, of factors, latents and the way from A to B. The examples stay. */
-function reset() {
-  const plain = (image) => image && { example: image.example };
-  change({ a: plain(state.a), b: plain(state.b), share: 0, latents: {} });
+  /** Every slider, of factors, latents and the way from A to B. The images stay, unless they cannot be shown. */
+  reset() {
+    const shown = (data) => this.cards.every((card) => !card.model || card.data !== data || card.frame);
+    const plain = (images) =>
+      images && Object.fromEntries(Object.entries(images).flatMap(([data, { factors, ...image }]) => (shown(data) ? [[data, image]] : [])));
+    change({ a: plain(state.a), b: plain(state.b), share: 0, latents: {}, conditions: {} });
+  }
 }
 
 class SlidersCard extends ModelCard {
   pictures = { a: h("img", { alt: "Image A" }), b: h("img", { alt: "Image B" }), decoded: h("img.decoded", { alt: "Decoded" }) };
   captions = { a: h("figcaption", {}, "A"), b: h("figcaption", {}, "B"), decoded: h("figcaption") };
   figures = h("div.frame", {}, Object.keys(this.pictures).map((key) => h(`figure.${key}`, { hidden: true }, this.pictures[key], this.captions[key])));
+  chosen = h("p.faint.chosen");
+  conditionsOf = kept((text) => new ConditionControl(this, JSON.parse(text)));
   latentsOf = kept((key) => new LatentControl(this, ...JSON.parse(key)));
 
   get held() {
-    return ofRun("latents", this.run.name);
+    return partOf("latents", this.run.name);
   }
 
   /** With no `value`, the latent follows the images again. */
   hold(column, value) {
     const { [column]: _, ...others } = this.held;
-    change(withRun("latents", this.run.name, value == null ? others : { ...others, [column]: value }));
+    change(withPart("latents", this.run.name, value == null ? others : { ...others, [column]: value }));
   }
 
   build(model) {
@@ -64,29 +72,32 @@ class SlidersCard extends ModelCard {
     this.model = model;
     this.latents = this.latentsOf(shown.map(({ column, kind, name }) => JSON.stringify([column, kind, name])));
     this.latents.forEach((control, at) => control.update(shown[at]));
+    this.conditions = this.conditionsOf(model.conditions.map((one) => JSON.stringify(one)));
+    this.controls = [...this.conditions, ...this.latents];
     fill(this.captions.decoded, `decoded, step ${whole(model.step)}`);
     const notes = [hidden > 0 && note(`${hidden} inactive, not shown`), model.note && note(model.note)];
-    fill(this.body, this.figures, this.latents.map((control) => control.element), notes);
+    fill(this.body, this.figures, this.chosen, this.controls.map((control) => control.element), notes);
     this.asked = null;
   }
 
   draw() {
     if (!this.model) return;
-    for (const control of this.latents) control.show(this.frame);
+    for (const control of this.controls) control.show(this.frame);
     this.decode();
   }
 
   decode = latestOnly(async () => {
     const held = Object.entries(this.held);
     const query = {
-      a: state.a,
-      ...(state.b && { b: state.b, share: state.share, copied: held.filter(([, value]) => value === FROM_B).map(([column]) => Number(column)) }),
+      a: imageOf("a", this.data),
+      ...(state.b && { b: imageOf("b", this.data), share: state.share, copied: held.filter(([, value]) => value === FROM_B).map(([column]) => Number(column)) }),
       moved: Object.fromEntries(held.filter(([, value]) => value !== FROM_B)),
+      told: partOf("conditions", this.run.name),
     };
     if (JSON.stringify(query) === this.asked) return; // another run's latent moved
     this.asked = JSON.stringify(query);
     try {
-      this.frame = await this.ask("frame", query);
+      this.frame = await dimmed(this.figures, this.ask("frame", query));
       fill(this.message);
     } catch (error) {
       this.frame = null;
@@ -98,8 +109,10 @@ class SlidersCard extends ModelCard {
       picture.parentElement.hidden = !source;
       if (source && picture.src !== source) picture.src = source;
     }
+    const title = ({ name, example }) => (this.model.identity === "file" ? name : name == null ? `example ${example}` : `row ${name}`);
+    fill(this.chosen, a && `${this.data}: A is ${title(a)}`, b && `, and B is ${title(b)}`);
     this.body.classList.toggle("paired", Boolean(b));
-    for (const control of this.latents) control.show(this.frame);
+    for (const control of this.controls) control.show(this.frame);
     this.view.showImages();
   });
 }

@@ -83,7 +83,3 @@ def end_sweep(folder: Path) -> None:
     print_comparison(comparison.verdicts, comparison.records, brief=True)
     lines = {"Look at": report, "Explore": f"{command()} board {name}", "All scores": f"{command()} compare {name}"}
     say("".join(f"\n{f'{heading}:':12}{line}" for heading, line in lines.items()), stderr=False)
-
-
-def show(folders: list[Path], out: None) -> None:
-    end_sweep(folders[0])

@@ -19,11 +19,11 @@ from disent.reports.unlabelled import without_labels
 from disent.utils.text import count
 
 MOST_REVERSALS = MOST_UNDECIDED = 3
-# No test on a few seeds can promise more: they may all miss an outcome that would change the mean.
 MEANING = (
-    f"If the settings made no difference, at most {ALPHA:.0%} of studies would show a trend or a likely gap on a given "
-    f"score, and at most {CLEAR_ALPHA:.0%} a clear gap on any score. Such a finding is about the typical seed. An "
-    "outcome that these seeds missed could still change the long-run means."
+    f"If the settings made no difference at all, a given score would show a likely gap in at most {ALPHA:.0%} of "
+    f"studies, and a trend as rarely. At most {CLEAR_ALPHA:.0%} would show a clear gap on any score. So a finding says "
+    "that the settings' seeds score differently. It does not promise that their long-run means differ, since a few "
+    "seeds can all miss an outcome that would change a mean."
 )
 
 # How the best setting on a score stands against another, by their pair's evidence: in a table, and in a sentence.
@@ -70,7 +70,7 @@ class Verdict:
         if self.pairs.empty:
             return [
                 "There are too few seeds to say whether any setting is better.",
-                f"A test needs {MIN_SEEDS} seeds of each setting, and {CLEAR_SEEDS} to call a difference clear.",
+                f"A test needs {MIN_SEEDS} seeds of each setting, as in seed=0,1,2, and {CLEAR_SEEDS} to call a gap clear.",
             ]
         first, tested = next(iter(self.rankings)), self.trends.dropna(subset="p")
         trends = list(tested[tested["score"] == study.headline].sort_values("p").itertuples())[:MOST_LINES]
@@ -115,7 +115,7 @@ class Verdict:
             lines = [f"Every score that has a single leader puts {next(iter(leaders))} first."]
         else:
             firsts = [f"{label} by {self._titles(keys)}" for label, keys in list(leaders.items())[:MOST_NAMED]]
-            more = "; …" if len(leaders) > MOST_NAMED else ""
+            more = "; and others" if len(leaders) > MOST_NAMED else ""
             lines = [f"The scores disagree on which setting is first: {'; '.join(firsts)}{more}."]
             if not reversals and not self.pairs.empty:
                 lines.append("No two scores order a pair in opposite ways beyond the spread between seeds.")
@@ -145,7 +145,7 @@ class Verdict:
         if self.study.headline != "mig" or not means:
             return ""
         span = " to ".join(dict.fromkeys(f"{mean:.2f}" for mean in (means[-1], means[0])))
-        return f"With their axes solved, as by `disent align`, the unaligned settings have a mean MIG of {span}."
+        return f"With their axes solved, the unaligned settings have a mean MIG of {span}."
 
     def _sources(self) -> str:
         study = self.study

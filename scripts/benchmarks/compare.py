@@ -1,63 +1,57 @@
 """Time `disent compare` on made-up run folders of a real run's size, and weigh its page.
 
-python scripts/benchmarks/compare.py [--runs 1000] [--seeds 10]
+python scripts/benchmarks/compare.py [--seeds 10]           the study's 36 settings, with so many seeds each
 python scripts/benchmarks/compare.py --false-alarms 1000    the verdict's false alarms and its power
 """
 
 import argparse
-import io
 import resource
 import subprocess
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import yaml
-from PIL import Image
 
 from disent.metrics import score_keys
 from disent.reports.records import load_records
 from disent.reports.statistics import LIKELY_P, evidence, holm, pair_tests, trend_test
 from disent.runs.folder import Run
-from disent.utils.files import make_folder, write_bytes
-
-CONFIGS = Path(__file__).parents[2] / "configs"
-
-
-def default_config() -> dict:
-    config = yaml.safe_load((CONFIGS / "config.yaml").read_text())
-    for group, name in [("data", "dsprites"), ("network", "small"), ("model", "beta_vae")]:
-        config[group] = yaml.safe_load((CONFIGS / group / f"{name}.yaml").read_text())
-    del config["defaults"]
-    return config
+from disent.runs.traversals import Traversal, write_traversals
+from disent.utils.files import make_folder
 
 
-def write_runs(folder: Path, runs: int, seeds: int) -> None:
-    rng, config, picture = np.random.default_rng(0), default_config(), io.BytesIO()
-    keys = score_keys(config["metrics"])
-    Image.fromarray(rng.integers(0, 2, (680, 750), dtype=np.uint8) * 255).save(picture, "PNG")
+def study_configs() -> list[dict]:
+    """One for each of the study's 36 settings."""
+    command = [sys.executable, "-m", "disent", "train", "-m", "experiment=study", "seed=0", "--cfg", "job"]
+    return list(yaml.safe_load_all(subprocess.run(command, check=True, capture_output=True, encoding="utf-8").stdout))
+
+
+def write_runs(folder: Path, seeds: int) -> None:
+    rng, configs = np.random.default_rng(0), study_configs()
+    keys = [*score_keys(configs[0]["metrics"]), "mig_aligned"]
+    rows = [Traversal(f"z{row}", "~ x", rng.random((9, 1, 64, 64)).round()) for row in range(8)]
     factors = rng.normal(size=(2000, 10)).astype(np.float32)
-    for number in range(runs):
-        beta, seed = 1 + number // seeds, number % seeds
-        run = Run(make_folder(folder / f"beta-{beta}_seed-{seed}"))
-        run.write_config(config | {"seed": seed, "model": config["model"] | {"beta": beta}})
+    for (number, config), seed in product(enumerate(configs), range(seeds)):
+        run, beta = Run(make_folder(folder / f"{number}-{seed}")), 1 + number % 6
+        run.write_config(config | {"seed": seed})
         history = [
             {
                 "step": step,
                 "scores": dict(zip(keys, rng.normal(0.1 + 0.04 * np.log(beta), 0.02, len(keys)), strict=True)),
                 "diagnostics": {"reconstruction": rng.normal(40 + beta), "kl": rng.normal(30 / beta**0.3), "active": 5},
             }
-            for step in range(1000, config["steps"] + 1, 1000)
+            for step in range(config["val_every"], config["steps"] + 1, config["val_every"])
         ]
         finding = {"kind": "mixed_codes", "metrics": keys[:4], "message": "Some codes depend on several factors. " * 5}
         audit = {"chance": dict.fromkeys(keys, 0.01), "intervals": dict.fromkeys(keys, (0, 1)), "findings": [finding]}
         run.write_history(history)
         run.update_results(status="finished", audit=audit, **history[-1])
         run.write_codes(factors + rng.normal(size=factors.shape).astype(np.float32), np.ones(10))
-        make_folder(run.pictures)
-        write_bytes(run.traversal, picture.getvalue())
+        write_traversals(run, rows)
 
 
 def unpaired(values: np.ndarray) -> np.ndarray:
@@ -120,26 +114,40 @@ def power(studies: int) -> None:
             print(f"| {name} | {seeds} | {' | '.join(cells)} |")
 
 
+def equal_means(studies: int) -> None:
+    """What no test on five seeds can hold: the means are equal, but three seeds in ten of one setting find a factor."""
+    rng = np.random.default_rng(2)
+    values = rng.normal(0, 0.02, (studies, 1, 3, 5))
+    values[:, :, 0] += 0.35 * ((rng.random((studies, 1, 5)) < 0.3) - 0.3)
+    rates = " / ".join(f"{100 * rate:.1f}" for rate in found(values, np.arange(3)))
+    print(f"\nEqual means, with one of three settings in two clumps, as likely / clear / trend: {rates}")
+
+
+def children_cpu() -> float:
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=1000)
     parser.add_argument("--seeds", type=int, default=10, help="of each setting")
     parser.add_argument("--false-alarms", type=int, metavar="STUDIES")
     args = parser.parse_args()
     if args.false_alarms:
         false_alarms(args.false_alarms)
+        equal_means(args.false_alarms)
         return power(args.false_alarms)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        write_runs(folder, args.runs, args.seeds)
-        start = time.perf_counter()
-        load_records([folder])
+        write_runs(folder, args.seeds)
+        start, before = time.perf_counter(), children_cpu()
+        records = load_records([folder])
         read = time.perf_counter()
         subprocess.run([sys.executable, "-m", "disent", "compare", name], check=True, stdout=subprocess.DEVNULL)
-        end, used = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
-        print(f"{args.runs:,} runs, {args.seeds} seeds a setting")
+        end, used = time.perf_counter(), children_cpu() - before
+        print(f"{len(records):,} runs, {args.seeds} seeds a setting")
         print(f"reading them       {read - start:5.1f} s")
-        print(f"the whole command  {end - read:5.1f} s ({used.ru_utime + used.ru_stime:.1f} s of CPU)")
+        print(f"the whole command  {end - read:5.1f} s ({used:.1f} s of CPU)")
         print(f"report.html        {(folder / 'report.html').stat().st_size / 1e6:5.1f} MB")
 
 

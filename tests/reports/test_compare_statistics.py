@@ -125,7 +125,7 @@ def test_one_setting_far_ahead_of_nineteen_is_found_with_five_seeds():
     assert (holm(test.p)[:, members[:, 0] == 0] < 0.04).all()
 
 
-def test_a_finding_is_true_of_the_typical_seed_where_only_the_means_are_equal():
+def test_where_only_the_means_are_equal_a_finding_is_true_of_the_typical_seed():
     """Three seeds in ten of the first setting find a factor. Five often all miss it, and then no test can know."""
     rng = np.random.default_rng(0)
     values = 0.205 + rng.normal(0, 0.02, (2000, 3, 5))

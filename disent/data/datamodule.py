@@ -13,6 +13,7 @@ from disent.conditions import Condition
 from disent.data.base import send
 from disent.data.conditions import condition_values, give_conditions
 from disent.data.pairs import Changed, Sampler, pair_sampler
+from disent.data.pins import give_pins
 from disent.data.torch_dataset import as_dataset
 from disent.errors import DisentError, check_integer
 from disent.utils.seeding import Stream, generator
@@ -63,6 +64,8 @@ class DataModule(LightningDataModule):
     def setup(self, stage: str) -> None:
         if trainer := self.trainer:
             self.prepare(None if stage == "predict" else trainer.lightning_module, trainer.strategy.root_device)
+            if stage == "fit":
+                give_pins(trainer.lightning_module, self.dataset)
 
     def prepare(self, model: Any, device: torch.device) -> None:
         """Draw the batches that this model needs, on this device."""

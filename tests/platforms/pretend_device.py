@@ -74,6 +74,9 @@ class DeviceTensor(torch.Tensor):
     def __repr__(self):
         return f"DeviceTensor({self.host})"
 
+    def data_ptr(self):
+        return self.host.data_ptr()
+
     def tolist(self):
         return self.cpu().tolist()
 

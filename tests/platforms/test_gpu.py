@@ -123,6 +123,7 @@ def test_a_step_never_waits_for_the_gpu(model, network, optimizer):
         *([f"model={name}", "experiment=fast", SOON] for name in MODELS),
         ["experiment=fast", "model.align=true", "trainer.precision=bf16-mixed", SOON, "steps=10", "batch_size=16"],
         ["experiment=images", "data=scenes", "model.align=false", SOON, "steps=14"],
+        ["experiment=fast", "data.pin=[x]", "data.condition=[shape]", SOON, "steps=10"],
         ["experiment=pose"],
         ["experiment=paper", "model=factor_vae", "model.discriminator_width=16"],
         ["experiment=textbook", "optimizer=adamw", "model.beta={schedule:cosine,start:9,end:1}"],

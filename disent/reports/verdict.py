@@ -70,7 +70,7 @@ class Verdict:
         if self.pairs.empty:
             return [
                 "There are too few seeds to say whether any setting is better.",
-                f"A test needs {MIN_SEEDS} seeds of each setting, as in seed=0,1,2, and {CLEAR_SEEDS} to call a gap clear.",
+                f"A test needs {MIN_SEEDS} seeds a setting, as in seed=0,1,2, and {CLEAR_SEEDS} to call a gap clear.",
             ]
         first, tested = next(iter(self.rankings)), self.trends.dropna(subset="p")
         trends = list(tested[tested["score"] == study.headline].sort_values("p").itertuples())[:MOST_LINES]

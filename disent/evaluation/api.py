@@ -146,7 +146,7 @@ def _traverse_without_data(opened: OpenRun, selection: Selection, names: Mapping
     pool, recorded = opened.saved_pool(), opened.validation()
     pool.latents = renamed(opened.model.latent_space, names)
     attribution = recorded.attribution.to_dict() if recorded and recorded.attribution else None
-    scores, like = recorded.scores if recorded else {}, opened.config["data"]
+    scores, like = recorded.scores if recorded else {}, opened.data_config()
     with torch_threads(opened.threads):
         return draw_given_images(opened.model, pool, attribution, like, opened.title, scores, selection)
 

@@ -97,8 +97,9 @@ class _Decoder(_Part):
 def _describe(opened: OpenRun) -> dict[str, Any]:
     model, like = opened.model, opened.preparation()
     images: dict[str, Any] = {"shape": model.network.shape, "axes": "n, channels, height, width", "range": [0, 1]}
-    if ranges := ranges_of(like):  # it was trained on files
-        images["preparation"] = asdict(conversion_of(like)) | {"black_and_white": ranges}
+    conversion, ranges = conversion_of(like), ranges_of(like)
+    if conversion.size or ranges:  # it was trained on files
+        images["preparation"] = asdict(conversion) | {"black_and_white": ranges}
     return {
         "run": opened.title,
         "step": model.step,
@@ -161,9 +162,10 @@ def _trace(part: _Part, inputs: tuple[Tensor, ...]) -> ExportedProgram:
     unused = {node.name for node in program.graph.find_nodes(op="placeholder") if not node.users}
     for spec in program.graph_signature.input_specs:
         for stored in (program.state_dict, program.constants):
-            if spec.arg.name in unused and spec.target in stored:
-                blank = stored[spec.target].new_zeros(1).expand(stored[spec.target].shape or (1,))
-                stored[spec.target] = nn.Parameter(blank) if isinstance(stored[spec.target], nn.Parameter) else blank
+            if isinstance(value := stored.get(spec.target), Tensor):
+                own = value.detach().clone(memory_format=torch.contiguous_format)  # a view cannot always be saved
+                own = own.zero_() if spec.arg.name in unused else own
+                stored[spec.target] = nn.Parameter(own) if isinstance(value, nn.Parameter) else own
     return program
 
 

@@ -91,7 +91,9 @@ class OpenRun:
 
     def preparation(self) -> Dataset | dict[str, Any] | None:
         """What says how the run's images were prepared: its dataset if that is at hand, or else its `data` config."""
-        return self.run.dataset if isinstance(self.run, TrainedRun) else self.config.get("data")
+        if isinstance(self.run, TrainedRun):
+            return self.run.dataset
+        return self.data_config() if "data" in self.config else None
 
     def validation(self) -> Validation | None:
         """What the run recorded at the model's step."""

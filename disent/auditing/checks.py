@@ -10,11 +10,11 @@ from disent.auditing import findings
 from disent.auditing.findings import Effect, Finding, listed
 from disent.auditing.resampling import DRIFTING, Estimate, Resamples
 from disent.metrics import Attribution, Report, Sample, Undefined, about, caveats, run_metrics
-from disent.metrics.attribution import NAMED, TOO_ALIKE
-from disent.metrics.coverage import PURE, Coverage, measure_coverage
+from disent.metrics.attribution import NAMED
+from disent.metrics.coverage import PURE, Coverage, has_second, measure_coverage
 from disent.metrics.held_out import held_out_part
 from disent.metrics.mcc import mcc
-from disent.metrics.purity_coverage import votes
+from disent.metrics.sample import MIN_DISTINCT
 from disent.metrics.solvers.columns import ranks, standardize
 
 DEPENDENT_R2 = 0.03
@@ -32,9 +32,14 @@ class Examined:
     """What the checks read."""
 
     whole: Sample
-    sample: Sample  # the same, or its held-out rows
+    scored: Sample  # the same, or its held-out rows
     report: Report
     estimates: Mapping[str, Estimate]
+
+    @cached_property
+    def sample(self) -> Sample:
+        """The scored rows that have every label, since the checks set the factors against each other."""
+        return self.scored.cached(Sample.without_gaps) if self.scored.has_gaps else self.scored
 
     @property
     def covered(self) -> Coverage:
@@ -47,16 +52,21 @@ class Examined:
     @cached_property
     def informative(self) -> np.ndarray:
         """(m,) mask of the codes in use that mean something: the factors explain a good part of them."""
-        voting = votes(self.found)[np.arange(len(self.found.credit)), self.found.credit.argmax(axis=1)] > 0
-        return np.asarray(voting & (self.found.explained >= NAMED))
+        most = np.maximum(self.found.explained, self.found.sure.sum(axis=1))
+        return np.asarray(self.found.sample.in_use & (most >= NAMED))
+
+    @cached_property
+    def impure(self) -> np.ndarray:
+        """(m,) mask of those that depend on a second factor at all."""
+        return np.asarray(self.informative & has_second(self.found, self.covered.related))
 
     @cached_property
     def mixtures(self) -> np.ndarray:
-        """(m,) mask of those that are about more than one factor."""
-        credit = self.found.credit
-        mixed = self.informative & (credit.max(axis=1) < PURE * credit.sum(axis=1))
-        mixed[list(self.found.by)] = False
-        return np.asarray(mixed)
+        """(m,) mask of those in which the second factor has a good part, other than by choosing the first's curve."""
+        part = self.found.gain
+        for code, (_, coarser) in self.found.by.items():
+            part[code] = self.found.sure[code, coarser]
+        return np.asarray(self.impure & (part >= (1 - PURE) * self.found.explained))
 
     @property
     def mostly_mixed(self) -> bool:
@@ -79,9 +89,9 @@ class Examined:
 
 def collapsed(case: Examined) -> Evidence:
     """Counting the latents above a small KL hides this: each of ten can pass it with almost nothing in all."""
-    kl = case.sample.kl
+    kl = case.scored.kl
     # One balanced yes-or-no factor needs only log 2 nats.
-    if kl is None or kl.sum() >= min(COLLAPSED_KL, case.sample.entropies.sum() / 2):
+    if kl is None or kl.sum() >= min(COLLAPSED_KL, case.scored.entropies.sum() / 2):
         return None
     evidence = (
         f"The posterior has collapsed: the latents tell the decoder almost nothing (a KL of {kl.sum():z.2f} nats in "
@@ -105,8 +115,9 @@ def overfitting(case: Examined) -> Evidence:
 
 
 def repeated_rows(case: Examined) -> Evidence:
-    evidence = caveats.describe_repeats(case.sample)
-    return (evidence, findings.REPEATED) if evidence else None
+    """Only where the split was fixed, since any other keeps them together."""
+    evidence = caveats.describe_repeats(case.whole)
+    return (evidence, findings.REPEATED) if evidence and case.whole.repeats_cross else None
 
 
 def outliers(case: Examined) -> Evidence:
@@ -120,11 +131,11 @@ def outliers(case: Examined) -> Evidence:
 
 
 def few_samples(case: Examined) -> Evidence:
-    sample = case.sample if case.sample.repeats is None else case.sample.cached(Sample.independent_rows)
+    sample = case.scored if case.scored.repeats is None else case.scored.cached(Sample.independent_rows)
     shuffles = map(sample.cached(Resamples).shuffle, range(8 if len(sample) < 5000 else 1))
     if (chance := np.mean([mcc(each).scores["mcc_pearson"] for each in shuffles])) < CHANCE_MCC:
         return None
-    rows = f"{len(sample):,} {'rows' if sample.repeats is None else 'distinct rows'}"
+    rows = f"{sample.labelled.min():,} {'rows' if sample.repeats is None else 'distinct rows'}"
     groups = "" if sample.groups is None else f" in {len(np.unique(sample.groups)):,} groups"
     evidence = (
         f"{rows}{groups} are few for {len(sample.code_names):,} latents: shuffled latents reach an MCC of "
@@ -136,16 +147,23 @@ def few_samples(case: Examined) -> Evidence:
 def missing_factors(case: Examined) -> Evidence:
     covered, names, parts = case.covered, case.sample.factor_names, []
     missing = [j for j in covered.needed if covered.coverage[j] < MISSING_R2]
-    if lost := [names[j] for j in missing if max(covered.readable[j], case.linear[j]) < MISSING_R2]:
+    readable, shares = covered.readable, case.found.shares * case.found.sample.in_use[:, None]
+    held = np.maximum(shares, case.found.added + case.found.joint) * case.informative[:, None]
+    if lost := [names[j] for j in missing if max(readable[j], case.linear[j], held[:, j].max()) < MISSING_R2]:
         parts.append(f"the latents say little or nothing about {listed(lost)}")
     for j in (j for j in missing if names[j] not in lost):
-        if covered.readable[j] < MISSING_R2:
-            parts.append(f"{names[j]} can be read (R² {case.linear[j]:.2f}) only with latents that have collapsed")
-        else:
+        if readable[j] >= MISSING_R2 and covered.predictable[j] < DEPENDENT_R2:
+            parts.append(f"the latents predict {names[j]} (R² {readable[j]:.2f}) only as well as luck can here")
+        elif readable[j] >= MISSING_R2:
             parts.append(
-                f"the latents predict {names[j]} (R² {covered.readable[j]:.2f}) hardly better than the other factors "
+                f"the latents predict {names[j]} (R² {readable[j]:.2f}) hardly better than the other factors "
                 f"do (R² {covered.predictable[j]:.2f})"
             )
+        elif held[:, j].max() >= MISSING_R2:
+            code = case.sample.code_names[held[:, j].argmax()]
+            parts.append(f"{code} varies with {names[j]}, but the latents cannot tell its value (R² {readable[j]:.2f})")
+        else:
+            parts.append(f"{names[j]} can be read (R² {case.linear[j]:.2f}) only with latents that have collapsed")
     count = "A factor is" if len(missing) == 1 else f"{len(missing)} factors are"
     effect = findings.MISSING if case.sample.kl is None else findings.MISSING_FROM_VAE
     return (f"{count} missing: {'; '.join(parts[:3])}", effect) if parts else None
@@ -162,37 +180,36 @@ def at_chance(case: Examined) -> Evidence:
 
 def dependent_factors(case: Examined) -> Evidence:
     predictable = case.covered.predictable.copy()
-    predictable[list(case.found.parents)] = 1
+    predictable[list(case.covered.parents)] = 1
     if predictable.max() < DEPENDENT_R2:
         return None
     name = case.sample.factor_names[predictable.argmax()]
     evidence = f"The factors are related in this data: the others predict {name} with an R² of {predictable.max():.2f}"
-    return evidence, findings.DEPENDENT_AND_MIXED if case.mostly_mixed else findings.DEPENDENT
+    return evidence, findings.DEPENDENT
 
 
 def redundant_factors(case: Examined) -> Evidence:
     names = case.sample.factor_names
-    links = [f"{names[j]} is a function of {listed([names[k] for k in of])}" for j, of in case.found.parents.items()]
-    return (f"Factor {'; '.join(links)}, so it needs no latent of its own", findings.REDUNDANT) if links else None
+    links = [f"{names[j]} is a function of {listed([names[k] for k in of])}" for j, of in case.covered.parents.items()]
+    return (f"Factor {'; '.join(links)}", findings.REDUNDANT) if links else None
 
 
 def mixed_codes(case: Examined) -> Evidence:
     found, codes, names = case.found, case.sample.code_names, case.sample.factor_names
     if case.mixtures.any():
-        worst = (case.mixtures * (found.credit.sum(axis=1) - found.credit.max(axis=1))).argmax()
-        shares = found.shares[worst]
-        parts = listed([f"{shares[j]:.0%} {names[j]}" for j in np.argsort(-shares)[:3] if shares[j] >= 0.01])
-        who = f"Latent {codes[worst]} mixes factors: it"
+        code = (case.mixtures * found.gain).argmax()
+        first, second = found.main[code], found.second[code]
+        who = f"Latent {codes[code]} mixes factors: {names[first]} explains {found.shares[code, first]:.0%} of it"
         if (count := case.mixtures.sum()) > 1:
-            who = f"{count:,} latents mix factors: {codes[worst]}, for example,"
-        return f"{who} is {parts}", findings.MIXED
-    for j in case.covered.needed:  # read from a trace in the code of another
-        code = (found.credit[:, j] * found.explained * case.informative).argmax()
-        trace = case.informative[code] and 0 < found.credit[code, j] < (1 - PURE) * found.explained[code]
-        if trace and case.covered.coverage[j] >= MISSING_R2:
+            who = f"{count:,} latents mix factors: {names[first]} explains {found.shares[code, first]:.0%} of "
+            who += f"{codes[code]}, for example"
+        return f"{who}, and {names[second]} adds {found.gain[code]:.0%}", findings.MIXED
+    followed = {*found.main[case.informative], *np.flatnonzero(found.alike.any(axis=0))}.union(*found.by.values())
+    for code in np.flatnonzero(case.impure):  # read from a trace in the code of another
+        if (j := found.second[code]) not in followed and case.covered.coverage[j] >= MISSING_R2:
             evidence = (
-                f"Factor {names[j]} has no latent of its own: it is read from {found.shares[code, j]:.1%} of "
-                f"{codes[code]}, which mainly follows {names[found.credit[code].argmax()]}"
+                f"Factor {names[j]} has no latent of its own: it is read from {found.gain[code]:.1%} of "
+                f"{codes[code]}, which mainly follows {names[found.main[code]]}"
             )
             return evidence, findings.MIXED
     if by := {code: pair for code, pair in sorted(found.by.items()) if case.informative[code]}:
@@ -207,7 +224,8 @@ def overcomplete(case: Examined) -> Evidence:
     names, count = case.sample.factor_names, case.informative.sum()
     if count <= len(names):
         return None
-    owners = np.bincount(case.found.credit[case.informative].argmax(axis=1))
+    followed = np.array([case.found.by.get(code, [j])[0] for code, j in enumerate(case.found.main)])
+    owners = np.bincount(followed[case.informative])
     evidence = (
         f"There are more latents than factors, and {owners.max():,} of them mainly follow {names[owners.argmax()]}"
     )
@@ -233,7 +251,7 @@ def nonlinear_codes(case: Examined) -> Evidence:
 
 
 def unordered_factors(case: Examined) -> Evidence:
-    evidence = caveats.describe_unordered(case.sample)
+    evidence = caveats.describe_unordered(case.scored)
     affected = not case.report.scores.keys().isdisjoint(findings.UNORDERED.low)
     return (evidence, findings.UNORDERED) if evidence and affected else None
 
@@ -243,21 +261,22 @@ CHECKS: list[Callable[[Examined], Evidence]] = [
     *(collapsed, overfitting, repeated_rows, outliers, few_samples, missing_factors, at_chance, dependent_factors),
     *(redundant_factors, mixed_codes, overcomplete, nonlinear_codes, unordered_factors),
 ]
-OF_CODES = [missing_factors, mixed_codes, overcomplete, nonlinear_codes]  # they must know what each code follows
+OF_FITS = [missing_factors, dependent_factors, redundant_factors, mixed_codes, overcomplete, nonlinear_codes]
 
 
 def diagnose(whole: Sample, report: Report, estimates: Mapping[str, Estimate]) -> tuple[list[Finding], list[str]]:
     """The findings, most important first and each named as its check, and notes on the limits of the audit."""
     case, notes, skipped = Examined(whole, whole, report, estimates), [], []
     try:
-        case.sample = whole.cached(held_out_part) if whole.held_out else whole
+        case.scored = whole.cached(held_out_part) if whole.held_out else whole
+        if case.scored.has_gaps and len(case.sample) < MIN_DISTINCT:
+            raise Undefined(f"only {len(case.sample)} rows have every label")
         near_perfect = case.covered.coverage[case.covered.needed].min() >= NEAR_PERFECT
-        if case.found.too_alike:
-            notes.append(f"The audit did not look for mixing or missing factors: {TOO_ALIKE}.")
-            skipped = OF_CODES
+        if case.scored.has_gaps:
+            notes.append(f"Findings on what latents follow rest on the {len(case.sample):,} fully labelled rows.")
     except Undefined as reason:
         notes.append(f"The audit did not look for dependence, mixing or missing factors: {reason}.")
-        near_perfect, skipped = False, [*OF_CODES, dependent_factors, redundant_factors]
+        near_perfect, skipped = False, OF_FITS
     results = {check.__name__: result for check in CHECKS if check not in skipped and (result := check(case))}
     if near_perfect and list(results) == ["at_chance"]:  # as with sap on continuous factors, whatever the codes
         evidence = results.pop("at_chance")[0]

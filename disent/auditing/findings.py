@@ -61,21 +61,19 @@ class Effect:
 
 # The directions are those of the stress suite's curves.
 DEPENDENT = Effect(
-    "read purity × coverage, which allows for related factors",
+    "if you can, score rows in which the factors are independent",
     high=(*MCC, *R2, "irs", "dci_completeness", "dci_informativeness"),
-    low=("mig", "sap_continuous", "modularity", "info_m", "info_c", "info_e", "factor_vae_score"),
-)
-DEPENDENT_AND_MIXED = Effect(  # a code that follows x + y tells much about x, if x and y go together
-    DEPENDENT.advice, high=(*DEPENDENT.high, "mig"), low=("modularity", "info_m", "info_c", "info_e")
+    low=("sap_continuous", "modularity", "info_m", "info_c", "info_e", "factor_vae_score"),
+    unreliable=["mig"],  # it falls for a pure code, and rises for x + y if x and y go together
 )
 REDUNDANT = Effect(
-    "exclude that factor, or read purity × coverage, which does not ask for it",
+    "exclude whichever of these factors you want no latent for",
     low=("mig", *R2, "dci_disentanglement", "dci_completeness", "sap_continuous", "info_e", "factor_vae_score"),
 )
 MISSING = Effect(
     "read coverage, which counts what is missing",
     lowered=("mig", "coverage"),
-    blind=(*MCC, "beta_vae_score", "modularity", "irs", "info_m", "purity"),
+    blind=(*MCC, "beta_vae_score", "modularity", "irs", "info_m"),
 )
 MISSING_FROM_VAE = replace(MISSING, advice="a smaller beta or more steps may help")
 WIDE_AND_MIXED = Effect(
@@ -92,10 +90,10 @@ MIXED = Effect(
 )
 BY_CLASS = Effect(
     "expect it of an angle whose classes have different symmetries, and judge such a latent one class at a time",
-    low=(*MCC, *R2, "sap_continuous", "purity", "purity_coverage"),
+    low=(*MCC, *R2, "sap_continuous"),
 )
-NONLINEAR = Effect("read DCI or purity × coverage, which fit no line", low=("mcc_pearson", *R2, "sap_continuous"))
-UNORDERED = Effect("read MIG, DCI or purity × coverage, which fit no line", low=(*MCC, *R2, "sap_continuous"))
+NONLINEAR = Effect("read DCI or coverage, which fit no line", low=("mcc_pearson", *R2, "sap_continuous"))
+UNORDERED = Effect("read MIG or DCI, which fit no line", low=(*MCC, *R2, "sap_continuous"))
 FEW_ROWS = Effect(
     "read each score against its chance level, or add rows",
     high=(*MCC, "dci_disentanglement", "dci_completeness", "irs", "info_e"),
@@ -106,7 +104,7 @@ COLLAPSED = Effect(
     "try a smaller beta or other KL weight, a KL warm-up, a lower learning rate, or more steps", voids=None
 )
 REPEATED = Effect(
-    "give groups (--group-column), drop the repeats, or read purity × coverage, which counts each once",
+    "let disent choose the split, which keeps repeats together, or read coverage, which counts each once",
     high=("dci_informativeness", "explicitness", "info_e", *R2, *MCC, "beta_vae_score", "factor_vae_score"),
     unreliable=("mig", "info_m", "info_c", "dci_disentanglement", "dci_completeness"),
 )

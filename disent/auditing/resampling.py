@@ -35,7 +35,8 @@ class Resamples:
     """Shuffles and blocks of one sample. All metrics get the same ones, and so share what is cached on them."""
 
     def __init__(self, sample: Sample) -> None:
-        self.sample, self.keep = replace(sample), sample.codes.size <= CHEAP_VALUES  # a copy, to avoid a cycle
+        self.sample = sample.with_codes(sample.codes)  # a copy, to avoid a cycle
+        self.keep = sample.codes.size <= CHEAP_VALUES
         self._shuffles: dict[int, Sample] = {}
         self._blocks: dict[tuple[int, int], list[Sample]] = {}
 
@@ -63,9 +64,9 @@ def estimate(sample: Sample, metric: Metric, scores: dict[str, float]) -> dict[s
 
 def glance(sample: Sample) -> Sample:
     """A random part that a slow metric can afford, with the sides of the split in proportion; or all of a small one."""
-    if len(sample) <= 2 * GLANCED_ROWS:
+    if (rows := sample.labelled.min()) <= 2 * GLANCED_ROWS:
         return sample
-    rng, share = np.random.default_rng([sample.seed, 3]), GLANCED_ROWS / len(sample)
+    rng, share = np.random.default_rng([sample.seed, 3]), GLANCED_ROWS / rows
     sides = (rng.permutation(side)[: math.ceil(share * len(side))] for side in (sample.train, sample.test))
     return sample.with_rows(*sides)
 
@@ -82,7 +83,7 @@ def _estimate(sample: Sample, metric: Metric, values: np.ndarray) -> dict[str, E
         return dict.fromkeys(metric.keys, Estimate())
     resamples = sample.cached(Resamples)
     cheap = metric.name in CHEAP and sample.codes.size <= CHEAP_VALUES
-    parts = 4 if len(sample) >= 4 * metric.min_rows and _fewest(sample) >= 40 else 2
+    parts = 4 if sample.labelled.min() >= 4 * metric.min_rows and _fewest(sample) >= 40 else 2
     partitions = (PARTITIONS if cheap else 1) * (1 if parts == 4 else 3)
     blocks = np.array([[_scores(block, metric) for block in resamples.blocks(parts, i)] for i in range(partitions)])
     error, freedom = np.sqrt(blocks.var(axis=1, ddof=1).mean(axis=0) / parts), partitions * (parts - 1)

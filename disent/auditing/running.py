@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from disent.auditing.checks import diagnose
 from disent.auditing.resampling import Estimate, estimate, glance, rough_estimate
 from disent.auditing.result import Audit
@@ -11,7 +13,7 @@ from disent.errors import DisentError
 from disent.metrics import Metric, Report, Sample, make_sample, resolve_metrics, run_metrics
 from disent.metrics.base import Progress
 from disent.metrics.inputs.encoder import Encode
-from disent.metrics.inputs.validation import Kinds
+from disent.metrics.inputs.factors import Kinds
 from disent.metrics.registry import Choices
 from disent.metrics.solvers.columns import standardize
 
@@ -105,7 +107,13 @@ def audit_sample(
 
 
 def _ideal(sample: Sample) -> Sample:
-    return replace(sample.with_codes(standardize(sample.values)), code_names=sample.factor_names, kl=None)
+    """The factors as their own codes. A gap takes the value of a random row that has one."""
+    values, rng = sample.values.copy(), np.random.default_rng(sample.seed)
+    for column, known in zip(values.T, sample.known.T, strict=True):
+        column[~known] = rng.choice(column[known], np.count_nonzero(~known)) if known.any() else 0
+    ideal = replace(sample.with_codes(standardize(values)), kl=None)
+    ideal.share_factor_work(sample)
+    return ideal
 
 
 def _metrics_of(report: Report) -> list[str]:

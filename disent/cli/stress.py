@@ -9,9 +9,9 @@ from pathlib import Path
 from rich import box
 from rich.table import Table
 
-from disent.cli.display import progress_bar, text
+from disent.cli.display import text
 from disent.utils.files import make_folder
-from disent.utils.terminal import make_console
+from disent.utils.terminal import make_console, progress_bar
 
 STYLES = {"holds": "green", "fails": "red", "unclear": "dim"}
 

@@ -15,16 +15,21 @@ from disent.data.torch_dataset import as_dataset
 from disent.errors import DisentError, check_integer, unknown
 from disent.evaluation import encoders
 from disent.evaluation.aligning import aligned_codes
+from disent.evaluation.choosing import choose_held_out, choose_pool
 from disent.evaluation.encoders import frozen
 from disent.evaluation.explained import Explained
 from disent.evaluation.images import Images
+from disent.evaluation.leakage import leakage
 from disent.evaluation.pool import Pool
 from disent.metrics import TRAINING_METRICS, Report, Sample, about, attribute, make_sample, resolve_metrics, run_metrics
 from disent.metrics.base import Progress
-from disent.metrics.inputs.splitting import as_groups, split_groups
+from disent.metrics.inputs.limits import TooFewLabels
+from disent.metrics.inputs.validation import keep_repeats_together
 from disent.metrics.interventions import vote_scores
 from disent.metrics.unfairness import unfairness
 from disent.models import Autoencoder, Continuous, Encoding
+from disent.readers.names import as_list
+from disent.runs.verdict import explains_nothing
 
 _DISTRIBUTIONS = ("training", "independent", "held_out")
 _VOTE_SCORES = ("beta_vae_score", "factor_vae_score")
@@ -55,36 +60,29 @@ class Evaluator:
             raise unknown("scoring.distribution", distribution, _DISTRIBUTIONS)
         self.dataset = dataset = as_dataset(dataset)
         self.distribution, self.exclude = distribution, exclude
+        if dataset.condition:  # the latents are meant to lack these
+            self.exclude = list(dict.fromkeys([*as_list(exclude), *dataset.condition]))
         self.batch_size = check_integer("scoring.batch_size", batch_size)
         self.seed = check_integer("scoring.seed", seed, 0)
-        chosen = resolve_metrics(metrics) if metrics else []
-        self.metrics, self.skipped = (chosen, []) if dataset.factor_names else ([], chosen)
-        rows = check_integer("scoring.train_rows", train_rows, 2) + check_integer("scoring.test_rows", test_rows, 2)
-        rng, self.held_out = np.random.default_rng(seed), distribution == "held_out"
-        self.notes: list[str] = []  # for every report
+        asked = resolve_metrics(metrics) if metrics else []
+        self.metrics, self.skipped = (asked, []) if set(dataset.factor_names) - set(dataset.condition) else ([], asked)
+        rows = check_integer("scoring.train_rows", train_rows, 2), check_integer("scoring.test_rows", test_rows, 2)
+        self.held_out = distribution == "held_out"
         if self.held_out:
-            seen = dataset.pool(train_rows, rng)
-            self.items, self.train_rows = np.concatenate([seen, dataset.held_out(test_rows, rng)]), len(seen)
-            if min(len(seen), unseen := len(self.items) - len(seen)) < 2:
-                raise DisentError(f"scoring needs 2 or more seen and held-out images, not {len(seen)} and {unseen}")
+            chosen = choose_held_out(dataset, *rows, self.seed)
         else:
-            self.items = dataset.pool(rows, rng, independent=distribution == "independent")
-            self.train_rows = train_rows * len(self.items) // rows  # a small dataset keeps the proportion
-        self.groups = self._keep_groups_apart() if self.metrics and dataset.groups is not None else None
+            scored = [name for name in dataset.factor_names if self.metrics and name not in as_list(self.exclude)]
+            chosen = choose_pool(dataset, *rows, self.seed, distribution == "independent", scored)
+        self.items, self.train_rows, self.groups = chosen.items, chosen.train_rows, chosen.groups
+        self.notes = list(chosen.notes)  # for every report
         self.images = Images(dataset, self.items, self.seed)
         if self.metrics:  # refuse now, not after training
-            make_sample(**self.inputs(Pool([Continuous("z0")], Encoding(torch.zeros(len(self.items), 1)))))
-
-    def _keep_groups_apart(self) -> np.ndarray | None:
-        """The items' groups, after moving each whole to one side. Held-out labels fix the sides, and may cut groups."""
-        assert self.dataset.groups is not None
-        groups = as_groups(self.dataset.groups[self.items], len(self.items))
-        if self.held_out:
-            return None if np.isin(groups[self.train_rows :], groups[: self.train_rows]).any() else groups
-        train, test = split_groups(groups, self.seed, self.train_rows)
-        order = np.concatenate([train, test])
-        self.items, self.train_rows = self.items[order], len(train)
-        return groups[order]
+            blank = Pool([Continuous("z0")], Encoding(torch.zeros(len(self.items), 1)))
+            try:
+                self._blank = make_sample(**self.inputs(blank))
+            except TooFewLabels as reason:
+                self.metrics, self.skipped = [], asked
+                self.notes.append(f"Nothing is scored, since {reason}.")
 
     def encode(self, model: Any, names: Mapping[str, str] | None = None) -> Pool:
         """`model` has an `encode`, or is a function of images. `names` replace those that it has for its latents."""
@@ -98,6 +96,8 @@ class Evaluator:
 
         encoding = through(encoders.infer)
         pool = Pool(encoders.latent_space(model, encoding, names), encoding, seen_rows=seen_rows)
+        if isinstance(model, Autoencoder):
+            pool.explain = lambda: self._explained.measure(model)
         if channels != self.dataset.shape[0]:
             how = "the mean of the data's three channels" if channels == 1 else "the data's one channel three times"
             pool.notes.append(f"The model takes {'grey' if channels == 1 else 'RGB'} images, so it was given {how}.")
@@ -129,7 +129,12 @@ class Evaluator:
 
     def sample(self, pool: Pool) -> Sample:
         """Checked once, and shared by the scores, the heat map and the audit."""
-        pool.sample = pool.sample or make_sample(**self.inputs(pool), encode=pool.encode)
+        if pool.sample is None:
+            pool.sample = make_sample(**self.inputs(pool), encode=pool.encode)
+            # A grid's pool draws some images twice, as the published protocol does. Any other repeat is a copy.
+            if self.dataset.factor_grid is None and not self.held_out:
+                pool.sample = keep_repeats_together(pool.sample)
+            pool.sample.share_factor_work(self._blank)
         return pool.sample
 
     def score(self, pool: Pool, progress: Progress | None = None, quick: bool = False) -> Report:
@@ -146,7 +151,8 @@ class Evaluator:
     def add_aligned_mig(self, model: Any, pool: Pool, report: Report) -> None:
         """Give the report of an unaligned Gaussian model the MIG that it would have with its axes solved."""
         if "mig" in report.scores and (codes := aligned_codes(model, self.dataset, pool.encoding)) is not None:
-            turned = run_metrics(self.sample(pool).with_codes(codes.astype(float)), "mig")
+            sample = self.sample(pool)
+            turned = run_metrics(sample.with_codes(codes[sample.row_numbers].astype(float)), "mig")
             report.scores[_ALIGNED] = turned.scores["mig"]
             report.about[_ALIGNED] = turned.about["mig"] | {
                 "title": about(_ALIGNED).title,
@@ -162,18 +168,31 @@ class Evaluator:
         return audit_sample(sample, self.metrics, report=report, perfect=True, progress=progress, quick=quick)
 
     def attribution(self, pool: Pool) -> dict[str, Any] | None:
-        """Which factors each latent follows: its label in pictures, and its row of the heat map."""
-        return attribute(self.sample(pool)).to_dict() if self.metrics else None
+        """Which factors each latent follows: its row of the heat map, and its label if the model draws anything."""
+        if not self.metrics:
+            return None
+        found = attribute(self.sample(pool)).to_dict()
+        if explains_nothing(pool.explained.get("explained", math.nan)):
+            found["labels"] = [None] * len(pool.latents)
+        return found
 
     def diagnose(self, model: Autoencoder, pool: Pool) -> dict[str, Any]:
         """What needs no labels. `reconstruction` is the distortion and `kl` the rate, in nats an image."""
-        tested = Images(self.dataset, self.items[pool.seen_rows :], self.seed) if self.held_out else self.images
-        errors = {"reconstruction": self._reconstruction(model, tested)}
+        z, seen = pool.encoding.z, pool.seen_rows
+        errors = {"reconstruction": self._reconstruction(model, self.images, z[: seen or None])}
         if self.held_out:
-            errors["reconstruction_seen"] = self._reconstruction(model, self.images, pool.seen_rows)
+            unseen = Images(self.dataset, self.items[seen:], self.seed)
+            with frozen(model):
+                batches = unseen.batches(model, self.batch_size, _RECONSTRUCTED_ROWS)
+                z = encoders.concatenate(encoders.infer(model, images) for images in batches).z
+            errors = {
+                "reconstruction": self._reconstruction(model, unseen, z),
+                "reconstruction_seen": errors["reconstruction"],
+            }
         return {
             **errors,
-            **self._explained.measure(model),
+            **pool.explained,
+            **({"conditions": leakage(self.dataset, self.items, pool.codes)} if self.dataset.condition else {}),
             "kl": math.nan if np.isnan(pool.kl).all() else float(np.nansum(pool.kl)),
             "active": int(pool.active.sum()),
             "total_correlation": pool.tested.gaussian_total_correlation().item(),
@@ -219,10 +238,13 @@ class Evaluator:
         batches = Images(self.dataset, items, seed).batches(model, self.batch_size)
         return torch.cat([encoders.encode(model, images).codes for images in batches]).cpu().numpy()
 
-    def _reconstruction(self, model: Autoencoder, among: Images, rows: int = _RECONSTRUCTED_ROWS) -> float:
-        rows, total = min(rows, _RECONSTRUCTED_ROWS, len(among.items)), 0.0
+    def _reconstruction(self, model: Autoencoder, among: Images, z: Tensor) -> float:
+        """`z` has samples for the first of the images."""
+        z, done, total = z[:_RECONSTRUCTED_ROWS], 0, 0.0
         with frozen(model):
-            for images in among.batches(model, self.batch_size, rows):
-                logits = model.generate(encoders.infer(model, images).z)
+            for images, given in among.with_conditions(model, self.batch_size, len(z)):
+                with model.given(given):
+                    logits = model.generate(z[done : done + len(images)].to(images.device))
                 total += model.likelihood(logits.float(), images).item() * len(images)
-        return total / rows
+                done += len(images)
+        return total / done

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from disent.evaluation.images import Images
 from disent.models import Autoencoder
 
 _TESTED, _FITTED = 1000, 4000  # images, at most
-_MOST_VALUES = 2**25  # that PCA is fitted to, so that large images take no more memory
+_PASSES = 3  # of subspace iteration
 
 
 class Explained:
@@ -26,31 +27,40 @@ class Explained:
 
     def __init__(self, dataset: Dataset, seed: int, batch_size: int) -> None:
         rng, self.batch_size = np.random.default_rng(seed), batch_size
-        seen = dataset.pool(int(np.clip(_MOST_VALUES // math.prod(dataset.shape), 100, _FITTED)), rng)
+        seen = dataset.pool(_FITTED, rng)
         try:
             tested, self.on = dataset.held_out(_TESTED, rng), "held_out"
         except DisentError:
             tested, self.on = seen[:_TESTED], "training"
-        self.fitted, self.tested = Images(dataset, seen, seed), Images(dataset, tested, seed, keep=True)
+        self.seen, self.tested = seen, Images(dataset, tested, seed, keep=True)
         self._baselines: dict[Any, tuple[float, float]] = {}
 
     def measure(self, model: Autoencoder) -> dict[str, Any]:
         with encoders.frozen(model):
             if (key := (model.network.shape, len(model.latent_space))) not in self._baselines:
                 self._baselines[key] = self._errors_of_mean_and_pca(model)
-            batches = self.tested.batches(model, self.batch_size)
-            error = sum(squared_errors(model, x, encoders.infer(model, x).codes).sum().item() for x in batches)
+            batches = self.tested.with_conditions(model, self.batch_size)
+            error = sum(_squared_errors(model, images, given).sum().item() for images, given in batches)
         total, left_by_pca = self._baselines[key]
         total = total or math.nan  # all the images are the same
         return {"explained": 1 - error / total, "explained_pca": 1 - left_by_pca / total, "explained_on": self.on}
 
     def _errors_of_mean_and_pca(self, model: Autoencoder) -> tuple[float, float]:
+        """PCA is fitted a batch at a time, so that large images need no more memory than a few of them take."""
+
         def flat(images: Images) -> Iterator[Tensor]:
             return (batch.flatten(1).float().cpu() for batch in images.batches(model, self.batch_size))
 
-        fitted, latents = torch.cat(list(flat(self.fitted))), len(model.latent_space)
-        mean = fitted.mean(0)
-        components = torch.svd_lowrank(fitted.sub_(mean), min(2 * latents + 10, *fitted.shape), niter=2)[2][:, :latents]
+        fitted, latents = Images(self.tested.dataset, self.seen, self.tested.seed, keep=True), len(model.latent_space)
+        mean = reduce(torch.add, (batch.sum(0) for batch in flat(fitted))) / len(self.seen)
+        directions = torch.randn(len(mean), 2 * latents + 10, generator=torch.Generator().manual_seed(0))
+        for _ in range(_PASSES):
+            spread = torch.zeros_like(directions)  # the covariance times the directions
+            for batch in flat(fitted):
+                centred = batch - mean
+                spread.addmm_(centred.T, centred @ directions)
+            directions = torch.linalg.svd(spread, full_matrices=False).U
+        components = directions[:, :latents]
         total = left = 0.0
         for batch in flat(self.tested):
             centred = batch - mean
@@ -59,6 +69,7 @@ class Explained:
         return total, left
 
 
-def squared_errors(model: Any, images: Tensor, codes: Tensor) -> Tensor:
+def _squared_errors(model: Autoencoder, images: Tensor, given: np.ndarray) -> Tensor:
     """(n,) the mean over each image's pixels."""
-    return (encoders.decode(model, codes, images.shape[1:]) - images.cpu()).square().flatten(1).mean(1)
+    decoded = encoders.decode(model, encoders.infer(model, images).codes, images.shape[1:], given)
+    return (decoded - images.cpu()).square().flatten(1).mean(1)

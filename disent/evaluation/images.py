@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from disent.data import Dataset
+from disent.data.conditions import condition_values
 from disent.data.torch_dataset import TorchDataset, require_unit_range
 from disent.evaluation import encoders
 from disent.models import Autoencoder
@@ -47,6 +48,15 @@ class Images:
                 waiting = []
             if not left and (self._kept or rows is not None):
                 return
+
+    def with_conditions(
+        self, model: Any, batch_size: int, rows: int | None = None
+    ) -> Iterator[tuple[Tensor, np.ndarray]]:
+        """The `batches`, each with what the model's decoder is told of its images."""
+        given, done = condition_values(encoders.conditions_of(model), self.dataset, self.items[:rows]), 0
+        for images in self.batches(model, batch_size, rows):
+            yield images, given[done : done + len(images)]
+            done += len(images)
 
     def take(self, rows: np.ndarray) -> np.ndarray:
         """(len(rows), ...) of them, with the noise that they were encoded with."""

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from disent.metrics import Sample
-from disent.metrics.udr import MIN_KL
+from disent.metrics.sample import MIN_KL
 from disent.models import Encoding, Latent, Posterior
 
 
@@ -19,6 +20,7 @@ class Pool:
     seen_rows: int = 0  # if the rest are held out, how many come first
     notes: list[str] = field(default_factory=list)
     encode: Callable[[np.ndarray], np.ndarray] | None = None  # factors -> scored codes, for a metric that intervenes
+    explain: Callable[[], dict[str, Any]] = dict  # measures `explained`, for a model that reconstructs
     sample: Sample | None = None  # see `Evaluator.sample`
 
     @property
@@ -29,6 +31,11 @@ class Pool:
     @property
     def scored(self) -> "Pool":
         return self.overridden or self
+
+    @cached_property
+    def explained(self) -> dict[str, Any]:
+        """The diagnostics on how much of the images' variance the model reconstructs."""
+        return self.explain()
 
     @cached_property
     def tested(self) -> Encoding:

@@ -1,102 +1,92 @@
-"""Which factors each code follows. Pictures' labels, the board, purity and the audit all read this one answer."""
+"""Which factors each code follows. Pictures' labels, the heat map, the board and the audit all read this one answer."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from disent.metrics.base import Undefined
+from disent.metrics.inputs.limits import MIN_ROWS
 from disent.metrics.sample import Sample
-from disent.metrics.solvers.columns import ranks
-from disent.metrics.solvers.levels import Levels, factor_levels
+from disent.metrics.solvers.columns import standardize
 from disent.utils.files import plain
 
-TOO_ALIKE = "the factors are so alike that these rows cannot tell which of them the codes follow"
+if TYPE_CHECKING:
+    from disent.metrics.solvers.levels import Levels
+
 NAMED = 0.2  # the share of a code's variance that puts a factor in its label
+MOST_PAIRED = 12  # factors; only those with the largest shares are tried as a code's second
+AT_ONCE = 32  # codes, so that memory stays flat
 
 
 @dataclass(eq=False)
 class Attribution:
-    """Shares of each of m codes' variance, by an analysis of variance that is corrected for chance.
+    """How m codes depend on d factors. Every number is a share of a code's variance, less what chance would give.
 
-    `alone` is each factor's own term. `joint` is each pair's, keyed by (j, k), and where k is the coarser factor that
-    reads "j, by k". `reason` says why there is no answer, if the rows cannot give one. If the factors are `too_alike`
-    to tell which of them the codes follow, such a code is given to the one that explains most by itself.
+    `shares` is what each factor explains by itself. Related factors explain the same variance, so a row can sum to
+    more than 1. Each code is then fitted to its `main` factor together with each of the others.
     """
 
     sample: Sample = field(repr=False)  # the rows that were used
-    alone: np.ndarray  # (m, d)
-    related: np.ndarray  # (d, d) the information that two factors share
-    joint: dict[tuple[int, int], np.ndarray] = field(default_factory=dict)  # each (m,)
-    coarser: frozenset[tuple[int, int]] = frozenset()  # the pairs that read "j, by k"
-    parents: dict[int, list[int]] = field(default_factory=dict)  # each redundant factor -> what it is a function of
-    too_alike: bool = False
-    reason: str = ""
+    shares: np.ndarray  # (m, d)
+    sure: np.ndarray  # (m, d) the shares that are significant, and otherwise 0; so are the next two
+    added: np.ndarray  # (m, d) what a factor's own curve adds to the main factor's
+    joint: np.ndarray  # (m, d) what their interaction adds to both curves
+    alike: np.ndarray  # (m, d) mask of the factors whose share the data cannot part from the main factor's
 
-    @cached_property
+    @property
+    def main(self) -> np.ndarray:
+        """(m,) the factor that explains most of each code."""
+        return np.where(self.sure.any(axis=1), self.sure.argmax(axis=1), self.shares.argmax(axis=1))
+
+    @property
+    def second(self) -> np.ndarray:
+        """(m,) the factor that adds most to the main one, and `gain` is how much."""
+        return np.asarray((self.added + self.joint).argmax(axis=1))
+
+    @property
+    def gain(self) -> np.ndarray:
+        return np.asarray((self.added + self.joint).max(axis=1))
+
+    @property
     def explained(self) -> np.ndarray:
-        """(m,) the share that all terms explain. The rest is noise, or terms in three factors or more."""
-        return np.asarray(self.alone.sum(axis=1) + sum(self.joint.values()))
+        """(m,) by the two together."""
+        return np.asarray(self.sure.max(axis=1) + self.gain)
 
     @cached_property
     def by(self) -> dict[int, tuple[int, int]]:
-        """The codes that mainly follow a factor j, but differently in each class of a factor k: code -> (j, k)."""
-        main, found = self._credit(self.alone).argmax(axis=1), dict[int, tuple[int, int]]()
-        for j, k in sorted(self.coarser):
-            for code in np.flatnonzero((main == j) & (self.joint[j, k] >= NAMED)).tolist():
-                if code not in found or self.joint[j, k][code] > self.joint[found[code]][code]:
-                    found[code] = j, k
+        """The codes that follow a factor j differently in each class of a coarser factor k: code -> (j, k)."""
+        sample, found = self.sample, {}
+        classes = np.where(sample.discrete, sample.labels.max(axis=0), np.inf)
+        fineness = [(kind != "categorical", count) for kind, count in zip(sample.kinds, classes, strict=True)]
+        for code, (j, k) in enumerate(zip(self.main.tolist(), self.second.tolist(), strict=True)):
+            if self.joint[code, k] >= NAMED and fineness[j] != fineness[k]:
+                found[code] = (j, k) if fineness[j] > fineness[k] else (k, j)
         return found
 
     @cached_property
-    def centred(self) -> np.ndarray:
-        """(m, d) `alone`, without the class means of the codes in `by`: each class has a zero of its own there."""
-        alone = self.alone.copy()
-        for code, (_, k) in self.by.items():
-            alone[code, k] = 0
-        return alone
-
-    @cached_property
-    def credit(self) -> np.ndarray:
-        """(m, d) how much of each code is about each factor, counting "j, by k" as about j."""
-        return self._credit(self.centred)
-
-    @cached_property
-    def shares(self) -> np.ndarray:
-        """(m, d) for a heat map: each factor's own term and half of its pairs'. A row sums to `explained`."""
-        shares = self.centred.copy()
-        for pair, values in self.joint.items():
-            shares[:, pair] += values[:, None] / 2
-        for code, (j, k) in self.by.items():
-            shares[code, [j, k]] += self.alone[code, k] / 2
-        return shares
-
-    @cached_property
     def labels(self) -> list[str | None]:
-        """For each code, such as "x", "x + y" or "orientation, by shape"; None if no factor has a fifth of it."""
-        names, labels = self.sample.factor_names, []
-        for code, credit in enumerate(self.credit):
-            parts = [names[j] for j in np.argsort(-credit, kind="stable")[:2] if credit[j] >= NAMED]
+        """For each code, such as "x", "x + y", "subject or batch" or "orientation, by shape"; or else None."""
+        names, labels = self.sample.factor_names, list[str | None]()
+        for code, (j, k, gain) in enumerate(zip(self.main, self.second, self.gain, strict=True)):
+            alike = [other for other in np.argsort(-self.shares[code], kind="stable") if self.alike[code, other]]
+            either = " or ".join(names[factor] for factor in [j, *alike[:2]])
             if code in self.by:
-                parts = ["{}, by {}".format(*(names[j] for j in self.by[code]))]
-            labels.append(" + ".join(parts) or None)
+                labels.append("{}, by {}".format(*(names[factor] for factor in self.by[code])))
+            elif gain >= NAMED:
+                labels.append(f"({either}) + {names[k]}" if alike else f"{either} + {names[k]}")
+            else:
+                labels.append(either if self.sure[code, j] >= NAMED else None)
         return labels
 
     def to_dict(self) -> dict[str, Any]:
-        """`latents`, `factors`, `shares` and `labels`, as values that JSON can hold."""
+        """`latents`, `factors`, `shares`, `labels` and each factor's `rows`, as values that JSON can hold."""
         names = {"latents": self.sample.code_names, "factors": self.sample.factor_names}
-        return dict(plain({**names, "shares": self.shares, "labels": self.labels}))
-
-    def _credit(self, alone: np.ndarray) -> np.ndarray:
-        credit = alone.copy()
-        for pair, values in self.joint.items():
-            credit[:, pair] += np.outer(values, [1, 0] if pair in self.coarser else [0.5, 0.5])
-        return credit
+        return dict(plain({**names, "shares": self.shares, "labels": self.labels, "rows": self.sample.labelled}))
 
 
 def attribute(sample: Sample) -> Attribution:
-    """Divide each code's variance among the factors. The result is kept with the sample, so asking again is free.
+    """Find how much of each code each factor explains. The result is kept with the sample, so asking again is free.
 
     Rows that were held out from the model are not used, since a factor may not even vary in them.
 
@@ -111,69 +101,65 @@ def attribute(sample: Sample) -> Attribution:
 
 def _attribute(whole: Sample) -> Attribution:
     sample = whole.cached(Sample.independent_rows)
-    try:
-        return _analyse(sample, whole)
-    except Undefined as reason:
-        m, d = len(sample.code_names), len(sample.kinds)
-        return Attribution(sample, np.zeros((m, d)), np.zeros((d, d)), reason=str(reason))
+    m, d = len(sample.code_names), len(sample.kinds)
+    shares, sure, added, joint = np.zeros((4, m, d))
+    found = Attribution(sample, shares, sure, added, joint, alike=np.zeros((m, d), bool))
+    for codes in _in_parts(np.arange(m)):
+        for j in range(d):
+            _fit_alone(found, codes, j)
+    for j in range(d):
+        for codes in _in_parts(np.flatnonzero(found.main == j)):
+            for k in np.argsort(-shares[codes].max(axis=0), kind="stable")[:MOST_PAIRED].tolist():
+                if k != j:
+                    _fit_pair(found, codes, j, k)
+    return found
 
 
-def _analyse(sample: Sample, whole: Sample) -> Attribution:
-    from disent.metrics.solvers.dependence import MAX_FACTORS, find_parents, shared_information
-    from disent.metrics.solvers.variance import Design
+def _fit_alone(found: Attribution, codes: np.ndarray, j: int) -> None:
+    from disent.metrics.solvers.levels import intraclass_correlation
+    from disent.metrics.solvers.variance import Fit, fit_curves, gain
 
-    if (d := len(sample.kinds)) > MAX_FACTORS:
-        raise Undefined(f"fitting codes to factors needs at most {MAX_FACTORS} factors, not {d}")
-    if not len(sample.train) or not len(sample.test):
-        raise Undefined("without repeats and outliers, no row is left on one side of the split")
-    levels, related = sample.cached(factor_levels), whole.cached(shared_information)
-    parents = find_parents(sample, levels, related)
-    needed = [j for j in range(d) if j not in parents and len(levels[j].values) > 1]
-    if not needed:
-        raise Undefined("no factor varies in the rows that can be used")
-    design = Design(sample, levels, needed)
-    terms = design.decompose(sample.codes)
-
-    # A few huge values hide a code's shape, and its ranks do not. They are used where they explain clearly more.
-    if len(poor := np.flatnonzero((terms.explained < 0.9) & (sample.spread > 0))):
-        ranked = design.decompose(ranks(sample.codes[:, poor]))
-        better = ranked.explained > terms.explained[poor] + 0.1
-        terms.alone[poor[better]], terms.joint[poor[better]] = ranked.alone[better], ranked.joint[better]
-
-    def give(codes: np.ndarray, factor: int, shares: np.ndarray) -> None:
-        terms.alone[codes], terms.joint[codes] = 0, 0
-        terms.alone[codes, factor] = shares[codes]
-
-    def by_itself(factor: int, codes: np.ndarray) -> np.ndarray:
-        return Design(sample, levels, [factor]).decompose(codes).explained
-
-    untold = (terms.explained == 0) & (terms.fitted > 0)
-    too_alike = bool(terms.fitted[untold].sum() > max(terms.explained.sum(), NAMED))
-    for j in needed if untold.any() else ():
-        own = np.zeros(len(untold))
-        own[untold] = by_itself(j, sample.codes[:, untold])
-        give(own > terms.explained, j, own)
-    for j in parents:  # a code for the product of two factors is no mixture, if that product is a factor too
-        if levels[j].basis_size <= len(sample) / 2:
-            own = by_itself(j, ranks(sample.codes))
-            give((own > terms.alone.sum(axis=1) + 0.1) & (own > terms.explained - 0.1), j, own)
-    for j in needed:  # within a class, a classifier's logit tells of related attributes, which is their doing
-        if levels[j].discrete and related[j].any() and len(levels[j].values) <= 2 + 10 * (not levels[j].categorical):
-            others = terms.alone[:, related[j] > 0].sum(axis=1)
-            logits = (terms.alone[:, j] > 0) & (others > 0) & (others < 1 - terms.explained)
-            logits[logits] = [_are_ranges_of(levels[j], code) for code in sample.codes.T[logits]]
-            give(logits, j, terms.explained)
-
-    # A categorical factor is coarser than any other, and otherwise the one with fewer classes is.
-    fineness = [(not each.categorical, len(each.values) if each.discrete else np.inf) for each in levels]
-    pairs = [(j, k) if fineness[j] >= fineness[k] else (k, j) for j, k in design.pairs]
-    joint = {pair: values for pair, values in zip(pairs, terms.joint.T, strict=True) if values.any()}
-    coarser = frozenset((j, k) for j, k in joint if fineness[j] > fineness[k])
-    return Attribution(sample, terms.alone, related, joint, coarser, parents, too_alike)
+    if part := _labelled_for(found.sample, codes, [j]):
+        values, groups, (factor,) = part
+        alone = gain(
+            Fit(values, 1),
+            fit_curves(values, [factor]),
+            groups,
+            factor.clumping * intraclass_correlation(values, groups),
+        )
+        found.shares[codes, j], found.sure[codes, j] = alone
 
 
-def _are_ranges_of(factor: Levels, code: np.ndarray) -> bool:
-    """Whether thresholds on a code give the classes, with at most 3% of the mistakes that guessing would make."""
-    in_order, wanted = factor.level[np.argsort(code)], np.sort(factor.level)
-    mistakes = min(np.mean(in_order != wanted), np.mean(in_order[::-1] != wanted))
-    return bool(mistakes <= 0.03 * (1 - factor.weights @ factor.weights))
+def _fit_pair(found: Attribution, codes: np.ndarray, j: int, k: int) -> None:
+    """Two factors cannot be parted if k lies wholly within j, as a batch does in its subjects, or j adds nothing."""
+    from disent.metrics.solvers.levels import intraclass_correlation
+    from disent.metrics.solvers.variance import fit_cells, fit_curves, gain
+
+    found.alike[codes, k] = found.shares[codes, k] >= NAMED
+    if part := _labelled_for(found.sample, codes, [j, k]):
+        values, groups, (main, other) = part
+        by_main, by_both = fit_curves(values, [main]), fit_curves(values, [main, other])
+        crossed, clumping = fit_cells(by_both, main, other), intraclass_correlation(values, groups)
+        found.added[codes, k] = gain(by_main, by_both, groups, clumping * other.clumping).sure
+        found.joint[codes, k] = gain(by_both, crossed, groups, clumping * main.clumping * other.clumping).sure
+        if found.alike[codes, k].any() and by_both.degrees > by_main.degrees:
+            by_other = fit_curves(values, [other])
+            found.alike[codes, k] &= gain(by_other, by_both, groups, clumping * main.clumping).sure == 0
+
+
+def _labelled_for(
+    sample: Sample, codes: np.ndarray, factors: list[int]
+) -> tuple[np.ndarray, np.ndarray | None, list["Levels"]] | None:
+    """The standardised codes, the groups and the factors, on the rows that have those factors, if enough do."""
+    from disent.metrics.solvers.levels import factor_levels
+
+    if sample.has_gaps:
+        sample, factors = sample.with_factors(factors).without_gaps(), list(range(len(factors)))
+    if len(sample) < MIN_ROWS:
+        return None
+    levels = sample.cached(factor_levels)
+    return np.ascontiguousarray(standardize(sample.codes[:, codes])), sample.groups, [levels[j] for j in factors]
+
+
+def _in_parts(codes: np.ndarray) -> list[np.ndarray]:
+    return [codes[start : start + AT_ONCE] for start in range(0, len(codes), AT_ONCE)]

@@ -73,6 +73,7 @@ class Metric:
     predictive: tuple[str, ...] = ()  # the keys that are fitted on the training rows and measured on the test rows
     quick: bool = False  # it takes under a second at the published sizes, so every validation can afford it
     version: int = 1  # raised when the definition changes, since scores of different versions are not comparable
+    gaps: bool = False  # it scores each factor on the rows that have it; others get the rows that have every label
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -98,11 +99,13 @@ def metric(
     predictive: Sequence[str] = (),
     quick: bool = False,
     version: int = 1,
+    gaps: bool = False,
 ) -> Callable[[Callable[[Sample], Result | float]], Metric]:
     """Declare a function's score keys, each with an `About`. The metric takes the function's name.
 
     `predictive` names the keys that are fitted on the training rows and measured on the test rows. A `quick` metric
     takes under a second on 15,000 rows, and runs at every validation. Raise `version` when the definition changes.
+    With `gaps` it may be given missing labels, and can use `Sample.by_factor`; otherwise it gets fully labelled rows.
 
     >>> @metric({"active_codes": About("Active codes", range=(0, math.inf))})
     ... def active(sample):
@@ -114,4 +117,4 @@ def metric(
         if not isinstance(about, About):
             raise DisentError(f"the score {key!r} must be described by a disent.metrics.About, not by {about!r}")
     tested = tuple(key for key in scores if key in predictive)
-    return lambda function: Metric(function.__name__, function, scores, source, min_rows, tested, quick, version)
+    return lambda function: Metric(function.__name__, function, scores, source, min_rows, tested, quick, version, gaps)

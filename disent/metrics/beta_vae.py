@@ -8,7 +8,7 @@ from disent.metrics.base import About, Result, metric, one_in
 from disent.metrics.caveats import require_moderate_scale
 from disent.metrics.sample import Sample
 from disent.metrics.solvers.logistic import fit_logistic
-from disent.metrics.solvers.regrouping import BATCH, MIN_ROWS, SETTINGS, RowsByClass, draws, vote_notes
+from disent.metrics.solvers.regrouping import MIN_ROWS, SETTINGS, draw_pairs, vote_notes
 
 
 @metric(
@@ -17,18 +17,14 @@ from disent.metrics.solvers.regrouping import BATCH, MIN_ROWS, SETTINGS, RowsByC
     min_rows=MIN_ROWS,
     predictive=["beta_vae_score"],
     quick=True,
+    gaps=True,
 )
 def beta_vae(sample: Sample) -> Result:
+    from disent.metrics.solvers.votes import mean_differences
+
     require_moderate_scale(sample)
-    codes = np.ascontiguousarray(sample.codes)
-
-    def differences(classes: RowsByClass, votes: int, rng: np.random.Generator) -> np.ndarray:
-        total = np.zeros((votes, codes.shape[1]))
-        for first, second in zip(*classes.pairs(votes, rng), strict=True):  # one pair of every vote at a time
-            total += np.abs(codes.take(first, 0) - codes.take(second, 0))
-        return total / BATCH
-
-    train, test = ([differences(*draw) for draw in draws(sample, part)] for part in (0, 1))
+    codes, parts = np.array(sample.codes, float, order="C"), sample.cached_for_factors(draw_pairs)
+    train, test = ([mean_differences(codes, *pairs) for pairs in part] for part in parts)
     accuracy = classify_differences(train, test)
     return Result(
         {"beta_vae_score": accuracy.mean()},

@@ -5,7 +5,7 @@ import numpy as np
 from disent.metrics.base import Undefined
 from disent.metrics.inputs.limits import MAX_CLASS_ROWS
 from disent.metrics.sample import Sample
-from disent.metrics.solvers.columns import BINS, varies
+from disent.metrics.solvers.columns import BINS, divide, varies
 
 ONE_CODE = "it compares codes, and there is only one"
 ONE_FACTOR = "it compares factors, and there is only one"
@@ -17,21 +17,19 @@ def row_notes(sample: Sample) -> list[str]:
     """What is amiss with the rows, whichever metrics are chosen."""
     notes = []
     if evidence := describe_repeats(sample):
-        notes.append(
-            f"{evidence}. The published scores take rows to be independent, so they can reward memorising; give "
-            "groups to keep related rows on one side of the split."
-        )
+        outcome = "Each stays on one side of the split with its repeats"
+        if sample.repeats_cross:
+            outcome = "The split or the groups that were asked for part them, so scores can reward memorising"
+        notes.append(f"{evidence}. {outcome}.")
     if evidence := describe_outliers(sample):
         notes.append(f"{evidence}. That can move scores such as mig and r2; the audit has a finding if it does.")
     classes = np.where(sample.discrete, sample.labels.max(axis=0) + 1, 1)
-    if len(sample) < max(FEW_ROWS, FEW_ROWS_A_CLASS * classes.max()):
-        purpose = (
-            ""
-            if len(sample) < FEW_ROWS
-            else f" for the {classes.max()} classes of {sample.factor_names[classes.argmax()]}"
-        )
+    needed = np.maximum(FEW_ROWS, FEW_ROWS_A_CLASS * classes)
+    if sample.labelled[j := (sample.labelled / needed).argmin()] < needed[j]:
+        rows, name = sample.labelled[j], sample.factor_names[j]
+        purpose = f" for the {classes[j]} classes of {name}" if rows >= FEW_ROWS else f" for {name}" * sample.has_gaps
         notes.append(
-            f"{len(sample)} rows are too few{purpose}: noise can score well above 0, and a good code well below 1. "
+            f"{rows} rows are too few{purpose}: noise can score well above 0, and a good code well below 1. "
             "The audit measures chance at this size."
         )
     if sample.groups is not None and (count := sample.groups.max() + 1) < FEW_GROUPS:
@@ -39,11 +37,14 @@ def row_notes(sample: Sample) -> list[str]:
     return notes
 
 
+def gap_note(sample: Sample) -> str:
+    counts = ", ".join(f"{name} {rows:,}" for name, rows in zip(sample.factor_names, sample.labelled, strict=True))
+    return f"Each factor is scored on those of the {len(sample):,} rows that have its label: {counts}."
+
+
 def describe_repeats(sample: Sample) -> str | None:
-    """A sentence on the repeated rows, unless the groups already hold them together."""
+    """A sentence on the repeated rows, if there are many."""
     if sample.repeats is None:
-        return None
-    if sample.groups is not None and len(np.unique(sample.repeats * len(sample) + sample.groups)) == sample.distinct:
         return None
     return (
         f"{len(sample) - sample.distinct:,} of the {len(sample):,} rows repeat another, with the same or nearly the "
@@ -58,11 +59,14 @@ def describe_outliers(sample: Sample) -> str | None:
         return None
     worst = (-np.inf, "")
     for name, column in zip(sample.code_names + sample.factor_names, (*sample.codes.T, *sample.values.T), strict=True):
-        low, high = column[~sample.outliers].min(), column[~sample.outliers].max()
-        row = rows[np.maximum(low - column[rows], column[rows] - high).argmax()]
+        low, high = np.nanmin(column[~sample.outliers]), np.nanmax(column[~sample.outliers])
+        row = rows[np.nan_to_num(np.maximum(low - column[rows], column[rows] - high)).argmax()]
         if high > low and (excess := max(low - column[row], column[row] - high) / (high - low)) > worst[0]:
-            worst = excess, f": {name} is {column[row]:.4g} at row {row}, and otherwise from {low:.3g} to {high:.3g}"
-    which = ", ".join(map(str, rows[:5])) + (f" and {len(rows) - 5} more" if len(rows) > 5 else "")
+            usual = f"and otherwise from {low:.3g} to {high:.3g}"
+            worst = excess, f": {name} is {column[row]:.4g} at row {sample.row_numbers[row]}, {usual}"
+    which = ", ".join(map(str, np.sort(sample.row_numbers[rows])[:5])) + (
+        f" and {len(rows) - 5} more" if len(rows) > 5 else ""
+    )
     subject = f"Row {which} is an outlier" if len(rows) == 1 else f"Rows {which} are outliers"
     return f"{subject}, counting from 0{worst[1]}"
 
@@ -84,7 +88,7 @@ def require_entropy(sample: Sample) -> None:
 
 def unordered_factors(sample: Sample) -> np.ndarray:
     """(d,) mask of the categorical and periodic factors. Two classes lie on a line in either order."""
-    binary = np.array(sample.discrete) & (sample.factors.max(axis=0) < 2)
+    binary = np.array(sample.discrete) & (sample.labels.max(axis=0) < 2)
     return np.isin(sample.kinds, ["categorical", "periodic"]) & ~binary
 
 
@@ -110,10 +114,16 @@ def binned_note(sample: Sample) -> list[str]:
     return [f"Metrics that need classes cut continuous factors ({names}) into {BINS} bins of equal width."]
 
 
+def unseen_share(sample: Sample) -> np.ndarray:
+    """(d,) the share of each discrete factor's test rows whose class is in no training row."""
+    train, test = sample.labels[sample.train].T, sample.labels[sample.test].T
+    unseen = [np.isin(tested, np.append(seen, -1), invert=True).sum() for seen, tested in zip(train, test, strict=True)]
+    return np.asarray(divide(np.array(unseen), (test >= 0).sum(axis=1)) * sample.discrete)
+
+
 def unseen_note(sample: Sample) -> list[str]:
     """Whether a classifier is tested on classes that it was never shown."""
-    unseen = [np.isin(column[sample.test], column[sample.train], invert=True).mean() for column in sample.labels.T]
-    many = (np.array(unseen) > 0.01) & sample.discrete
+    many = unseen_share(sample) > 0.01
     if not many.any():
         return []
     if sample.held_out:

@@ -19,11 +19,23 @@ from disent.metrics.solvers.columns import entropy, r_squared, standardize
     source="Eastwood and Williams, 2018",
     min_rows=20,
     predictive=["dci_informativeness"],
+    gaps=True,
 )
 def dci(sample: Sample) -> Result:
-    from disent.metrics.solvers.boosting import SETTINGS, Booster, map_threads
+    from disent.metrics.solvers.boosting import SETTINGS
 
     require_varied(sample, sample.factors, in_test=not sample.held_out)
+    found = sample.by_factor(_boost)
+    result = reduce_importance(found[:-1])
+    result.scores["dci_informativeness"], result.per_factor["dci_informativeness"] = found[-1].mean(), found[-1]
+    result.settings, result.notes = dict(SETTINGS), unseen_note(sample)
+    return result
+
+
+def _boost(sample: Sample) -> np.ndarray:
+    """(m + 1, d) each code's importance for each factor, and in the last row the factor's informativeness."""
+    from disent.metrics.solvers.boosting import Booster, map_threads
+
     trees = np.where(sample.discrete, sample.labels.max(axis=0) + 1, 1)
     require_class_rows(sample, trees.max())
     train, test = sample.train, sample.test
@@ -37,12 +49,7 @@ def dci(sample: Sample) -> Result:
         importance, predicted = booster.regress(target[train])
         return importance, float(r_squared(target[test], predicted, sample.held_out))
 
-    columns, informativeness = map(np.array, zip(*map_threads(fit, trees.tolist()), strict=True))
-    result = reduce_importance(columns.T)
-    result.scores["dci_informativeness"] = informativeness.mean()
-    result.per_factor["dci_informativeness"] = informativeness
-    result.settings, result.notes = dict(SETTINGS), unseen_note(sample)
-    return result
+    return np.array([np.append(*each) for each in map_threads(fit, trees.tolist())]).T
 
 
 def reduce_importance(importance: np.ndarray) -> Result:

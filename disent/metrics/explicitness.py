@@ -14,8 +14,19 @@ from disent.metrics.solvers.logistic import ITERATIONS, fit_logistic
     source="Ridgeway and Mozer, 2018",
     min_rows=20,
     predictive=["explicitness"],
+    gaps=True,
 )
 def explicitness(sample: Sample) -> Result:
+    areas = sample.by_factor(_areas)
+    return Result(
+        {"explicitness": areas.mean()},
+        per_factor={"explicitness": areas},
+        settings={"C": 1.0, "max_iterations": ITERATIONS},
+        notes=binned_note(sample) + unseen_note(sample),
+    )
+
+
+def _areas(sample: Sample) -> np.ndarray:
     from sklearn.metrics import roc_auc_score
 
     require_varied(sample, sample.labels)
@@ -30,9 +41,4 @@ def explicitness(sample: Sample) -> Result:
         if not tested.any():
             raise Undefined(f"no class of {sample.factor_names[factor]} is in both the training and the test rows")
         areas[factor] = roc_auc_score(members[:, tested], model.log_probabilities(test)[:, tested])
-    return Result(
-        {"explicitness": areas.mean()},
-        per_factor={"explicitness": areas},
-        settings={"C": 1.0, "max_iterations": ITERATIONS},
-        notes=binned_note(sample) + unseen_note(sample),
-    )
+    return areas

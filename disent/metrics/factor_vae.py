@@ -7,7 +7,7 @@ import numpy as np
 from disent.metrics.base import About, Result, metric, one_in
 from disent.metrics.sample import Sample
 from disent.metrics.solvers.columns import standardize
-from disent.metrics.solvers.regrouping import MIN_ROWS, SETTINGS, RowsByClass, draws, vote_notes
+from disent.metrics.solvers.regrouping import MIN_ROWS, SETTINGS, draw_batches, vote_notes
 
 MIN_STD = 0.05
 
@@ -22,9 +22,12 @@ MIN_STD = 0.05
     min_rows=MIN_ROWS,
     predictive=["factor_vae_score"],
     quick=True,
+    gaps=True,
 )
 def factor_vae(sample: Sample) -> Result:
-    parts = [list(draws(sample, part)) for part in (0, 1)]
+    from disent.metrics.solvers.votes import variances
+
+    parts = sample.cached_for_factors(draw_batches)
     active = np.flatnonzero(sample.spread >= MIN_STD)
     settings = {**SETTINGS, "min_std": MIN_STD, "active_codes": len(active)}
     result = Result({"factor_vae_score": 0.0}, settings=settings, notes=vote_notes(sample))
@@ -33,10 +36,10 @@ def factor_vae(sample: Sample) -> Result:
         return result
     codes = np.ascontiguousarray(standardize(sample.codes[:, active]))
 
-    def variances(classes: RowsByClass, votes: int, rng: np.random.Generator) -> np.ndarray:
-        return np.concatenate([codes.take(rows, 0).var(axis=0) for rows in classes.batches(votes, rng)])
+    def of_factor(batches: list[np.ndarray]) -> np.ndarray:
+        return np.concatenate([variances(codes, np.ascontiguousarray(rows)) for rows in batches])
 
-    train, test = (count_votes([variances(*draw) for draw in part]) for part in parts)
+    train, test = (count_votes([of_factor(batches) for batches in part]) for part in parts)
     accuracy = majority_accuracy(train, test)
     result.scores["factor_vae_score"], result.per_factor["factor_vae_score"] = accuracy.mean(), accuracy
     result.matrices["factor_vae_votes"] = np.zeros((len(sample.code_names), len(accuracy)))

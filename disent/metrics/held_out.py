@@ -6,7 +6,6 @@ is given, and gets the held-out ones alone, so that the seen rows flatter no sco
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 
@@ -29,16 +28,9 @@ def held_out_part(sample: Sample) -> Sample:
         raise Undefined("the held-out rows are too few to be scored alone") from None
     factors = part.factors.copy()
     for column in np.flatnonzero(part.discrete):
-        factors[:, column] = np.unique(factors[:, column], return_inverse=True)[1]
-    return replace(
-        part,
-        held_out=False,
-        factors=factors[:, kept],
-        values=part.values[:, kept],
-        kinds=tuple(compress(part.kinds, kept)),
-        discrete=tuple(compress(part.discrete, kept)),
-        factor_names=tuple(compress(part.factor_names, kept)),
-    )
+        known = part.known[:, column]
+        factors[known, column] = np.unique(factors[known, column], return_inverse=True)[1]
+    return replace(part, held_out=False, factors=factors).with_factors(kept)
 
 
 def combine(metric: Metric, predicted: Result, described: Result, sample: Sample) -> Result:

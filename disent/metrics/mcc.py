@@ -15,6 +15,7 @@ from disent.metrics.solvers.columns import correlation, ranks
     },
     source="Hyvärinen and Morioka, 2016",
     quick=True,
+    gaps=True,
 )
 def mcc(sample: Sample) -> Result:
     from scipy.optimize import linear_sum_assignment
@@ -23,8 +24,8 @@ def mcc(sample: Sample) -> Result:
     result = Result({}, settings={"pairs": min(m, d)}, notes=unordered_note(sample))
     if m < d:
         result.notes.append(f"mcc matches only {m} of the {d} factors, one for each code, and ignores the others.")
-    pearson = correlation(sample.codes, sample.values)
-    spearman = correlation(ranks(sample.codes), ranks(sample.values))
+    pearson = sample.by_factor(lambda part: correlation(part.codes, part.values))
+    spearman = sample.by_factor(lambda part: correlation(ranks(part.codes), ranks(part.values)))
     for name, matrix in [("pearson", pearson), ("spearman", spearman)]:
         codes, factors = linear_sum_assignment(matrix, maximize=True)
         matched = np.full(d, np.nan)

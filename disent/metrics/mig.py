@@ -11,6 +11,7 @@ from disent.metrics.solvers.columns import BINS, top_gap
     source="Chen, Li, Grosse and Duvenaud, 2018",
     min_rows=BINS,
     quick=True,
+    gaps=True,
 )
 def mig(sample: Sample) -> Result:
     matrices = {"mutual_information": sample.mutual_information}

@@ -11,6 +11,7 @@ from disent.metrics.solvers.columns import BINS, divide
     source="Ridgeway and Mozer, 2018",
     min_rows=BINS,
     quick=True,
+    gaps=True,
 )
 def modularity(sample: Sample) -> Result:
     d = len(sample.factor_names)

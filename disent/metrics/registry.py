@@ -7,6 +7,7 @@ from typing import Any
 from disent.errors import DisentError, unknown
 from disent.metrics.base import UNBOUNDED, About, Metric
 from disent.metrics.beta_vae import beta_vae
+from disent.metrics.coverage import coverage
 from disent.metrics.dci import dci
 from disent.metrics.downstream import downstream
 from disent.metrics.explicitness import explicitness
@@ -16,7 +17,6 @@ from disent.metrics.irs import irs
 from disent.metrics.mcc import mcc
 from disent.metrics.mig import mig
 from disent.metrics.modularity import modularity
-from disent.metrics.purity_coverage import purity_coverage
 from disent.metrics.r2 import r2, ridge
 from disent.metrics.sap import sap
 from disent.metrics.unfairness import unfairness
@@ -34,7 +34,7 @@ METRICS: dict[str, Metric] = {
     "explicitness": explicitness,
     "irs": irs,
     "infomec": infomec,
-    "purity_coverage": purity_coverage,
+    "coverage": coverage,
 }
 ON_REQUEST = {"downstream": downstream, "unfairness": unfairness}  # what codes are good for; never run by default
 

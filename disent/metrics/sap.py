@@ -30,6 +30,7 @@ C = 0.01
     source="Kumar, Sattigeri and Balakrishnan, 2018",
     min_rows=20,
     predictive=["sap"],
+    gaps=True,
 )
 def sap(sample: Sample) -> Result:
     if len(sample.code_names) < 2:
@@ -38,13 +39,17 @@ def sap(sample: Sample) -> Result:
     notes = binned_note(sample) + unseen_note(sample) + scale_note(sample) + unordered_note(sample)
     result = Result({}, settings={"C": C}, notes=notes)
     try:
-        result.matrices["sap"] = _accuracies(sample)
+        result.matrices["sap"] = sample.by_factor(_accuracies)
     except Undefined as reason:
         result.reasons["sap"] = str(reason)
-    result.matrices["sap_continuous"] = correlation(sample.codes[sample.train], sample.values[sample.train]) ** 2
+    result.matrices["sap_continuous"] = sample.by_factor(_squared_correlations)
     result.per_factor = {key: top_gap(matrix) for key, matrix in result.matrices.items()}
     result.scores = {key: gaps.mean() for key, gaps in result.per_factor.items()}
     return result
+
+
+def _squared_correlations(sample: Sample) -> np.ndarray:
+    return correlation(sample.codes[sample.train], sample.values[sample.train]) ** 2
 
 
 def _accuracies(sample: Sample) -> np.ndarray:

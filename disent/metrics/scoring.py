@@ -9,7 +9,9 @@ from disent.errors import DisentError
 from disent.metrics.base import Metric, Progress, Result, Undefined
 from disent.metrics.held_out import combine, held_out_part, protocol_notes
 from disent.metrics.inputs.encoder import Encode
-from disent.metrics.inputs.validation import Kinds, make_sample
+from disent.metrics.inputs.factors import Kinds
+from disent.metrics.inputs.limits import MIN_ROWS
+from disent.metrics.inputs.validation import make_sample
 from disent.metrics.registry import Choices, resolve_metrics
 from disent.metrics.report import Report
 from disent.metrics.sample import Sample
@@ -39,6 +41,7 @@ def score(
     are a seeded third, or those after the first `train_rows`. `groups` labels each row's subject, scene or the like,
     and no group is on both sides of the split. `kl` is each code's posterior KL, if it has one. `held_out` says
     that the model never saw the like of the rows after `train_rows`, and scores how it generalises to them.
+    A factor that is NaN, None or blank in some rows is scored on the others.
     `encode` maps rows of factors to their codes, for the interventions that `unfairness` needs.
 
     >>> grid = [[x, y] for x in range(5) for y in range(5)]
@@ -70,8 +73,8 @@ def run_metrics(
     """A metric that cannot apply gives NaN and a reason. So does one with too few rows, unless `strict` raises."""
     chosen = resolve_metrics(metrics)
     for metric in chosen:
-        if strict and len(sample) < metric.min_rows:
-            raise DisentError(_too_few_rows(metric, sample))
+        if strict and (reason := _too_few_rows(metric, sample)):
+            raise DisentError(reason)
     settings = {
         "seed": sample.seed,
         "rows": len(sample),
@@ -80,6 +83,8 @@ def run_metrics(
         "split": "first rows" if sample.train.max() < sample.test.min() else "shuffled",
         "kinds": dict(zip(sample.factor_names, sample.kinds, strict=True)),
     }
+    if sample.has_gaps:
+        settings["labelled_rows"] = dict(zip(sample.factor_names, sample.labelled.tolist(), strict=True))
     if sample.groups is not None:
         settings["groups"] = len(np.unique(sample.groups))
     report = Report(list(sample.code_names), list(sample.factor_names), notes=list(sample.notes), settings=settings)
@@ -106,9 +111,13 @@ def run_metrics(
 
 def _run(metric: Metric, sample: Sample) -> Result:
     try:
-        if len(sample) < metric.min_rows:
-            raise Undefined(_too_few_rows(metric, sample))
-        return metric(sample)
+        if reason := _too_few_rows(metric, sample):
+            raise Undefined(reason)
+        if metric.gaps or not sample.has_gaps:
+            return metric(sample)
+        result = metric(whole := sample.cached(Sample.without_gaps))
+        result.notes.append(f"{metric.name} uses only the {len(whole):,} rows that have every label.")
+        return result
     except Undefined as reason:
         return Result({}, reasons=dict.fromkeys(metric.keys, str(reason)))
 
@@ -124,5 +133,11 @@ def _run_held_out(metric: Metric, sample: Sample) -> Result:
     return combine(metric, predicted, described, sample)
 
 
-def _too_few_rows(metric: Metric, sample: Sample) -> str:
-    return f"too few rows: {metric.name} needs at least {metric.min_rows}, and there are {len(sample)}"
+def _too_few_rows(metric: Metric, sample: Sample) -> str | None:
+    rows, least, which = len(sample), metric.min_rows, ""
+    if sample.has_gaps and metric.gaps:
+        name = sample.factor_names[sample.labelled.argmin()]
+        rows, least, which = sample.labelled.min(), max(least, 2), f" with a label for {name}, which can be excluded"
+    elif sample.has_gaps:
+        rows, least, which = sample.known.all(axis=1).sum(), max(least, MIN_ROWS), " with every label"
+    return f"too few rows: {metric.name} needs at least {least}, and there are {rows}{which}" if rows < least else None

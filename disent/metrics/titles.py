@@ -18,7 +18,7 @@ def _diagnostic(title: str, meaning: str, higher_is_better: bool = True) -> Abou
 
 
 _KNOWN = {key: metric.about[key] for metric in built_in().values() for key in metric.keys} | {
-    "mig_aligned": About("MIG, axes solved", "what would MIG be after `disent align`?"),
+    "mig_aligned": About("MIG (axes solved)", "what would MIG be after `disent align`?"),
     "reconstruction": _diagnostic("Reconstruction error (nats)", "how far are the outputs from the images?", False),
     "reconstruction_seen": _diagnostic("Error on seen images (nats)", "and from images that training saw?", False),
     "explained": _diagnostic("Variance explained", "how much of the pixels' variance is reconstructed?"),

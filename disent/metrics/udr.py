@@ -9,12 +9,11 @@ import numpy as np
 from disent.errors import DisentError
 from disent.metrics.inputs.arrays import as_codes, as_kl, as_table
 from disent.metrics.inputs.limits import MIN_ROWS
-from disent.metrics.sample import numbered
+from disent.metrics.sample import MIN_KL, numbered
 from disent.metrics.solvers.columns import divide, ranks
 
 __all__ = ["udr"]
 
-MIN_KL = 0.01  # nats; a latent with no more has collapsed to the prior
 _KINDS = ("continuous", "quantized", "periodic", "categorical")
 
 Similarities = dict[tuple[int, int], np.ndarray]  # two models -> (informative codes of the first, of the second)

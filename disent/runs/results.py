@@ -19,6 +19,14 @@ class _Part(BaseModel):
         return dict(plain(self.model_dump(exclude_unset=True)))
 
 
+class Leakage(_Part):
+    """How well a condition can be predicted from the codes."""
+
+    measure: Literal["accuracy", "r2"]
+    predicted: Number
+    chance: Number
+
+
 class Diagnostics(_Part):
     """What needs no labels. One that a run did not record is NaN."""
 
@@ -31,6 +39,7 @@ class Diagnostics(_Part):
     kl_per_latent: list[Number] = []
     active: int | None = None
     total_correlation: Number = math.nan
+    conditions: dict[str, Leakage] = {}
 
     def scalars(self) -> dict[str, float]:
         """The single numbers that were recorded."""
@@ -47,9 +56,10 @@ class Information(_Part):
 
 
 class Attribution(Information):
-    """Shares of each latent's variance instead, and what it follows, as in "orientation, by shape"."""
+    """The share of each latent's variance that each factor explains instead, and labels such as "x + y"."""
 
     labels: list[str | None]
+    rows: list[int] = []  # that each factor's shares rest on
 
 
 class Validation(_Part):

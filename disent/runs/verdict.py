@@ -5,14 +5,27 @@ from collections.abc import Mapping
 from typing import Any
 
 from disent.runs.results import Diagnostics
+from disent.utils.text import printable
 
 _LITTLE = 0.6  # of the variance
 _LITTLE_FOR_POSE = 0.9  # it draws what suits it almost exactly, and gets 0.8 by drawing two objects as a pair of discs
 
 
+def explains_nothing(explained: float) -> bool:
+    """Whether a model draws no better than the mean image, so that its latents are of no use whatever their KL."""
+    return round(explained, 2) <= 0
+
+
 def reconstruction_summary(found: Diagnostics) -> str:
     latents = len(found.kl_per_latent)
     used = f"{found.active} of its {latents} latents {'is' if found.active == 1 else 'are'} in use."
+    if explains_nothing(found.explained):
+        used = "Its latents are of no use yet."
+    for name, one in found.conditions.items():
+        if not math.isnan(one.predicted):
+            how = f"{one.predicted:.1%} of the time, and {one.chance:.1%} by chance"
+            how = how if one.measure == "accuracy" else f"with an R² of {one.predicted:z.2f}, and 0 by chance"
+            used += f" The codes predict {printable(name)} {how}."
     if math.isnan(found.explained):
         return used
     images = "held-out images" if found.explained_on == "held_out" else "the training images"

@@ -71,8 +71,8 @@ def test_a_finding_names_the_evidence_the_scores_and_the_direction():
         **case("correlated", "scaled", 6000, d=2, rho=0.8).draw(0), metrics=["mig", "r2"]
     ).findings
     assert finding.metrics == ["r2", "mig"]
-    assert "Linear R² too high. This can make MIG too low. Read purity × coverage" in finding.message
-    assert "MIG too low" in finding.summary and "Linear" not in finding.summary
+    assert "Linear R² too high. This makes MIG unreliable. If you can" in finding.message
+    assert "MIG unreliable" in finding.summary and "Linear" not in finding.summary
     assert float(finding.message.split("R² of ")[1][:4]) == pytest.approx(0.8**2, abs=0.03)
 
 
@@ -81,7 +81,7 @@ def test_dependence_raises_the_mig_of_mixed_codes_and_the_finding_says_so():
         disent.audit(**case("correlated", "rotated", 3000, d=2, rho=rho).draw(0), metrics=["mig"]) for rho in (0, 0.9)
     )
     assert dependent.scores["mig"] > independent.scores["mig"] + 0.1
-    assert "MIG too high" in dependent.findings[0].message
+    assert "MIG unreliable" in dependent.findings[0].message
 
 
 @pytest.mark.slow
@@ -118,7 +118,7 @@ def message(checked, kind):
 def test_independent_factors_that_are_mostly_zero_are_not_called_dependent():
     rng = np.random.default_rng(0)
     factors = rng.random((1500, 4)) * (rng.random((1500, 4)) > 0.8)
-    assert kinds(codes=factors, factors=factors) == {"repeated_rows"}  # those that are zero throughout
+    assert kinds(codes=factors, factors=factors) == set()
 
 
 def test_a_factor_that_is_only_predicted_through_another_is_not_said_to_be_unexplained():
@@ -258,10 +258,10 @@ def test_odd_samples_give_a_consistent_audit(rows, shape, kind, classes, copy, s
     factors[:2] = [[0], [1]]
     codes = scale * factors @ rng.integers(-1, 2, shape).T
     train_rows = test_rows and -test_rows % rows
-    metrics = ["mcc", "r2", "purity_coverage"][: 3 if rows >= 30 else 2]
+    metrics = ["mcc", "r2", "coverage"][: 3 if rows >= 30 else 2]
     checked = disent.audit(codes=codes, factors=factors, kinds=kind, metrics=metrics, train_rows=train_rows)
     json.dumps(checked.to_dict(), allow_nan=False)
-    assert "purity_coverage" in checked.report.reasons or 0 <= checked.scores.get("purity_coverage", 0) <= 1
+    assert "coverage" in checked.report.reasons or 0 <= checked.scores.get("coverage", 0) <= 1
     for key, (low, high) in checked.intervals.items():
         assert math.isnan(low) or low <= checked.scores[key] <= high
     assert not any("nan" in finding.message for finding in checked.findings)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 import disent
 from disent import DisentError
@@ -44,10 +45,45 @@ def subjects(rng, form, count):
 def test_repeated_noise_is_found_and_scores_nothing(form, count, jitter, rng):
     rows = np.repeat(np.arange(count), 6)
     codes = rng.normal(size=(count, 10))[rows] + jitter * rng.normal(size=(len(rows), 10))
-    checked = disent.audit(codes=codes, factors=subjects(rng, form, count)[rows], metrics=["purity_coverage"])
-    assert set(checked.scores.values()) == {0}
-    assert kinds(checked)[0] == "repeated_rows" and "dependent_factors" not in kinds(checked)
-    assert f"{5 * count:,} of the {6 * count:,} rows repeat" in checked.findings[0].message
+    checked = disent.audit(codes=codes, factors=subjects(rng, form, count)[rows], metrics=["coverage"])
+    assert checked.scores["coverage"] == 0 and not {"repeated_rows", "dependent_factors"} & set(kinds(checked))
+    assert noted(checked.report, f"{5 * count:,} of the {6 * count:,} rows repeat")
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(900) // 4])
+def test_repeats_stay_on_one_side_so_that_noise_cannot_be_recalled(groups, rng):
+    rows = np.arange(900) // 10
+    arguments = {
+        "codes": rng.normal(size=(90, 4))[rows],
+        "factors": rng.integers(0, 4, (90, 2))[rows],
+        "groups": groups,
+    }
+    sample = make_sample(**arguments)
+    assert not set(rows[sample.train]) & set(rows[sample.test]) and len(sample.train) == pytest.approx(600, abs=60)
+    scores = disent.score(**arguments, metrics="dci, infomec").scores
+    assert scores["dci_informativeness"] < 0.4 and scores["info_e"] < 0.2
+
+
+def test_a_split_that_was_asked_for_is_kept_and_its_repeats_are_a_finding(rng):
+    factors = np.tile(rng.normal(size=(400, 2)), (3, 1))
+    checked = disent.audit(codes=factors, factors=factors, metrics="r2", train_rows=800)
+    assert kinds(checked) == ["repeated_rows"] and checked.report.settings["split"] == "first rows"
+
+
+@pytest.mark.parametrize("memory", [1, 0.9])
+def test_rows_that_drift_are_split_in_blocks(memory, rng):
+    codes, factors = (lfilter([1], [1, -memory], rng.normal(size=(2000, k)), axis=0) for k in (6, 3))
+    unrelated, good = (disent.score(codes=z, factors=factors, metrics="coverage") for z in (codes, factors))
+    assert unrelated.scores["coverage"] < 0.1 and good.scores["coverage"] > 0.99 and noted(good, "blocks")
+    assert make_sample(codes=codes, factors=(factors / factors.std(axis=0)).round()).groups is not None
+
+
+def test_rows_that_are_only_sorted_do_not_drift(rng):
+    grid, measured = np.indices((3, 2, 20, 30)).reshape(4, -1).T, rng.normal(size=(3600, 2))
+    renamed = np.c_[rng.permutation(20)[grid[:, 2]], grid[:, [3, 1, 0]]]
+    by_class = np.c_[grid[:, 0], 5 * grid[:, 0] + measured[:, 0]]
+    for factors in (grid, renamed, grid[rng.random(3600) < 0.3], by_class, measured[measured[:, 0].argsort()]):
+        assert make_sample(codes=rng.normal(size=len(factors)), factors=factors).groups is None
 
 
 def test_frames_whose_factors_also_jitter_are_repeats(rng):
@@ -78,9 +114,9 @@ def test_a_few_subjects_are_repeats_and_a_grid_declared_continuous_is_not(rng):
 def test_a_pool_from_a_small_grid_keeps_its_split_and_a_good_code_its_score(rng):
     factors = rng.integers(0, [4, 8, 8], (3000, 3))
     table = rng.normal(size=(4, 8, 8, 3))[tuple(factors.T)]
-    arguments = {"factors": factors, "train_rows": 2000, "metrics": ["purity_coverage", "dci", "r2"]}
+    arguments = {"factors": factors, "train_rows": 2000, "metrics": ["coverage", "dci", "r2"]}
     random, good = (disent.score(codes=codes, **arguments) for codes in (table, factors + 0.05 * table))
-    assert random.scores["coverage"] == 0 and good.scores["purity_coverage"] > 0.98
+    assert random.scores["coverage"] == 0 and good.scores["coverage"] > 0.98
     assert random.scores["dci_informativeness"] > 0.9 and noted(random, "can reward memorising")
     design = np.c_[table, np.ones(3000)]
     errors = design[2000:] @ np.linalg.lstsq(design[:2000], factors[:2000], rcond=None)[0] - factors[2000:]
@@ -89,9 +125,7 @@ def test_a_pool_from_a_small_grid_keeps_its_split_and_a_good_code_its_score(rng)
 
 def test_too_few_distinct_rows_leave_our_score_undefined(rng):
     factors = rng.integers(0, [3, 6], (600, 2))
-    report = disent.score(
-        codes=rng.normal(size=(3, 6, 5))[tuple(factors.T)], factors=factors, metrics="purity_coverage"
-    )
+    report = disent.score(codes=rng.normal(size=(3, 6, 5))[tuple(factors.T)], factors=factors, metrics="coverage")
     assert "30 distinct rows, not 18" in report.reasons["coverage"]
 
 
@@ -124,20 +158,13 @@ def test_a_group_never_crosses_a_split_or_a_block(count, rng):
 def test_groups_stop_a_leak_that_no_repeat_shows(rng):
     groups, factors = rng.integers(0, 60, 1500), rng.integers(0, 2, (60, 2))
     own = 0.7 * rng.normal(size=(1500, 10))
-    arguments = {"factors": factors[groups], "metrics": ["purity_coverage", "dci"]}
+    arguments = {"factors": factors[groups], "metrics": ["coverage", "dci"]}
     noise = rng.normal(size=(60, 10))[groups] + own
     assert disent.score(codes=noise, **arguments).scores["dci_informativeness"] > 0.75
     grouped = disent.score(codes=noise, groups=groups, **arguments).scores
-    assert grouped["dci_informativeness"] < 0.65 and grouped["coverage"] == grouped["purity"] == 0
+    assert grouped["dci_informativeness"] < 0.65 and grouped["coverage"] == 0
     good = disent.score(codes=factors[groups] + 0.1 * own[:, :2], groups=groups, **arguments)
-    assert good.scores["purity_coverage"] > 0.99
-
-
-def test_groups_that_hold_the_repeats_settle_the_finding(rng):
-    rows, factors = np.repeat(np.arange(400), 3), rng.normal(size=(400, 2))
-    arguments = {"codes": factors[rows], "factors": factors[rows], "metrics": ["r2"]}
-    assert kinds(disent.audit(**arguments, groups=rows)) == []
-    assert kinds(disent.audit(**arguments, groups=np.arange(1200) % 400)) == ["repeated_rows"]
+    assert good.scores["coverage"] > 0.99
 
 
 @pytest.mark.parametrize(
@@ -145,8 +172,6 @@ def test_groups_that_hold_the_repeats_settle_the_finding(rng):
     [
         ({"groups": [0, 1]}, "one label for each of the 20 rows"),
         ({"groups": ["a"] * 20}, "1 group"),
-        ({"groups": [0.0] * 10 + [np.nan] + [1.0] * 9}, "missing value at row 10"),
-        ({"groups": ["a", None] * 10}, "missing value at row 1"),
         ({"groups": np.arange(20) // 4, "train_rows": 10}, "group of row 10 on both sides"),
     ],
 )
@@ -155,15 +180,28 @@ def test_bad_groups_are_named(options, message):
         make_sample(codes=np.arange(20), factors=np.arange(20), **options)
 
 
+def test_a_group_may_be_spelt_in_two_ways_and_a_row_with_none_is_its_own():
+    groups = ["Ann", "ann ", None, "Bo", "", "bo"] + ["Cy"] * 6
+    assert make_sample(codes=np.arange(12), factors=np.arange(12), groups=groups).groups[:7].tolist() == [
+        0,
+        0,
+        1,
+        2,
+        3,
+        2,
+        4,
+    ]
+
+
 @pytest.mark.parametrize("row", [5, 6])
 def test_an_outlier_is_named_and_good_codes_are_not_at_chance(row, rng):
     factors = rng.integers(0, SIZES, (3000, 4))
     codes = (factors - factors.mean(axis=0)) / factors.std(axis=0) + 0.05 * rng.normal(size=factors.shape)
     codes[row] = 1e4
-    checked = disent.audit(codes=codes, factors=factors, metrics=["mig", "r2", "purity_coverage"])
+    checked = disent.audit(codes=codes, factors=factors, metrics=["mig", "r2", "coverage"])
     assert kinds(checked) == ["outliers"] and f"Row {row} is an outlier" in checked.findings[0].message
     assert checked.chance["r2"] == pytest.approx(0, abs=0.02)
-    assert checked.scores["purity_coverage"] > 0.99
+    assert checked.scores["coverage"] > 0.99
 
 
 def test_a_rare_class_and_a_sparse_code_are_no_outliers(rng):

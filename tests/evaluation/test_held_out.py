@@ -141,7 +141,8 @@ def test_a_run_its_evaluation_and_its_export_agree(run, tmp_path, capsys):
     logged, again = results(run), evaluated(capsys, "evaluate", run, "--export", tmp_path / "codes.npz")
     assert logged["settings"]["distribution"] == "held_out" and "reconstruction_seen" in logged["diagnostics"]
     assert (again["scores"], again["diagnostics"]) == (logged["scores"], logged["diagnostics"])
-    assert evaluated(capsys, "score", tmp_path / "codes.npz", "--metrics", "mig,r2")["scores"] == logged["scores"]
+    exported = evaluated(capsys, "score", tmp_path / "codes.npz", "--metrics", "mig,r2")["scores"]
+    assert exported == {key: logged["scores"][key] for key in ("mig", "r2")}
     assert not any("may have seen" in note for note in again["notes"])
     other = evaluated(capsys, "evaluate", run, "data.hold_out=[{shape:1}]")
     assert "may have seen" in other["notes"][0]
@@ -177,6 +178,7 @@ def test_refusals(run, capsys, arguments, cause):
 def test_runs_scored_on_different_distributions_are_not_pooled(run, tmp_path):
     same = ["data=sprites", "data.size=32", "data.hold_out=[{x:[0,15],y:[0,15]}]", "metrics=[mig,r2]"]
     found = disent.compare(run, train(tmp_path / "seen", *same, "seed=1"))
-    assert set(found.summary["setting"]) == {"scoring.distribution=held_out", "scoring.distribution=training"}
-    assert "scored differently (scoring.distribution: held_out and training)" in found.verdict
-    assert "held out of training" in disent.compare(run).study.usual_note()
+    assert [study.name for study in found.studies] == [
+        f"sprites scoring.distribution={name}" for name in ("held_out", "training")
+    ]
+    assert "held out of training" in disent.compare(run).verdict

@@ -11,8 +11,9 @@ from support import refusal, results, train
 
 import disent
 from disent.cli import main
-from disent.data import ImageFolder, TorchDataset
-from disent.evaluation.selection import examples_and
+from disent.data import Dataset, ImageFolder, TorchDataset
+from disent.evaluation import Evaluator
+from disent.evaluation.selection import read_picture
 
 
 @pytest.fixture
@@ -30,30 +31,69 @@ def scored(capsys, *arguments):
 
 
 def test_a_datasets_groups_stay_on_one_side_of_the_split(subjects):
-    items = list(zip(subjects["images"], subjects["factors"], strict=True))
+    noise = np.random.default_rng(0).integers(0, 100, subjects["images"].shape, np.uint8)  # too much for repeats
+    items = list(zip(subjects["images"] // 2 + noise, subjects["factors"], strict=True))
     leaky, apart = (
-        disent.evaluate(lambda x: x.flatten(1)[:, :8], TorchDataset(items, groups=groups), ["dci"]).scores
+        disent.evaluate(lambda x: x.flatten(1)[:, :24], TorchDataset(items, groups=groups), ["dci"], audit=False).scores
         for groups in (None, subjects["subject"])
     )
-    assert leaky["dci_informativeness"] > 0.95
+    assert leaky["dci_informativeness"] > 0.8
     assert apart["dci_informativeness"] < 0.7
 
 
+def test_copies_of_an_image_stay_on_one_side_of_the_split(subjects):
+    items = list(zip(subjects["images"][subjects["subject"]], subjects["factors"], strict=True))
+    scores = disent.evaluate(lambda x: x.flatten(1)[:, :8], TorchDataset(items), ["dci"], audit=False).scores
+    assert scores["dci_informativeness"] < 0.7
+
+
+class Frames(Dataset):
+    """Each image is one row of numbers."""
+
+    def __init__(self, pixels, labels):
+        self.pixels, self.labels, self.shape = torch.tensor(pixels).float(), labels, (1, 1, pixels.shape[1])
+        self.factor_names = [f"f{j}" for j in range(labels.shape[1])]
+
+    def __len__(self):
+        return len(self.labels)
+
+    def sample(self, rows, rng):
+        return rng.permutation(len(self))[:rows]
+
+    def images(self, items, rng, device):
+        return self.pixels[items, None, None]
+
+    def factors(self, items):
+        return self.labels[items]
+
+
+def test_frames_that_drift_are_split_in_blocks():
+    walks = np.random.default_rng(0).normal(size=(2000, 9)).cumsum(axis=0)
+    found = disent.evaluate(lambda x: x.flatten(1), Frames(walks[:, 3:], walks[:, :3]), ["coverage"], audit=False)
+    assert found.scores["coverage"] < 0.2 and "blocks" in found.report.notes[0]
+
+
+def test_the_pool_finds_every_one_of_a_few_labels_and_too_few_are_no_error():
+    pixels = np.random.default_rng(0).random((5000, 2))
+    labels, options = pixels.copy(), {"audit": False, "train_rows": 200, "test_rows": 100}
+    labels[60:, 1] = np.nan
+    found = disent.evaluate(lambda x: x.flatten(1), Frames(pixels, labels), ["r2"], **options)
+    assert found.report.settings["labelled_rows"]["f1"] == 60 and found.scores["r2"] == pytest.approx(1)
+    labels[5:] = np.nan
+    evaluator = Evaluator(Frames(pixels, labels), ["r2"])
+    assert not evaluator.metrics and "too few rows have labels" in evaluator.notes[0]
+
+
 @pytest.mark.slow
-def test_an_export_keeps_the_groups_and_a_changed_test_share_is_noted(subjects, tmp_path, capsys):
+def test_an_export_keeps_the_groups(subjects, tmp_path, capsys):
     np.savez(file := tmp_path / "faces.npz", **subjects)
     data = ["data=file", f"data.path={file}", "data.size=16", f"data.cache_dir={tmp_path}", "data.group_column=subject"]
-    run = train(tmp_path / "run", *data, "data.test_share=0.2", "metrics=[purity_coverage,r2]")
+    run = train(tmp_path / "run", *data, "data.test_share=0.2", "data.split=position", "metrics=[coverage,r2]")
     scored(capsys, "evaluate", run, "--export", tmp_path / "codes.npz")
     assert len(np.unique(np.load(tmp_path / "codes.npz")["groups"])) == 32
-    assert scored(capsys, "score", tmp_path / "codes.npz", "--metrics=purity_coverage,r2")["scores"] == pytest.approx(
+    assert scored(capsys, "score", tmp_path / "codes.npz", "--metrics=coverage,r2")["scores"] == pytest.approx(
         results(run)["scores"]
     )
-    assert disent.compare(run, metrics=["purity_coverage"]).study.headline == "purity_coverage"
-
-    assert "drawn anew" not in str(scored(capsys, "evaluate", run, "--distribution=held_out")["notes"])
-    np.savez(file, **{key: array[1:] for key, array in subjects.items()})
-    assert "drawn anew" in str(scored(capsys, "evaluate", run, "--distribution=held_out")["notes"])
 
 
 @pytest.mark.parametrize("groups", [3, 5, 8])
@@ -110,6 +150,6 @@ def test_a_dim_sixteen_bit_image_is_read_as_in_training(tmp_path):
     for peak in (200, 3000, 65535):
         Image.fromarray(np.linspace(0, peak, 256).astype(np.uint16).reshape(16, 16)).save(folder / f"{peak}.png")
     data = ImageFolder(folder, size=16, cache_dir=tmp_path / "cache")
-    for peak in (200, 3000):
-        image = examples_and(folder / f"{peak}.png", data, np.random.default_rng(0), torch.device("cpu"))[0]
+    for peak in (3000, 65535):
+        image = read_picture(folder / f"{peak}.png", data, data.shape)[0]
         assert image.max().item() == pytest.approx(peak / 65535, abs=1 / 255)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 
-@pytest.mark.parametrize("page", ["metrics.md", "scoring.md", "audit.md", "purity-coverage.md"])
+@pytest.mark.parametrize("page", ["metrics.md", "scoring.md", "audit.md"])
 def test_examples_run(page):
     text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
     examples = re.findall(r"```python\n(.*?)```", text, re.DOTALL)

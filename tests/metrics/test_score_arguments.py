@@ -49,14 +49,14 @@ def test_an_ordered_categorical_keeps_its_order():
 
 
 def test_guessed_kinds_and_suspect_labels_are_reported():
-    factors = pd.DataFrame({"shape": ["Heart ", *WORDS[1:]], "scale": FACTORS[:, 1] / 10, "id": np.arange(120)})
+    factors = pd.DataFrame({"shape": ["haert", *WORDS[1:]], "scale": FACTORS[:, 1] / 10, "id": np.arange(120)})
     notes = " ".join(score(factors=factors).notes)
-    assert "shape categorical, scale ordered, id continuous" in notes and "'Heart ', 'heart'" in notes
+    assert "shape categorical, scale ordered, id continuous" in notes and "'haert'" in notes
     assert not any("guessed" in note or "labels" in note for note in score(kinds="ordered").notes)
 
 
 def test_an_excluded_factor_is_not_checked():
-    assert score(factors=spoilt(FACTORS, np.nan), exclude="f1").scores == score(factors=FACTORS[:, 0]).scores
+    assert score(factors=spoilt(FACTORS, np.inf), exclude="f1").scores == score(factors=FACTORS[:, 0]).scores
 
 
 def test_input_is_not_changed_or_frozen():
@@ -72,7 +72,9 @@ def test_input_is_not_changed_or_frozen():
         ({"codes": spoilt(CODES, "x", object)}, "'x', which is not a number, at row 7, column 1"),
         ({"factors": spoilt(FACTORS, -np.inf)}, "factors has infinity at row 7, column 1"),
         ({"factors": spoilt(FACTORS, "?", str)}, r"'\?' among numbers.* at row 7"),
-        ({"factors": [None, *WORDS[1:]]}, "missing value.* at row 0"),
+        ({"factors": [None, 3, *WORDS[2:]]}, "a number among text labels at row 1"),
+        ({"factors": ["Heart", *WORDS[1:]]}, "both 'Heart' and 'heart'"),
+        ({"factors": [*FACTORS[:9, 0], *[None] * 111]}, "too few rows have labels"),
         ({"codes": np.ma.masked_less(CODES, 0)}, "masked"),
         ({"codes": CODES * 1j}, "real numbers"),
         ({"codes": CODES[:-1]}, "same number of rows"),

@@ -81,12 +81,20 @@ class Column:
     table: Any
     index: int
     name: str
+    rows: np.ndarray | None = None  # the ones to read, if not all
 
     @property
     def data(self) -> Any:
-        return self.table.iloc[:, self.index] if hasattr(self.table, "iloc") else self.table[:, self.index]
+        rows = slice(None) if self.rows is None else self.rows
+        return self.table.iloc[rows, self.index] if hasattr(self.table, "iloc") else self.table[rows, self.index]
+
+    def filled_rows(self) -> np.ndarray:
+        """Those whose cell is not NaN, None or blank."""
+        array = np.asarray(self.data)
+        return np.flatnonzero([not _is_gap(item) for item in array] if array.dtype.kind in "OSUT" else array == array)
 
     def error(self, problem: str, row: int) -> DisentError:
+        row = row if self.rows is None else self.rows[row]
         return DisentError(
             f"{self.what} has {problem} at row {row}, column {self.index} ({self.name}), counting from 0"
         )
@@ -126,9 +134,14 @@ class Column:
                 return None
             return np.array([_plain(str(item).strip()) for item in array])
         for row, item in enumerate(array):
-            if not isinstance(item, str | bytes) or not item.strip():
-                raise self.error("a missing value or a number among text labels", row)
+            if not isinstance(item, str | bytes):
+                raise self.error("a number among text labels", row)
         return np.array([item.decode(errors="backslashreplace") if isinstance(item, bytes) else item for item in array])
+
+
+def _is_gap(item: Any) -> bool:
+    text = item.decode(errors="replace") if isinstance(item, bytes) else str(item)
+    return item is None or text.strip() in ("", "nan", "<NA>", "NaT")  # as NumPy and pandas write theirs
 
 
 def is_number(item: Any) -> bool:

@@ -15,6 +15,10 @@ MAX_CLASS_ROWS = 250_000_000  # rows × classes of one factor, for metrics that 
 MAX_MAGNITUDE = 1e300  # differences of larger numbers can overflow
 
 
+class TooFewLabels(DisentError):
+    """Gaps leave nothing to score. A run goes on without scores."""
+
+
 def check_limit(what: str, count: int, limit: int, unit: str, advice: str = "") -> None:
     if count > limit:
         raise DisentError(f"{what}: {count:,} {unit} is past the limit of {limit:,}{advice and '; '}{advice}")

@@ -1,6 +1,7 @@
 """Finding rows that repeat another, exactly or nearly. A fit that has seen one can recall the other."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,6 +27,10 @@ def find_repeats(sample: Sample) -> np.ndarray | None:
 
     if not sample.spread.any():
         return None
+    if sample.has_gaps:  # a gap is a value of its own here
+        below = 2 * np.nanmin(sample.factors, axis=0) - np.nanmax(sample.factors, axis=0)
+        filled = np.where(sample.known, sample.factors, below)
+        sample = replace(sample, factors=filled - below, values=filled)
     n, rng = len(sample), np.random.default_rng(0)
     labels = np.array([np.unique(column, return_inverse=True)[1] for column in sample.factors.T])  # (d, n)
     discrete = (np.array(sample.discrete) | (labels.max(axis=1) < MAX_GUESSED_CLASSES)) & ~sample.measurements()
@@ -124,8 +129,8 @@ def _near_pairs(points: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np
 
 def _neighbours(points: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(rows, NEIGHBOURS + 1) distances and row numbers of the nearest other points."""
-    from sklearn.neighbors import NearestNeighbors
+    from scipy.spatial import KDTree
 
-    distances, nearest = NearestNeighbors(algorithm="brute").fit(points).kneighbors(points[rows], NEIGHBOURS + 2)
+    distances, nearest = KDTree(points, balanced_tree=False).query(points[rows], NEIGHBOURS + 2)
     others = np.argsort(nearest == rows[:, None], axis=1, kind="stable")[:, :-1]
     return np.maximum(np.take_along_axis(distances, others, 1), 1e-6), np.take_along_axis(nearest, others, 1)

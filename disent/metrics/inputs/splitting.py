@@ -6,24 +6,26 @@ import numpy as np
 
 from disent.errors import DisentError, check_integer
 from disent.metrics.inputs.arrays import Column, as_table
+from disent.metrics.inputs.labels import fold
 
 
 def as_groups(groups: Any, rows: int) -> np.ndarray:
-    """(rows,) group numbers, in order of first appearance, so that the groups' names do not change the split."""
+    """(rows,) group numbers, in order of first appearance, so that the groups' names do not change the split.
+
+    Names that differ only in case or spaces are one group, and a row with no name is a group of its own.
+    """
     table = as_table("groups", groups)
     if table.shape != (rows, 1):
         raise DisentError(f"groups must hold one label for each of the {rows} rows, not shape {tuple(table.shape)}")
     column = Column("groups", table, 0, "group")
-    labels = np.asarray(column.data)
+    named, first = column.filled_rows(), np.arange(rows)  # for each row, the first of its group
+    labels = np.asarray(column.data)[named]
     if labels.dtype.kind in "OSUT":
-        labels = labels.astype(str)
-        missing = np.isin(np.char.strip(labels), ["", "nan", "None", "<NA>", "NaT"])
-    else:
-        missing = labels != labels
-    if missing.any():
-        raise column.error("a missing value", int(missing.argmax()))
-    _, first, numbers = np.unique(labels, return_index=True, return_inverse=True)
-    return np.asarray(first.argsort().argsort()[numbers])
+        spellings, numbers = np.unique(labels.astype(str), return_inverse=True)
+        labels = np.array([fold(spelling) for spelling in spellings])[numbers]
+    _, starts, numbers = np.unique(labels, return_index=True, return_inverse=True)
+    first[named] = named[starts][numbers]
+    return np.asarray(np.unique(first, return_inverse=True)[1])
 
 
 def split(rows: int, seed: int, train_rows: int | None, groups: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
@@ -51,3 +53,13 @@ def split_groups(groups: np.ndarray, seed: int, train_rows: int) -> tuple[np.nda
         raise DisentError(f"{len(order)} group(s) cannot be split so that 2 rows or more are left on each side")
     training = np.isin(groups, order[: possible[np.abs(ends[possible] - train_rows).argmin()] + 1])
     return np.flatnonzero(training), np.flatnonzero(~training)
+
+
+def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(rows,) numbers from 0 of the smallest sets that part no set of either numbering."""
+    from scipy.sparse import coo_matrix
+    from scipy.sparse.csgraph import connected_components
+
+    offset, size = first.max() + 1, first.max() + second.max() + 2
+    links = coo_matrix((np.ones(len(first)), (first, offset + second)), (size, size))
+    return np.asarray(np.unique(connected_components(links, directed=False)[1][first], return_inverse=True)[1])

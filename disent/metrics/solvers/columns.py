@@ -10,8 +10,10 @@ WIDTHS = 3  # how far beyond the other rows' range an outlier lies: 16 standard 
 
 
 def varies(array: np.ndarray) -> np.ndarray:
-    """(columns,) whether each holds more than one value. A standard deviation can round to just above 0."""
-    return np.asarray(array.max(axis=0) > array.min(axis=0))
+    """(columns,) whether each holds two values that are not NaN. A standard deviation can round to just above 0."""
+    return np.asarray(
+        np.fmax.reduce(array, initial=-np.inf, dtype=float) > np.fmin.reduce(array, initial=np.inf, dtype=float)
+    )
 
 
 def _few_at_a_time(array: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
@@ -60,6 +62,8 @@ def ranks(array: np.ndarray) -> np.ndarray:
 
 def outlying(column: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """(n,) mask of a column's outliers. (n, d) `labels` excuse the values that mark a rare class."""
+    if len(column) < 3:
+        return np.zeros(len(column), bool)
     middle = np.partition(column, len(column) // 2)[len(column) // 2]
     values = column[column != middle]
     if 2 * len(values) > len(column):  # otherwise the column is sparse, and its non-zero values set the scale

@@ -8,6 +8,7 @@ from itertools import combinations
 import numpy as np
 from scipy.special import chdtrc
 
+from disent.metrics.inputs.limits import MIN_ROWS
 from disent.metrics.sample import Sample
 from disent.metrics.solvers.columns import entropy, standardize
 from disent.metrics.solvers.levels import Levels, cross, design_effect, factor_levels
@@ -20,6 +21,10 @@ SEARCHED_ROWS, INTERPOLATED_ROWS = 2000, 300
 
 def shared_information(whole: Sample) -> np.ndarray:
     """(d, d) the mutual information of each two factors less that of shuffled rows, or 0 if the G-test finds none."""
+    if whole.has_gaps:
+        return whole.cached(Sample.without_gaps).cached(shared_information)
+    if len(whole) < MIN_ROWS or not len(whole.train):
+        return np.zeros((len(whole.kinds), len(whole.kinds)))
     shared = _shared(whole.cached(Sample.independent_rows))
     if whole.repeats is not None:  # repeats can make factors look related, and so can leaving them out
         shared *= _shared(replace(whole, repeats=None).independent_rows()) > 0
@@ -43,12 +48,12 @@ def _shared(sample: Sample) -> np.ndarray:
     return shared
 
 
-def find_parents(sample: Sample, levels: Sequence[Levels], shared: np.ndarray) -> dict[int, list[int]]:
+def find_parents(sample: Sample, shared: np.ndarray) -> dict[int, list[int]]:
     """Each redundant factor, and the factors of which it is a function.
 
     Factors with the most values are tried first, so a column that numbers the others' combinations goes, not they.
     """
-    parents: dict[int, list[int]] = {}
+    levels, parents = sample.cached(factor_levels), dict[int, list[int]]()
     for j in sorted(np.flatnonzero(shared.any(axis=1)).tolist(), key=lambda j: (-len(levels[j].values), -j)):
         others = [k for k in np.argsort(-shared[j], kind="stable").tolist() if k != j and k not in parents]
         related = [k for k in others if shared[j, k]]

@@ -1,12 +1,15 @@
 """A factor as the analysis of variance sees it: its classes, or as many pieces of its range as the rows can afford."""
 
+from functools import cached_property
+
 import numpy as np
+from scipy import sparse
 
 from disent.metrics.sample import Sample
 from disent.metrics.solvers.columns import standardize
 
 MAX_PIECES = 32  # of a continuous factor's curve
-ROWS_A_PIECE, ROWS_A_CELL = 5, 8
+ROWS_A_PIECE, ROWS_A_CELL = 20, 8
 
 
 class Levels:
@@ -16,27 +19,27 @@ class Levels:
         self.categorical, self.discrete = sample.kinds[factor] == "categorical", discrete
         self.clumping = _agreement(sample.labels[:, factor], sample.groups)  # how alike two rows of one group are
         if sample.groups is not None and not self.categorical:
-            in_value = intraclass_correlation(standardize(sample.values[:, [factor]]), sample.groups)[0]
+            in_value = intraclass_correlation(sample.values[:, [factor]], sample.groups)[0]
             self.clumping = max(self.clumping, in_value)
+        elif sample.groups is not None and len(np.unique(sample.groups * len(sample) + self.level)) == len(self.values):
+            self.clumping = 0.0  # no class spans two groups, so the groups' effects are its own and no luck
         self.units = len(sample) / design_effect(sample.groups, self.clumping)  # the independent rows that it has
-        d = len(sample.kinds)
-        self.pieces = int(np.clip(min(self.units / ROWS_A_PIECE, 1500) / d, 1, MAX_PIECES))
-        well_filled = discrete and np.median(self.weights) * self.units >= 2 * d
+        self.pieces = int(np.clip(self.units / ROWS_A_PIECE, 1, MAX_PIECES))
+        well_filled = discrete and np.median(self.weights) * self.units >= ROWS_A_CELL
         self.by_class = self.categorical or len(self.values) <= self.pieces + 1 or well_filled
-        self.basis_size = len(self.values) - 1 if self.by_class else self.pieces
 
-    def basis(self) -> np.ndarray:
-        """(rows, k) orthonormal, centred columns that span any effect of its classes, or any piecewise linear curve."""
+    @cached_property
+    def basis(self) -> sparse.csr_matrix:
+        """(rows, k) columns that span any effect of its classes, or any piecewise linear curve."""
+        rows = len(self.level)
         if self.by_class:
-            table = np.eye(len(self.values))
-        else:
-            ends = np.searchsorted(np.cumsum(self.weights), np.linspace(0, 1, self.pieces + 1)[1:-1])
-            knots = self.values[np.unique([0, *ends, len(self.values) - 1])]
-            place = np.interp(self.values, knots, np.arange(len(knots)))
-            table = np.maximum(1 - np.abs(place[:, None] - np.arange(len(knots))), 0)
-        table = table[:, 1:] - self.weights @ table[:, 1:]
-        whitening = np.linalg.inv(np.linalg.cholesky((table.T * self.weights) @ table))
-        return np.asarray((table @ whitening.T)[self.level])
+            return sparse.csr_matrix((np.ones(rows), self.level, np.arange(rows + 1)))
+        ends = np.searchsorted(np.cumsum(self.weights), np.linspace(0, 1, self.pieces + 1)[1:-1])
+        knots = self.values[np.unique([0, *ends, len(self.values) - 1])]
+        place = np.interp(self.values, knots, np.arange(len(knots)))[self.level]
+        below = np.minimum(place.astype(int), len(knots) - 2)
+        weights, columns = np.c_[below + 1 - place, place - below], np.c_[below, below + 1]
+        return sparse.csr_matrix((weights.ravel(), columns.ravel(), 2 * np.arange(rows + 1)))
 
     def bins(self, count: int) -> np.ndarray:
         """(rows,) numbers of at most `count` ranges with about as many rows each. Unordered classes stay apart."""
@@ -66,7 +69,8 @@ def cross(first: Levels, second: Levels, least: int = 2) -> tuple[np.ndarray, np
             each.bins(max(int(min(cells / partner, len(each.values) if each.by_class else each.pieces / 2)), least))
             for each, partner in zip(both, whole[::-1], strict=True)
         )
-    cell = np.unique(one * (other.max() + 1) + other, return_inverse=True)[1]
+    place = one * (other.max() + 1) + other
+    cell = (np.cumsum(np.bincount(place) > 0) - 1)[place]  # the empty ones get no number
     return one, other, cell, max(int(cell.max() - one.max() - other.max()), 1)
 
 
@@ -76,10 +80,10 @@ def design_effect(groups: np.ndarray | None, correlation: np.ndarray | float) ->
 
 
 def intraclass_correlation(codes: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
-    """(m,) the correlation between two rows of one group, for standardised codes."""
+    """(m,) the correlation between two rows of one group."""
     if groups is None:
         return np.zeros(codes.shape[1])
-    pairs = np.array([(np.bincount(groups, code) ** 2).sum() - code @ code for code in codes.T])
+    pairs = np.array([(np.bincount(groups, code) ** 2).sum() - code @ code for code in standardize(codes).T])
     return np.asarray(np.clip(pairs / max((np.bincount(groups) ** 2).sum() - len(groups), 1), 0, 1))
 
 

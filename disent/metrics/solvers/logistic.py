@@ -5,6 +5,7 @@ one, rare classes keep the optimiser from converging, and float32's rounding wou
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,6 @@ class Logistic:
 def fit_logistic(features: np.ndarray, labels: np.ndarray, *, penalty: float = 1.0, balanced: bool = False) -> Logistic:
     """`penalty` is scikit-learn's 1 / C. With `balanced`, every class has the same total weight."""
     from scipy.optimize import minimize
-    from threadpoolctl import threadpool_limits
 
     classes, index, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     n, k = len(labels), len(classes)
@@ -55,6 +55,14 @@ def fit_logistic(features: np.ndarray, labels: np.ndarray, *, penalty: float = 1
         return shares @ (np.log(totals) - own_logits) + (decay * weights**2).sum() / 2, gradient.ravel()
 
     options = {"maxiter": ITERATIONS, "maxls": 50, "gtol": 1e-4, "ftol": 64 * np.finfo(float).eps}
-    with threadpool_limits(1):  # so that the order of the sums, and the result, cannot depend on the threads
+    with _thread_pools().limit(limits=1):  # so that the order of the sums, and the result, cannot depend on the threads
         best = minimize(objective, np.zeros(k * len(inputs)), jac=True, method="L-BFGS-B", options=options)
     return Logistic(classes, best.x.reshape(k, -1))
+
+
+@cache
+def _thread_pools() -> Any:
+    """Found once, since that reads every loaded library."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

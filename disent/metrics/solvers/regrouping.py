@@ -20,12 +20,13 @@ class RowsByClass:
 
     def __init__(self, sample: Sample, factor: int, rows: np.ndarray) -> None:
         labels = sample.labels[:, factor]
+        rows = rows[labels[rows] >= 0]
         rows = rows[np.bincount(labels[rows])[labels[rows]] > 1]
         if not len(rows):
             raise Undefined(f"too few rows share a value of {sample.factor_names[factor]}")
         # Classes are ordered by their first row, so that their names do not change the draws.
         _, first, inverse = np.unique(labels[rows], return_index=True, return_inverse=True)
-        self.rows = rows[np.argsort(first[inverse], kind="stable")]
+        self.rows = rows[np.argsort(first[inverse], kind="stable")].astype(np.uint32)
         self.sizes = np.bincount(inverse)[np.argsort(first)]
         self.starts = np.cumsum(self.sizes) - self.sizes
 
@@ -37,22 +38,32 @@ class RowsByClass:
         return self.rows[first], self.rows[second + (second >= first)]
 
     def batches(self, votes: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-        """For each class, (BATCH, its votes) rows without repeats in a vote; all its rows if it has fewer."""
+        """For each class, (its votes, BATCH) rows without repeats in a vote; all its rows if it has fewer."""
         shares = rng.multinomial(votes, self.sizes / self.sizes.sum())
         for rows, count in zip(np.split(self.rows, self.starts[1:]), shares, strict=True):
             batch = min(BATCH, len(rows))
             each = len(rows) // batch  # votes that one shuffle gives
             shuffles = rng.permuted(np.tile(rows, (-(-count // each), 1)), axis=1)
-            yield shuffles[:, : each * batch].reshape(-1, batch)[:count].T
+            yield shuffles[:, : each * batch].reshape(-1, batch)[:count]
 
 
-def draws(sample: Sample, part: int) -> Iterator[tuple[RowsByClass, int, np.random.Generator]]:
+def draw_pairs(sample: Sample) -> list[list[tuple[np.ndarray, np.ndarray]]]:
+    """For the training and the test rows, and for each factor: its votes' pairs."""
+    return [[classes.pairs(votes, rng) for classes, votes, rng in _draws(sample, part)] for part in (0, 1)]
+
+
+def draw_batches(sample: Sample) -> list[list[list[np.ndarray]]]:
+    """For the training and the test rows, and for each factor: its votes' batches."""
+    return [[list(classes.batches(votes, rng)) for classes, votes, rng in _draws(sample, part)] for part in (0, 1)]
+
+
+def _draws(sample: Sample, part: int) -> Iterator[tuple[RowsByClass, int, np.random.Generator]]:
     """For each factor: the training (0) or test (1) rows by class, its share of the votes, and a generator."""
     d = len(sample.factor_names)
     if d < 2:
         raise Undefined(ONE_FACTOR)
     if sample.held_out:  # a factor with one value there would look fixed in every vote
-        require_varied(sample, sample.labels)
+        require_varied(sample, np.where(sample.known, sample.labels, np.nan))
     for factor in range(d):
         # The same stream for every factor, so that the order of the columns does not change the draws.
         rng = np.random.default_rng([sample.seed, part])
@@ -63,7 +74,7 @@ def vote_notes(sample: Sample) -> list[str]:
     from disent.metrics.solvers.dependence import MAX_FACTORS, shared_information
 
     notes = binned_note(sample) + scale_note(sample)
-    sizes = [np.bincount(column) for column in sample.labels[sample.test].T]
+    sizes = [np.bincount(column[column >= 0]) for column in sample.labels[sample.test].T]
     small = np.array([size[size < BATCH].sum() > size.sum() / 2 for size in sizes])
     if small.any():
         notes.append(

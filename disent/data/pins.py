@@ -48,7 +48,12 @@ def without_pinned(dataset: Dataset, items: np.ndarray) -> np.ndarray:
     if not dataset.pin:
         return items
     used = {item.tobytes() for item in divide_labelled(dataset).used}
-    return items[[item.tobytes() not in used for item in items]]
+    kept = items[[item.tobytes() not in used for item in items]]
+    if len(kept) < 2:
+        raise DisentError(
+            f"the pins use {len(used):,} images, which leaves too few to validate on: set data.pin_labels"
+        )
+    return kept
 
 
 def pin_labels(dataset: Dataset, items: np.ndarray) -> np.ndarray:

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from disent.data import Dataset
+from disent.data.pins import without_pinned
 from disent.errors import DisentError
 from disent.metrics.inputs.drift import drift_blocks, drift_note
 from disent.metrics.inputs.factors import read_factors
 from disent.metrics.inputs.splitting import as_groups, split_groups
+from disent.metrics.solvers.columns import varies
 
 
 class Chosen(NamedTuple):
@@ -22,7 +24,7 @@ class Chosen(NamedTuple):
 def choose_held_out(dataset: Dataset, train_rows: int, test_rows: int, seed: int) -> Chosen:
     """Images like training's, and then some that were kept from it. That fixes the sides, and may cut groups."""
     rng = np.random.default_rng(seed)
-    seen, unseen = dataset.pool(train_rows, rng), dataset.held_out(test_rows, rng)
+    seen, unseen = without_pinned(dataset, dataset.pool(train_rows, rng)), dataset.held_out(test_rows, rng)
     if min(len(seen), len(unseen)) < 2:
         raise DisentError(f"scoring needs 2 or more seen and held-out images, not {len(seen)} and {len(unseen)}")
     items = np.concatenate([seen, unseen])
@@ -41,6 +43,7 @@ def choose_pool(
     listed = isinstance(dataset, Sized) and dataset.factor_grid is None  # its images come in an order of their own
     if factors and listed and np.isnan(dataset.factors(items)[:, columns]).any():
         items = _with_more_labels(dataset, columns, rows, rng)
+    items = without_pinned(dataset, items)
     chosen = Chosen(items, train_rows * len(items) // rows)  # a pool of another size keeps the proportion
     if factors and dataset.groups is not None:
         return _keep_apart(chosen, dataset.groups[items], seed)
@@ -62,7 +65,7 @@ def _drift_blocks(dataset: Dataset, items: np.ndarray, columns: np.ndarray) -> n
     """Each item's block, if the factors drift in the data's own order, as they do in the frames of a video."""
     order = np.argsort(dataset.rows_of(items))
     factors = dataset.factors(items[order])
-    if np.isnan(factors[:, columns]).any(axis=1).all():
+    if not varies(factors[:, columns]).any():
         return None
     blocks = drift_blocks(read_factors(factors, dataset.kinds, dataset.factor_names, np.flatnonzero(~columns)))
     return None if blocks is None else blocks[np.argsort(order)]

@@ -20,6 +20,7 @@ from disent.evaluation.encoders import frozen
 from disent.evaluation.explained import Explained
 from disent.evaluation.images import Images
 from disent.evaluation.leakage import leakage
+from disent.evaluation.pins import check_pins
 from disent.evaluation.pool import Pool
 from disent.metrics import TRAINING_METRICS, Report, Sample, about, attribute, make_sample, resolve_metrics, run_metrics
 from disent.metrics.base import Progress
@@ -189,10 +190,15 @@ class Evaluator:
                 "reconstruction": self._reconstruction(model, unseen, z),
                 "reconstruction_seen": errors["reconstruction"],
             }
+        known: dict[str, Any] = {}
+        if self.dataset.condition:
+            known["conditions"] = leakage(self.dataset, self.items, pool.codes, pool.active)
+        if self.dataset.pin:
+            known["pins"] = check_pins(model, self.dataset, self.batch_size)
         return {
             **errors,
             **pool.explained,
-            **({"conditions": leakage(self.dataset, self.items, pool.codes)} if self.dataset.condition else {}),
+            **known,
             "kl": math.nan if np.isnan(pool.kl).all() else float(np.nansum(pool.kl)),
             "active": int(pool.active.sum()),
             "total_correlation": pool.tested.gaussian_total_correlation().item(),

@@ -12,15 +12,19 @@ _ROWS, _LEAST_ROWS = 3000, 20
 _NEIGHBOURS = 5
 
 
-def leakage(dataset: Dataset, items: np.ndarray, codes: np.ndarray) -> dict[str, dict[str, Any]]:
-    """By name: the `measure`, accuracy or r2, with what is `predicted` and what `chance` gives.
+def leakage(dataset: Dataset, items: np.ndarray, codes: np.ndarray, active: np.ndarray) -> dict[str, dict[str, Any]]:
+    """By name: the `measure`, accuracy or r2, with what the `active` latents have `predicted` and what `chance` gives.
 
     It is the better of a linear model and nearest neighbours, each tested on rows that it was not fitted to.
+    `predicted_by_all` adds the inactive latents: the decoder ignores their faint traces, but a classifier need not.
     """
-    return {
-        name: _predict(codes[:_ROWS], factor_column(name, dataset, items[:_ROWS]), has_classes(name, dataset))
-        for name in dataset.condition
-    }
+    found, codes = {}, codes[:_ROWS]
+    for name in dataset.condition:
+        values, classes = factor_column(name, dataset, items[:_ROWS]), has_classes(name, dataset)
+        found[name] = _predict(codes * active, values, classes)
+        if not active.all():
+            found[name]["predicted_by_all"] = _predict(codes, values, classes)["predicted"]
+    return found
 
 
 def _predict(codes: np.ndarray, values: np.ndarray, classes: bool) -> dict[str, Any]:

@@ -33,6 +33,7 @@ class Recorded:
         found = self.validation.diagnostics
         scalars = {f"validation/{key}": value for key, value in found.scalars().items()}
         scalars |= {f"validation_condition/{name}": one.predicted for name, one in found.conditions.items()}
+        scalars |= {f"validation_pin/{name}": one.holds for name, one in found.pins.items()}
         kls = zip(self.pool.latents, found.kl_per_latent, strict=True)
         scalars |= {"validation/step": self.validation.step} | {f"validation_kl/{one.name}": kl for one, kl in kls}
         return {name: float(value) for name, value in scalars.items() if plain(value) is not None}

@@ -23,7 +23,18 @@ class Leakage(_Part):
     """How well a condition can be predicted from the codes."""
 
     measure: Literal["accuracy", "r2"]
-    predicted: Number
+    predicted: Number  # by the latents in use
+    predicted_by_all: Number = math.nan  # where some are inactive
+    chance: Number
+
+
+class PinCheck(_Part):
+    """How well a pin holds on labelled images that it did not use."""
+
+    used: int
+    checked: int
+    measure: Literal["correlation", "mean cosine", "accuracy"]
+    holds: Number
     chance: Number
 
 
@@ -40,6 +51,7 @@ class Diagnostics(_Part):
     active: int | None = None
     total_correlation: Number = math.nan
     conditions: dict[str, Leakage] = {}
+    pins: dict[str, PinCheck] = {}
 
     def scalars(self) -> dict[str, float]:
         """The single numbers that were recorded."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from disent.runs.results import Diagnostics
+from disent.runs.results import Diagnostics, Leakage, PinCheck
 from disent.utils.text import printable
 
 _LITTLE = 0.6  # of the variance
@@ -21,11 +21,8 @@ def reconstruction_summary(found: Diagnostics) -> str:
     used = f"{found.active} of its {latents} latents {'is' if found.active == 1 else 'are'} in use."
     if explains_nothing(found.explained):
         used = "Its latents are of no use yet."
-    for name, one in found.conditions.items():
-        if not math.isnan(one.predicted):
-            how = f"{one.predicted:.1%} of the time, and {one.chance:.1%} by chance"
-            how = how if one.measure == "accuracy" else f"with an R² of {one.predicted:z.2f}, and 0 by chance"
-            used += f" The codes predict {printable(name)} {how}."
+    used += "".join(_leakage(name, one) for name, one in found.conditions.items() if not math.isnan(one.predicted))
+    used += "".join(f"\n{_pin_summary(name, one)}" for name, one in found.pins.items())
     if math.isnan(found.explained):
         return used
     images = "held-out images" if found.explained_on == "held_out" else "the training images"
@@ -33,6 +30,23 @@ def reconstruction_summary(found: Diagnostics) -> str:
         f"The model reconstructs {found.explained:z.0%} of the variance of {images}; PCA with {latents} components "
         f"gets {found.explained_pca:z.0%}. {used}"
     )
+
+
+def _pin_summary(name: str, pin: PinCheck) -> str:
+    pinned = f"{printable(name)} is pinned by {pin.used:,} labels"
+    if math.isnan(pin.holds):
+        return f"{pinned}, and too few others are left to check it."
+    chance = f", where a constant gets {pin.chance:.2f}" if pin.measure != "correlation" else ""
+    return f"{pinned}. On {pin.checked:,} other images its {pin.measure} is {pin.holds:z.2f}{chance}."
+
+
+def _leakage(name: str, found: Leakage) -> str:
+    measure, number = ("an accuracy", "{:.1%}".format) if found.measure == "accuracy" else ("an R²", "{:z.2f}".format)
+    said = f" They predict {printable(name)} with {measure} of {number(found.predicted)}"
+    said += f", where chance is {number(found.chance)}."
+    if math.isnan(found.predicted_by_all):
+        return said
+    return f"{said} Adding the inactive ones gives {number(found.predicted_by_all)}."
 
 
 def reconstruction_warning(found: Diagnostics, config: Mapping[str, Any]) -> str | None:

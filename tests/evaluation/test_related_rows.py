@@ -82,6 +82,7 @@ def test_the_pool_finds_every_one_of_a_few_labels_and_too_few_are_no_error():
     labels[5:] = np.nan
     evaluator = Evaluator(Frames(pixels, labels), ["r2"])
     assert not evaluator.metrics and "too few rows have labels" in evaluator.notes[0]
+    assert not Evaluator(Frames(pixels, labels * np.nan), ["r2"]).metrics
 
 
 @pytest.mark.slow

@@ -11,7 +11,7 @@ from disent.errors import DisentError, unknown
 from disent.factors import KINDS, Kind
 from disent.metrics.inputs.arrays import Column, as_table, column_names, is_number
 from disent.metrics.inputs.labels import close_numbers, merge_rounding, one_spelling, similar_text
-from disent.metrics.inputs.limits import MAX_CLASSES, MAX_FACTORS, MAX_GUESSED_CLASSES, check_limit
+from disent.metrics.inputs.limits import MAX_CLASSES, MAX_FACTORS, MAX_GUESSED_CLASSES, TooFewLabels, check_limit
 from disent.metrics.solvers.columns import varies
 
 Kinds = str | Sequence[str | None] | Mapping[str, str] | None
@@ -68,7 +68,8 @@ def read_factors(
         values[index, rows] = factor.values
         classes[index, rows] = factor.values if factor.classes is None else factor.classes
     if not (kept := np.flatnonzero(varies(values.T)).tolist()):
-        raise DisentError("no factor is left to score: each one is excluded, has no label, or has a single value")
+        error = TooFewLabels if empty or np.isnan(values[list(read)]).any() else DisentError
+        raise error("no factor is left to score: each one is excluded, has no label, or has a single value")
 
     notes = []
     if empty:

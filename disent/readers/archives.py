@@ -121,14 +121,22 @@ def _idx(path: Path) -> Iterator[tuple]:
 
 
 def _matlab(path: Path) -> Iterator[tuple]:
-    from scipy.io import loadmat, whosmat
+    from scipy.io.matlab import loadmat, varmats_from_mat, whosmat
 
     def load(name: str, matlab_class: str) -> np.ndarray:
         array = loadmat(path, variable_names=[name], simplify_cells=matlab_class == "cell")[name]
         is_text = matlab_class in ("char", "cell") and all(isinstance(cell, str) for cell in np.ravel(array))
         return np.char.rstrip(np.asarray(array, str)) if is_text else array  # MATLAB pads text with spaces
 
-    for name, shape, matlab_class in whosmat(path):
+    def describe(name: str, variable: IO[bytes]) -> tuple[str, tuple, str]:
+        if name != "None":
+            return whosmat(variable)[0]
+        own_name, _, matlab_class, _ = loadmat(variable)[name][0]  # an object, such as a table: `whosmat` fails on it
+        return own_name.decode(), (), matlab_class.decode()
+
+    with path.open("rb") as file:
+        variables = [describe(name, variable) for name, variable in varmats_from_mat(file) if name]
+    for name, shape, matlab_class in variables:
         yield _matlab_array(name, shape, matlab_class, partial(load, name, matlab_class), ("char", "cell"))
 
 

@@ -22,9 +22,9 @@ def list_arrays(path: Path) -> Iterator[tuple]:
             if isinstance(item, h5py.Dataset):
                 text = h5py.check_string_dtype(item.dtype) and item.dtype.hasobject
                 dtype = np.dtype("U2") if text else item.dtype
-                yield name, item.shape or (), partial(load_dataset, path, name), dtype, hash(item)
+                yield name, item.shape or (), partial(load_dataset, path, item.name), dtype, hash(item)
             elif _is_encoded(item):
-                yield name, _encoded_shape(item), partial(_load_encoded, path, name), np.dtype("f4"), hash(item)
+                yield name, _encoded_shape(item), partial(_load_encoded, path, item.name), np.dtype("f4"), hash(item)
 
 
 def list_matlab_arrays(path: Path) -> Iterator[tuple]:
@@ -69,6 +69,8 @@ def _walk(group: h5py.Group, prefix: str, above: tuple[h5py.Group, ...]) -> Iter
             yield prefix + key, item
             if isinstance(item, h5py.Group) and (not _is_encoded(item) or "column-order" in item.attrs):
                 yield from _walk(item, f"{prefix}{key}/", (*above, group))
+                if (index := item.attrs.get("_index", "_index")) != "_index":  # so that it is seen to name the rows
+                    yield f"{prefix}{key}/_index", item[index]
 
 
 def _is_encoded(item: Any) -> bool:
@@ -85,7 +87,8 @@ def _encoded_shape(group: h5py.Group) -> tuple[int, ...]:
         return tuple(group.attrs["shape"].tolist())
     if "column-order" in group.attrs:
         index = group[group.attrs["_index"]]
-        return len(index.get("values") if isinstance(index, h5py.Group) else index), len(group.attrs["column-order"])
+        rows = _encoded_shape(index) if isinstance(index, h5py.Group) else index.shape
+        return *rows, len(group.attrs["column-order"])
     return getattr(group.get("codes", group.get("values")), "shape", ())
 
 

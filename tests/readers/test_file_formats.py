@@ -1,6 +1,7 @@
 """Each format gives the scores of the arrays in it, or is refused with the cause."""
 
 import shutil
+import struct
 import sys
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import ml_dtypes
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import scipy.io
 import scipy.sparse
@@ -59,8 +62,12 @@ def test_every_format_gives_the_same_scores(report):
     LABELS.astype("Int64").set_axis(pd.Index([f"{i}.png" for i in range(100)], name="file")).to_parquet("named.parquet")
     LABELS.assign(image=[{"bytes": b"x"}] * 100, tags=[[1, 2]] * 100).to_parquet("nested.parquet")
     pd.DataFrame(FACTORS, index=3 * np.arange(100)).to_parquet("numbered.parquet")
+    LABELS.convert_dtypes(dtype_backend="pyarrow").to_parquet("arrow.parquet")
+    pa.table({"z": CODES.tolist()}).to_pandas(types_mapper=pd.ArrowDtype).to_parquet("list.parquet")
+    pq.write_table(pa.table({"z": pa.FixedShapeTensorArray.from_numpy_ndarray(CODES)}), "tensor.parquet")
     for args in [
-        *(f"--codes z.npy --factors {name}.parquet" for name in ["nested", "numbered"]),
+        *(f"--codes z.npy --factors {name}.parquet" for name in ["nested", "numbered", "arrow"]),
+        *(f"--codes {name}.parquet --factors y.npy" for name in ["list", "tensor"]),
         *(f"--codes {name} --factors y.npy" for name in ["z.pt", "sparse.pt", "z.safetensors", "sparse.npz"]),
         *(f"--codes z.npy --factors {name}" for name in ["y.parquet", "named.parquet", "book.xlsx"]),
         "pair.pt --codes-key 0 --factors-key 1",
@@ -95,7 +102,7 @@ def test_sparse_codes_are_refused_before_they_are_made_dense():
 @pytest.mark.parametrize(
     ("name", "module", "extra"),
     [
-        ("y.parquet", "pyarrow.parquet", "parquet"),
+        ("y.parquet", "pyarrow", "parquet"),
         ("book.xlsx", "openpyxl", "xlsx"),
         ("both.safetensors", "safetensors", "safetensors"),
     ],
@@ -104,12 +111,13 @@ def test_a_missing_reader_or_a_cut_file_is_named(error, monkeypatch, name, modul
     Path("cut").write_bytes(Path(name).read_bytes()[:-40])
     assert "cannot read cut" in error("--codes", "z.npy", "--factors", "cut")
     monkeypatch.setitem(sys.modules, module, None)
+    monkeypatch.delitem(sys.modules, "disent.readers.parquet", raising=False)
     assert f"disent-lab[{extra}]" in error("--codes", "z.npy", "--factors", name)
 
 
 def test_a_parquet_files_size_is_refused_from_its_header(error, monkeypatch):
     monkeypatch.setattr(arrays, "MAX_VALUES", 150)
-    monkeypatch.delattr(pd, "read_parquet")
+    monkeypatch.delattr(pq, "read_pandas")
     assert "200 values is past the limit" in error("--codes", "z.npy", "--factors", "y.parquet")
 
 
@@ -123,7 +131,7 @@ def test_anndata_labels_are_not_taken_for_codes(report, error):
     found = report(*keys, "obs/type")
     assert found["scores"] == expected(factors=np.array(list("ABCD"))[FACTORS[:, 0]])
     assert "'obsm/X_latent'" in found["notes"][0]
-    assert "missing value" in error(*keys, "obs/batch")
+    assert report(*keys, "obs/batch")["scores"] == expected(factors=np.array([None, *"ABC"])[FACTORS[:, 1]])
 
 
 @pytest.mark.slow
@@ -133,16 +141,19 @@ def test_an_h5ad_file_is_read_as_anndata_wrote_it(report, error, monkeypatch):
     stage = pd.Categorical.from_codes(FACTORS[:, 0], pd.Index(["XS", "S", "M", "L"], dtype=object), ordered=True)
     count = pd.array(FACTORS[:, 1], dtype="Int64")
     obs = {"x": np.arange(100.0), "stage": stage, "count": count, "gaps": pd.Series(count).mask(lambda x: x == 2).array}
-    obs = pd.DataFrame(obs, index=pd.Index([f"cell{row}" for row in range(100)], dtype=object))
+    obs = pd.DataFrame(obs, index=pd.Index([f"cell{row}" for row in range(100)], dtype=object, name="barcode"))
+    means = pd.DataFrame({"x": [1.0, 2.0]}, index=pd.CategoricalIndex(pd.Index(["B", "T"], dtype=object)))
     with h5py.File("a.h5ad", "w") as file:
-        for name, element in {"X": scipy.sparse.csr_matrix(CODES), "obs": obs}.items():
+        for name, element in {"X": scipy.sparse.csr_matrix(CODES), "obs": obs, "means": means}.items():
             anndata.io.write_elem(file, name, element)
     keys = ["a.h5ad", "--codes-key", "X", "--factors-key"]
     found = report(*keys, "obs", "--factor-columns", "stage,count")
     assert found["scores"] == expected() and set(found["settings"]["kinds"].values()) == {"ordered"}
     assert report(*keys, "stage")["scores"] == expected(factors=FACTORS[:, 0])
     assert report(*keys, "obs/count")["scores"] == expected(factors=FACTORS[:, 1])
-    assert "missing value" in error(*keys, "obs/gaps")
+    assert report(*keys, "obs/gaps")["scores"] == expected(factors=np.where(FACTORS == 2, np.nan, FACTORS)[:, 1])
+    LABELS.assign(cell=obs.index)[::-1].to_csv("y.csv", index=False)
+    assert report("--codes", "a.h5ad", "--codes-key", "X", "--factors", "y.csv")["scores"] == expected()
     assert "no array named" in error(*keys, "obs/gaps/values")
     monkeypatch.setitem(sys.modules, "anndata.io", None)
     assert "disent-lab[h5ad]" in error(*keys, "stage")
@@ -200,6 +211,28 @@ def test_a_workbooks_table_may_lie_anywhere_behind_hidden_sheets_and_notes(repor
     sheet["XFD9000"] = "stray"
     book.save("y.xlsx")
     assert "reaches XFD9000" in error("--codes", "z.npy", "--factors", "y.xlsx")
+
+
+def test_a_matlab_object_is_named_and_spoils_no_array_beside_it(report, error):
+    def element(kind, data):
+        return struct.pack("<II", kind, len(data)) + data + bytes(-len(data) % 8)
+
+    scipy.io.savemat("run.mat", {"codes": CODES, "factors": FACTORS})
+    flags, words = element(6, struct.pack("<II", 13, 0)), element(6, struct.pack("<6I", 0xDD000000, 2, 1, 1, 1, 1))
+    handle = element(14, flags + element(5, struct.pack("<ii", 6, 1)) + element(1, b"") + words)
+    names = b"".join(element(1, name) for name in (b"labels", b"MCOS", b"table"))
+    with Path("run.mat").open("ab") as file:
+        file.write(element(14, element(6, struct.pack("<II", 17, 0)) + names + handle))
+    assert report("run.mat")["scores"] == expected()
+    assert "'labels' is a MATLAB table" in error("run.mat", "--factors-key", "labels")
+
+
+@pytest.mark.parametrize("save", ["csv", "excel"])
+def test_a_failed_formula_is_no_class(report, save):
+    labels = pd.DataFrame({"a": np.array(list("abcd"))[FACTORS[:, 0]], "b": FACTORS[:, 1]}, dtype=object)
+    labels.loc[:9, "a"], labels.loc[20:29, "b"] = None, None
+    getattr(labels.fillna({"a": "#REF!", "b": "#DIV/0!"}), f"to_{save}")(name := f"y.{save.replace('excel', 'xlsx')}")
+    assert report("--codes", "z.npy", "--factors", name)["scores"] == expected(factors=labels)
 
 
 def test_matlab_arrays_have_matlabs_shapes(report):

@@ -2,7 +2,7 @@
 
 disent score run.npz                                           arrays named codes and factors, (rows, columns)
 disent score --codes z.npy --factors labels.csv                two files with their rows in the same order
-disent score --codes z.csv --factors y.csv --id-column file    or in any order, joined on a column
+disent score --codes z.csv --factors y.csv                     or in any order, if both name their rows
 disent score table.csv --factor-columns shape,size             the other columns are the codes
 """
 
@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from disent.auditing.running import audit_sample
-from disent.cli.audit_display import print_audit
-from disent.cli.display import print_scores, progress_bar, text
+from disent.cli.display import print_audit, print_scores, text
 from disent.errors import DisentError
 from disent.factors import KINDS
 from disent.metrics import METRICS, Report, Sample, make_sample, resolve_metrics, run_metrics, split_names
@@ -22,7 +21,7 @@ from disent.metrics.inputs.arrays import as_table, column_names
 from disent.metrics.registry import ON_REQUEST
 from disent.readers.names import select
 from disent.utils.files import atomic, make_folder, to_json
-from disent.utils.terminal import make_console
+from disent.utils.terminal import make_console, progress_bar
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -81,7 +80,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _read_sample(args: argparse.Namespace) -> Sample:
-    from disent.readers.inputs import Source, read_arguments  # imports pandas, which --help does not need
+    from disent.readers.arguments import Source, read_arguments  # imports pandas, which --help does not need
 
     if bool(args.file) == bool(args.codes and args.factors):
         raise DisentError("give one FILE with both codes and factors, or --codes FILE and --factors FILE")

@@ -1,6 +1,6 @@
 """The factors that come with a user's images: from a table or an array to checked numbers."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 from unicodedata import normalize
@@ -10,22 +10,25 @@ import pandas as pd
 
 from disent.errors import DisentError, unknown
 from disent.factors import Kind
-from disent.metrics import make_sample
 from disent.metrics.inputs.arrays import column_names, is_number
+from disent.metrics.inputs.factors import read_factors
+from disent.metrics.inputs.labels import tidy
 from disent.metrics.inputs.splitting import as_groups
 from disent.readers.archives import Archive
 from disent.readers.arrays import LazyArray
 from disent.readers.formats import ARCHIVES, file_format
-from disent.readers.identifiers import check_order, id_arrays, id_columns, name_columns, shuffled_index
+from disent.readers.identifiers import id_arrays, id_columns, index_columns, is_whole, name_columns
+from disent.readers.joining import Side, Wording, join
 from disent.readers.names import as_list, same_names, select
-from disent.readers.tables import read_table
+from disent.readers.tables import read_columns
 from disent.utils.terminal import say
+from disent.utils.text import count
 
 _FACTOR_NAMES = ("factors", "latents_classes", "latents/classes", "latents", "labels", "targets", "arr_1")
 
 
 class Labels(NamedTuple):
-    values: np.ndarray  # (images, factors); text labels are numbered in sorted order
+    values: np.ndarray  # (images, factors); text labels are numbered in sorted order, and a gap is NaN
     names: Sequence[str]
     kinds: Sequence[Kind]
     text: Mapping[str, Sequence[str]]  # for a factor of text, the label of each class
@@ -35,25 +38,71 @@ class Labels(NamedTuple):
 
 
 def read_factor_table(path: Path, header: bool | None, decimal: str | None) -> pd.DataFrame:
-    """A table, or the factors of an array file. Its columns have names, and its index may hold file names."""
+    """A table, or the factors of an array file. `attrs["ids"]` are the columns that only identify its rows."""
     if file_format(path) in ARCHIVES:
-        return _side_by_side(file := Archive(path), _usual_keys(file) or file.distinct(file))
-    return _named(read_table(path, header=header, decimal=decimal), None, str(path))
+        file = Archive(path)
+        table = _side_by_side(file, _usual_keys(file) or file.distinct(file))
+        ids = {name: cells for name, cells in id_arrays(file, len(table)).items() if name not in table}
+    else:
+        table = read_columns(path, header, decimal)
+        ids = {str(name): table.pop(name) for name in index_columns(table)}
+        table = _named(table, None, str(path))
+    table = table.assign(**ids)
+    table.attrs["ids"] = list(ids)
+    return table
+
+
+def folder_factors(
+    table: pd.DataFrame, source: Path, folder: Path, names: Sequence[str], column: str | None
+) -> pd.DataFrame:
+    """A row of the `table` from `source` for each of a folder's images. The index is −1 for one that has none."""
+    images = Side(folder, pd.DataFrame({"": names}), [""])
+    side = Side(source, table, [name for name, cells in table.items() if is_whole(cells)], _chosen(column, table))
+    return _joined(images, side, None, Wording("image", "data.file_column"))
+
+
+def with_sub_folders(table: pd.DataFrame | None, files: Sequence[str], names: Any) -> pd.DataFrame | None:
+    """The table, with a column for each level of the sub-folders that hold its rows' `files`.
+
+    `names` are those of the top levels. If it is True, every level at which the files differ is a factor.
+
+    >>> with_sub_folders(None, ["all/cat/1.png", "all/dog/2.png"], True).to_dict("list")
+    {'folder': ['cat', 'dog']}
+    """
+    paths = [normalize("NFC", file).split("/")[:-1] for file in files]
+    listed = [] if names is True else as_list(names)
+    depth = len(listed) or max(1, *map(len, paths))
+    for file, path in zip(files, paths, strict=True):
+        if len(path) < depth:
+            advice = "move it" + ("" if depth == 1 else ", or name only the top levels: 'data.folder_factors=[label]'")
+            raise DisentError(
+                f"data.folder_factors needs every image {count(depth, 'folder')} down, but {file} is not; {advice}"
+            )
+    levels = pd.DataFrame([path[:depth] for path in paths], dtype=object)
+    if not listed:
+        levels = levels.loc[:, levels.nunique() > 1]
+        listed = ["folder"] if levels.shape[1] == 1 else [f"folder_{level + 1}" for level in levels]
+    if not listed:
+        say("All the images are in one sub-folder, so its name is no factor")
+        return table
+    if len({*listed, *([] if table is None else table)}) < len(listed) + (0 if table is None else table.shape[1]):
+        raise DisentError(f"data.folder_factors needs a name of its own for each level, not {', '.join(listed)}")
+    levels = levels.set_axis(listed, axis=1)
+    return levels if table is None else table.assign(**levels.to_dict("list"))
 
 
 def array_factors(
-    file: Archive, rows: int, table: pd.DataFrame | None, source: Path, keys: Any, names: Any
+    file: Archive, rows: int, table: pd.DataFrame | None, source: Path, keys: Any, names: Any, pair_by: Any = None
 ) -> pd.DataFrame | None:
-    """The factors of an array of images: a `table` from `source` with its rows in order, or arrays beside it."""
+    """A row of factors for each image of an array: from the `table` from `source`, or from arrays beside it."""
     if table is not None and keys:
         raise DisentError("give the factors by data.factors_key or by data.factors_path, not both")
     if table is not None:
-        ids = table[id_columns(table)].reset_index(drop=table.index.name is None)
-        advice = f"sort the table as the images in {file.path} are"
-        if not check_order(id_arrays(file, rows), ids, advice) and shuffled_index(ids) is not None:
-            say(f"warning: the index in {source} is out of order, but its rows go to the images in turn; {advice}")
-        for note in table.attrs.get("notes", []):
-            say(note)
+        column = None if pair_by in ("index", "position") else _chosen(pair_by, table)
+        ids = id_arrays(file, rows, same_names(column, file) if column else []).reindex(range(rows))
+        side = Side(source, table, [*table.attrs["ids"], *id_columns(table, ids), *name_columns(table)], column)
+        wording = Wording("image", *(f"data.pair_by={how}" for how in ("COLUMN", "index", "position")))
+        table = _joined(Side(file.path, ids, list(ids)), side, pair_by, wording)
     elif keys is not False and (keys := as_list(keys) if keys else _usual_keys(file)):
         table = _side_by_side(file, keys)
     else:
@@ -76,49 +125,55 @@ def check_labels(table: pd.DataFrame, source: Path, columns: Any, kinds: Any) ->
             table = table.drop(columns=names)
         if isinstance(kinds, dict):
             kinds = {(same_names(str(name), table.columns) or [name])[0]: kind for name, kind in kinds.items()}
-        sample = make_sample(codes=np.zeros(len(table)), factors=table.reset_index(drop=True), kinds=kinds)
-        for name in table.columns:
-            if table[name].dtype.kind == "O" and (name not in kinds if isinstance(kinds, dict) else kinds is None):
-                _refuse_respellings(name, table[name].unique())
+        factors = read_factors(table, kinds)
     except DisentError as error:
         raise DisentError(f"{source}: {error}. See data.factor_columns and data.kinds") from error
-    for note in sample.notes:
+    for note in factors.notes:
         advice = "If numbers only name classes, set 'data.kinds={NAME:categorical}'"
         say(note.replace("Declare the kinds to change that", advice))
     text: dict[str, list[str]] = {}
-    for name, values in zip(sample.factor_names, sample.values.T, strict=True):
+    for name, values in zip(factors.names, factors.values.T, strict=True):
         if table[name].dtype.kind == "O":
-            spelt = [str(label).strip() for label in table[name].iloc[np.unique(values, return_index=True)[1]]]
+            classes, first = np.unique(values, return_index=True)
+            spelt = [tidy(str(label)) for label in table[name].iloc[first[~np.isnan(classes)]]]
             text |= {} if all(map(is_number, spelt)) else {name: spelt}
-    return Labels(sample.values, sample.factor_names, sample.kinds, text)
+    return Labels(factors.values, factors.names, factors.kinds, text)
 
 
 def take_groups(
-    table: pd.DataFrame | None, arrays: Mapping[str, LazyArray], order: np.ndarray, column: Any, keep: bool
+    table: pd.DataFrame | None, arrays: Mapping[str, LazyArray], rows: Any, column: Any, keep: bool
 ) -> tuple[np.ndarray, pd.DataFrame | None]:
-    """The groups of the rows in `order`, from a column or an array; and what is left of the table, if anything is."""
+    """The images' groups, from a column or an array; and what is left of the table, if anything is."""
+    order, rows = (slice(None), rows) if isinstance(rows, int) else (rows, len(rows))
     columns = [] if table is None else list(table.columns)
     if not (found := same_names(str(column), columns) or same_names(str(column), arrays)):
         raise unknown("data.group_column", column, [*columns, *arrays])
     try:
         if table is None or found[0] not in columns:
-            return as_groups(arrays[found[0]].read(), len(order)), table
-        groups = as_groups(as_groups(table[found[0]], len(order))[order], len(order))
+            return as_groups(arrays[found[0]].read(), rows), table
+        groups = as_groups(table[found[0]].iloc[order], rows)
     except DisentError as error:
         raise DisentError(f"{found[0]!r}: {error}. See data.group_column") from error
     rest = table if keep else table.drop(columns=found[0])
     return groups, rest if len(rest.columns) else None
 
 
-def _refuse_respellings(name: str, labels: Iterable[Any]) -> None:
-    """`Red` among `red` would pass for a class of its own. But `A` and `a` may be two, so the user decides."""
-    seen: dict[str, str] = {}
-    for label in map(str, labels):
-        if (other := seen.setdefault(normalize("NFKC", label).casefold().rstrip("."), label)) != label:
-            raise DisentError(
-                f"factor {name!r} has both {other!a} and {label!a}; spell them alike, or if they are two classes "
-                "declare the factor categorical"
-            )
+def _chosen(column: Any, table: pd.DataFrame) -> str | None:
+    return None if column is None else select("column", [str(column)], list(table))[0]
+
+
+def _joined(images: Side, table: Side, by: str | None, wording: Wording) -> pd.DataFrame:
+    """A row for each image, without the columns that only identify it."""
+    pairing, name = join(images, table, by, wording), table.path.name
+    column, ids = pairing.table_column, table.frame.attrs["ids"]
+    notes = [f"{name}: column {other!r} identifies rows, and is left out." for other in ids if other != column]
+    if column is not None and is_whole(table.frame[column]):
+        notes.append(f"The numbers in column {column!r} of {name} name the images; {wording.column} changes that")
+    if unlabelled := (pairing.rows < 0).sum():
+        notes.append(f"{unlabelled:,} of the {len(pairing.rows):,} images have no row in {name}, and so no labels")
+    for note in table.frame.attrs.get("notes", []) + notes:
+        say(note)
+    return pairing.take(table.frame.drop(columns=[*ids, column], errors="ignore"))
 
 
 def _usual_keys(file: Archive) -> list[str]:

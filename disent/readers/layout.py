@@ -10,7 +10,8 @@ from disent.errors import DisentError
 
 SPACES = r"\s+"
 SEPARATORS = ("\t", ";", "|", ",", SPACES)  # a comma may be a decimal mark, and a space may be part of a name
-NA_VALUES = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
+_FAILED_FORMULAS = ("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!")
+NA_VALUES = ("", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", *_FAILED_FORMULAS)
 
 _GROUPED = r"[1-9]\d{{0,2}}(?:[{0} \u00a0\u202f'’]\d{{3}})+"
 _NUMERAL = r"[-+−]?(?:(?:{grouped}|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+−]?\d+)?"
@@ -31,6 +32,7 @@ class Layout(NamedTuple):
     decimal: str
     names: Row | None
     start: int  # the offset of the first row of data
+    gap: list[str]  # the empty lines between the header and that
 
 
 def find_layout(text: str, header: bool | None, decimal: str | None) -> Layout:
@@ -68,7 +70,8 @@ def find_layout(text: str, header: bool | None, decimal: str | None) -> Layout:
             names = ["", *names]
         names = whole[start][:margin] + names
     decimal = decimal or _decimal(body if header else rows[start:], separator)
-    return Layout(separator, decimal, names, records[start + header].start())
+    offset = records[start + header].start()
+    return Layout(separator, decimal, names, offset, text[records[start].end() + 1 : offset].splitlines())
 
 
 def _is_number(cell: str) -> bool:

@@ -29,7 +29,7 @@ def read_table(path: str | Path, *, header: bool | None = None, decimal: str | N
     Where a text file is ambiguous, the error asks for `header` or `decimal`. Leading columns of row numbers become
     the index. `frame.attrs["notes"]` says what was set aside.
     """
-    frame = read_columns(Path(path), header, decimal)
+    frame = read_columns(Path(path), header, decimal).reset_index(drop=True)
     for name in index_columns(frame):
         frame.index = pd.Index(frame.pop(name))
         frame.attrs["notes"].append(f"{Path(path).name}: column {name!r} identifies rows, and is left out.")
@@ -37,6 +37,7 @@ def read_table(path: str | Path, *, header: bool | None = None, decimal: str | N
 
 
 def read_columns(path: Path, header: bool | None, decimal: str | None, sheet: str | None = None) -> pd.DataFrame:
+    """Empty rows are left out, but the index and `attrs["lines"]` count them, since they may be unlabelled items."""
     if decimal not in (None, *NUMERAL):
         raise unknown("decimal mark", decimal, NUMERAL)
     if (kind := file_format(path)) not in TABLES:
@@ -64,13 +65,15 @@ def read_columns(path: Path, header: bool | None, decimal: str | None, sheet: st
         frame = _parse(text, find_layout(text, header, decimal), notes)
     except (DisentError, csv.Error) as error:
         raise DisentError(f"cannot read {path}: {error}") from error
-    frame.attrs = {"notes": [f"{path.name}: {note}" for note in notes], "sheet": sheet}
+    frame.attrs |= {"notes": [f"{path.name}: {note}" for note in notes], "sheet": sheet}
     return frame
 
 
 def _parse(text: str, layout: Layout, notes: list[str]) -> pd.DataFrame:
-    skipped, body = text.count("\n", 0, layout.start), text[layout.start :].encode()
-    read = partial(pd.read_csv, sep=layout.separator, header=None, skipinitialspace=True, low_memory=False)
+    skipped, body = text.count("\n", 0, layout.start), text[layout.start :].rstrip("\n").encode()
+    one_column = layout.separator == "\t" and b"\t" not in body  # then a blank line is an empty cell
+    options = {"header": None, "skipinitialspace": True, "skip_blank_lines": not one_column, "low_memory": False}
+    read = partial(pd.read_csv, sep=layout.separator, **options)
     try:
         frame = read(io.BytesIO(body), decimal=layout.decimal, keep_default_na=False, na_values=NA_VALUES)
     except pd.errors.ParserError as error:
@@ -82,7 +85,9 @@ def _parse(text: str, layout: Layout, notes: list[str]) -> pd.DataFrame:
     frame = pd.DataFrame(dict(frame.items()) | {i: _convert(spelled[i], frame[i], layout.decimal) for i in labels})
     for cells in (set(spelled[i].dropna().unique()) for i in labels if frame[i].dtype.kind != "O"):
         notes += [f"{cell} and {cell}.0 are one value." for cell in sorted(cells) if f"{cell}.0" in cells][:1]
-    frame = frame.dropna(how="all").reset_index(drop=True)
+    frame.index += sum(one_column or bool(line) for line in layout.gap)
+    frame.attrs["lines"] = int(frame.index[-1]) + 1
+    frame = frame.dropna(how="all")
     filled = frame.notna().any()
     if layout.names is None:
         return frame.loc[:, filled].set_axis(range(filled.sum()), axis=1)

@@ -30,11 +30,9 @@ def read_sheet(path: Path, sheet: str | None) -> tuple[str, str, int]:
                 break
     sheet, rows = max(found.items(), key=lambda item: len(item[1]))
     columns, text = sorted({column for row in rows.values() for column in row}), io.StringIO()
-    writer, previous = csv.writer(text, delimiter="\t", quoting=csv.QUOTE_ALL, lineterminator="\n"), 0
-    for number, row in rows.items():
-        text.write("\n" * (number - previous - 1))  # so that an error's line is the sheet's row
-        writer.writerow(row.get(column, "") for column in columns)
-        previous = number
+    writer = csv.writer(text, delimiter="\t", quoting=csv.QUOTE_ALL, lineterminator="\n")
+    for number in range(1, max(rows, default=0) + 1):  # empty ones too, so that an error's line is the sheet's row
+        writer.writerow(rows.get(number, {}).get(column, "") for column in columns)
     return text.getvalue(), sheet, len(sheets)
 
 

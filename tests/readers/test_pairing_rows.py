@@ -1,4 +1,4 @@
-"""Two files are paired row for row only if their identifiers allow it."""
+"""Rows go by identity where both sides have one, and in order only if nothing speaks against that."""
 
 from pathlib import Path
 
@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import disent
+from disent.data import ImageFile
 
 rng = np.random.default_rng(0)
 FACTORS = rng.integers(0, 4, size=(120, 2))
@@ -26,8 +27,9 @@ def write(code_ids, factor_ids, code_rows=ROWS, factor_rows=ROWS):
     pd.DataFrame({**factor_ids, "a": FACTORS[:, 0], "b": FACTORS[:, 1]}).iloc[factor_rows].to_csv("y.csv", index=False)
 
 
-def assert_scores(found, rows=ROWS, **options):
-    expected = disent.score(codes=CODES[rows], factors=FACTORS[rows], metrics=["mig", "r2"], **options)
+def assert_scores(found, rows=ROWS, labelled=ROWS, **options):
+    factors = np.where(np.isin(ROWS, labelled)[:, None], FACTORS, np.nan)
+    expected = disent.score(codes=CODES[rows], factors=factors[rows], metrics=["mig", "r2"], **options)
     assert found["scores"] == pytest.approx(expected.scores)
     assert (len(found["code_names"]), len(found["factor_names"])) == (2, 2)
 
@@ -37,64 +39,101 @@ SAME = {
     "row numbers": ({"image_id": ROWS}, {"image_id": ROWS}),
     "numbers with gaps": ({"ImageID": 7 * ROWS}, {"ImageID": 7.0 * ROWS}),
     "any shared name": ({"frame": 7 * ROWS}, {"frame": 7 * ROWS}),
-    "two names": ({"img_id": 7 * ROWS}, {"sample id": 7 * ROWS}),
-}
-ALIKE = {
     "a folder in front": ({"path": np.char.add("imgs/", FILES)}, {"file": FILES}),
     "another suffix": ({"file": np.char.replace(FILES, "jpg", "png")}, {"file": FILES}),
     "a name and its number": ({"file": ROWS}, {"file": FILES}),
 }
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("ids", [*SAME, *ALIKE])
-def test_identifiers_must_agree_and_are_not_scored(report, error, ids):
-    write(*(SAME | ALIKE)[ids])
+@pytest.mark.parametrize("ids", SAME)
+def test_rows_are_joined_by_their_identifiers_which_are_not_scored(report, ids):
+    write(*SAME[ids], code_rows=SHUFFLED)
+    assert_scores(report(*BOTH), SHUFFLED)
+
+
+def test_numbers_under_two_headings_are_joined_only_on_request(report, error):
+    ids = {"img_id": 7 * SHUFFLED}, {"sample id": 7 * SHUFFLED}
+    write(*ids)
     assert_scores(report(*BOTH))
-    write(*(SAME | ALIKE)[ids], code_rows=SHUFFLED)
-    assert "--id-column" in error(*BOTH)
+    write(*ids, factor_rows=ROWS[::-1])
+    assert "different orders" in error(*BOTH)
+    assert_scores(report(*BOTH, "--id-column", "img_id,sample id"))
     assert report(*BOTH, "--by-position")["scores"]["mig"] < 0.1
 
 
-@pytest.mark.parametrize("ids", ["file names", "numbers with gaps", "two names"])
-def test_a_join_follows_the_codes(report, ids):
-    write(*SAME[ids], code_rows=SHUFFLED, factor_rows=ROWS[::-1])
-    assert_scores(report(*BOTH, "--id-column", ",".join(next(iter(side)) for side in SAME[ids])), SHUFFLED)
-
-
-@pytest.mark.parametrize("fewer", ["code_rows", "factor_rows"])
-def test_one_file_may_have_more_rows(report, error, fewer):
-    write(*SAME["file names"], **{fewer: ROWS[:90]})
-    assert "--id-column" in error(*BOTH)
-    found = report(*BOTH, "--id-column", "file")
-    assert_scores(found, ROWS[:90])
-    assert any("90 rows were joined" in note and "120" in note for note in found["notes"])
+def test_a_code_with_no_row_is_unlabelled_and_a_row_with_no_code_is_unused(report):
+    write(*SAME["file names"], code_rows=ROWS[:100], factor_rows=SHUFFLED[SHUFFLED >= 10])
+    found = report(*BOTH)
+    assert_scores(found, ROWS[:100], ROWS[10:])
+    assert "90 rows were joined on 'file', from 100 rows of codes and 110 of factors." in found["notes"]
 
 
 @pytest.mark.parametrize(
-    ("first", "message"),
-    [("x.jpg", "only the codes have 'x.jpg', only the factors '0000.jpg'"), (FILES[1], "repeated"), (None, "missing")],
+    ("code_ids", "factor_ids", "message"),
+    [
+        ({"photo": [FILES[1], *FILES[1:]]}, {"photo": FILES}, "missing or repeated"),
+        ({"file": [None, *FILES[1:]]}, {"file": FILES}, "missing or repeated"),
+        ({"file": FILES}, {"photo": [FILES[1], *FILES[1:]]}, "data rows 1 and 2 both name 0001.jpg"),
+        ({"file": FILES}, {"left": FILES, "right": FILES[::-1]}, "left, right all name"),
+        ({"file": FILES}, {"file": np.char.add("x", FILES)}, "other rows"),
+        ({"image_id": ROWS}, {"image_id": ROWS + 1}, "no row for '120'"),
+        ({"subject_id": ROWS // 6}, {"subject_id": ROWS // 6}, "different orders"),
+    ],
 )
-def test_one_wrong_identifier_is_refused(error, first, message):
-    write({"file": [first, *FILES[1:]]}, {"file": FILES}, code_rows=SHUFFLED)
-    assert "different orders" in error(*BOTH)
-    assert message in error(*BOTH, "--id-column", "file")
+def test_identifiers_that_do_not_line_up_are_refused(error, code_ids, factor_ids, message):
+    write(code_ids, factor_ids, code_rows=SHUFFLED)
+    assert message in error(*BOTH)
 
 
-def test_a_repeat_does_not_hide_an_identifier(error):
-    write({"photo": [FILES[1], *FILES[1:]]}, {"photo": FILES}, code_rows=SHUFFLED)
-    assert "different orders" in error(*BOTH)
-
-
-def test_row_numbers_neither_vouch_for_an_order_nor_contradict_it(report, error):
+def test_an_index_that_counts_neither_vouches_for_an_order_nor_contradicts_it(report):
     codes, factors = pd.DataFrame(CODES, columns=["z0", "z1"]), pd.DataFrame(FACTORS, columns=["a", "b"])
     codes.to_csv("z.csv")
-    for index in (ROWS + 1, 3 * SHUFFLED, FILES):
+    for index in (ROWS + 1, 3 * ROWS, [f"{row % 7}-{row}" for row in SHUFFLED], FILES):
         factors.set_axis(index).to_csv("y.csv")
         assert_scores(report(*BOTH))
     codes.assign(file=FILES).to_csv("z.csv")
     factors.assign(file=FILES).iloc[SHUFFLED].reset_index(drop=True).to_csv("y.csv")
-    assert "different orders" in error(*BOTH)
+    assert_scores(report(*BOTH))
+
+
+def image_labels(pair_by=None, **arrays):
+    """What training on an array of images takes from y.csv."""
+    np.savez("images.npz", images=np.full((120, 8, 8), 200, "u1"), **arrays)
+    data = ImageFile("images.npz", factors_path="y.csv", pair_by=pair_by, size=None, cache_dir="cache")
+    assert data.factor_names == ["a", "b"]
+    return data.factors(ROWS)
+
+
+@pytest.mark.parametrize("ids", [{"": 3 * ROWS}, {"image_id": 5 * ROWS + 2}, {"file": np.char.add("img_", FILES)}])
+def test_a_table_that_was_sorted_is_refused_in_scoring_and_in_training(error, ids):
+    np.save("z.npy", CODES)
+    write({}, ids, factor_rows=FACTORS[:, 0].argsort(kind="stable"))
+    assert "out of order" in error("--codes", "z.npy", "--factors", "y.csv")
+    with pytest.raises(disent.DisentError, match=r"out of order.*data\.pair_by=position"):
+        image_labels()
+
+
+def test_an_array_of_images_is_joined_by_its_names_or_on_request_by_its_row_numbers():
+    partly = np.where((ROWS < 90)[:, None], FACTORS, np.nan)
+    write({}, {"file": FILES}, factor_rows=SHUFFLED[SHUFFLED < 90])
+    np.testing.assert_array_equal(image_labels(names=FILES), partly)
+    np.testing.assert_array_equal(image_labels("index"), partly)
+    write({}, {"frame": ROWS}, factor_rows=SHUFFLED[SHUFFLED < 90])
+    np.testing.assert_array_equal(image_labels("frame"), partly)
+    with pytest.raises(disent.DisentError, match=r"120 images.*90 rows"):
+        image_labels()
+
+
+@pytest.mark.parametrize(("save", "columns"), [("csv", "ab"), ("csv", "a"), ("excel", "ab"), ("blank lines", "a")])
+def test_an_empty_row_is_an_unlabelled_item_if_the_count_needs_it(report, save, columns):
+    np.save("z.npy", CODES)
+    table = pd.DataFrame(FACTORS, columns=["a", "b"])[list(columns)].drop([0, 1, 50]).reindex(ROWS)
+    if save == "excel":
+        table.to_excel(name := "y.xlsx", index=False)
+    else:
+        Path(name := "y.csv").write_text(table.to_csv(index=False).replace('""', '""' * (save == "csv")))
+    expected = disent.score(codes=CODES, factors=table, metrics=["mig", "r2"]).scores
+    assert report("--codes", "z.npy", "--factors", name)["scores"] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("codes", "save"), [("z.npy", "csv"), ("z.parquet", "parquet"), ("z.npy", "excel")])
@@ -109,32 +148,57 @@ def test_a_shuffled_index_is_not_paired_by_position_unasked(report, error, save,
     assert report(*files, "--by-position")["scores"]["mig"] < 0.1
 
 
-def write_encoded(suffix, identity, values):
-    """As `disent encode` writes them."""
-    frame = pd.DataFrame({identity: values, "z0": CODES[:, 0], "z1": CODES[:, 1], "reconstruction_error": ROWS / 7})
+def write_encoded(suffix, identity, values, rows=ROWS):
+    """As `disent encode` writes them, with the user's own columns last."""
+    after = {"reconstruction_error": ROWS / 7, "held_out": ROWS % 2, "a": FACTORS[:, 0], "weight": ROWS}
+    frame = pd.DataFrame({identity: values, "z0": CODES[:, 0], "z1": CODES[:, 1], **after}).iloc[rows]
     if suffix == "npz":
-        np.savez("own.npz", codes=CODES, reconstruction_error=ROWS / 7, **{f"{identity}s": values})
+        np.savez("own.npz", codes=CODES, **after, **{f"{identity}s": values})
     else:
         getattr(frame, f"to_{suffix}")(f"own.{suffix}", index=False)
     return ["--codes", f"own.{suffix}", "--factors", "y.csv"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "npz"])
-def test_encoded_files_meet_their_labels_as_in_training(report, error, suffix):
+def test_encoded_files_meet_their_labels_as_in_training(report, suffix):
     files = write_encoded(suffix, "file", np.char.add("all/", FILES))
-    for ids in ({"image": FILES}, {"photo": np.char.add("/home/me/all/", FILES)}, {"id": ROWS}):
-        write({}, ids, factor_rows=SHUFFLED)
-        assert_scores(report(*files))
-    write({}, {"file": FILES}, factor_rows=SHUFFLED[SHUFFLED < 100])
-    assert_scores(report(*files), ROWS[:100])
-    assert_scores(report(*files, "--id-column", "files,file" if suffix == "npz" else "file"), ROWS[:100])
-    write({}, {"file": ["x.jpg", *FILES[1:]]})
-    assert "only the factors 'x.jpg'" in error(*files)
+    for ids in ({"photo": np.char.add("/home/me/all/", FILES)}, {"id": ROWS}):
+        write({}, ids, factor_rows=SHUFFLED[SHUFFLED < 100])
+        assert_scores(report(*files), labelled=ROWS[:100])
     write({}, {})
-    assert_scores(found := report(*files))
-    assert any("the codes' order: all/0000.jpg" in note for note in found["notes"])
     assert_scores(report(*write_encoded(suffix, "row", ROWS)))
+
+
+def test_files_listed_as_text_are_not_paired_with_unnamed_labels_unasked(report, error):
+    names = np.array([f"{row}.png" for row in ROWS])
+    files = write_encoded("csv", "file", names, listed := names.argsort())
+    write({}, {})
+    assert "11.png follows 109.png" in error(*files)
+    assert_scores(report(*files, "--by-index"), listed)
+    assert report("own.csv", "--factor-columns", "a")["code_names"] == ["z0", "z1"]
+
+
+def test_a_row_that_names_a_stack_labels_each_of_its_pages(report):
+    files = write_encoded("csv", "file", [f"{row // 6}.tif#{row % 6}" for row in ROWS])
+    pd.DataFrame({"file": [f"{row}.tif" for row in range(20)], "a": FACTORS[:20, 0]})[::-1].to_csv("y.csv")
+    expected = disent.score(codes=CODES, factors=FACTORS[ROWS // 6, 0], metrics=["mig", "r2"]).scores
+    assert report(*files)["scores"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("respelled", [" café  noir", "cafe\u0301 noir", "Café noir", "cafénoir."])
+def test_labels_spelled_in_two_ways_are_one_class_or_are_refused(report, error, respelled):
+    labels = np.array(["bar", "café noir", "inn", "pub"], dtype=object)[FACTORS[:, 0]]
+    labels[np.flatnonzero(FACTORS[:, 0] == 1)[::2]] = respelled
+    np.save("z.npy", CODES)
+    pd.DataFrame({"a": labels, "b": FACTORS[:, 1]}).to_csv("y.csv", index=False)
+    files = ["--codes", "z.npy", "--factors", "y.csv"]
+    if respelled.islower() and " " in respelled:
+        assert_scores(report(*files), kinds=["categorical", None])
+        assert np.array_equal(image_labels(), FACTORS)
+    else:
+        assert "spell them alike" in error(*files)
+        with pytest.raises(disent.DisentError, match="spell them alike"):
+            image_labels()
 
 
 def test_an_exports_rows_are_not_taken_to_be_in_order(report, error):
@@ -148,12 +212,12 @@ def test_an_exports_rows_are_not_taken_to_be_in_order(report, error):
         assert_scores(report("--codes", "run.npz", "--factors", "y.csv"), rows)
 
 
-def test_an_archive_has_identifiers_too(report, error):
+def test_an_archive_has_identifiers_too(report):
     np.savez("z.npz", codes=CODES[SHUFFLED], filenames=FILES[SHUFFLED].astype("S"), paths=FILES.astype(object))
     lines = [f"{name} {a:2} {b:2}" for name, (a, b) in zip(FILES, FACTORS, strict=True)]
     Path("list_attr.txt").write_text("\n".join(["120", "Bald Male ", *lines]))
     files = ["--codes", "z.npz", "--factors", "list_attr.txt"]
-    assert "different orders" in error(*files)
+    assert_scores(report(*files), SHUFFLED)
     assert_scores(report(*files, "--id-column", "filenames,0"), SHUFFLED)
 
 
@@ -172,6 +236,6 @@ def test_groups_come_from_either_file_and_are_not_scored(report, error, where):
         factor_rows=SHUFFLED,
     )
     np.savez("all.npz", codes=CODES, factors=FACTORS, **subject)
-    files = ["all.npz"] if where == "archive" else [*BOTH, "--id-column", "file"]
+    files = ["all.npz"] if where == "archive" else BOTH
     assert_scores(report(*files, "--group-column", "subject"), groups=subject["subject"])
     assert "'patient'" in error(*files, "--group-column", "patient")

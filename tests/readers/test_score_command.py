@@ -158,7 +158,7 @@ def test_bad_input_gets_one_line(error):
         "empty.h5": "never written",
         "outside.h5": "other files",
         "--codes turned.npy --factors y.npy": "transposed",
-        "--codes z.csv --factors resorted.csv": "different orders",
+        "--codes z.csv --factors resorted.csv": "out of order",
         "table.csv": "--factor-columns: z0, z1, z2, Shape, Pos X",
         "table.csv --factor-columns shap": "did you mean 'Shape'",
         "table.csv --factor-columns shape --code-columns 0-3": "both a code and a factor",

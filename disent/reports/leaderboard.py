@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from disent.reports.groups import Group
 from disent.reports.methods import tuned_keys
+from disent.reports.records import DIAGNOSTICS
 from disent.reports.settings import MODEL, NOTES, Labeller, differing, keys_apart, setting_title
 from disent.reports.text import decimal
 from disent.reports.verdict import Verdict
@@ -68,7 +69,7 @@ def leaderboards(verdicts: Sequence[Verdict], also: Sequence[str] = (), most: in
     datasets = [Heading(study.name) for study in studies]
     return [
         Leaderboard([heading, *datasets], [_row(verdicts, label, members, key) for label, members in methods])
-        for key, heading in sorted(headings.items(), key=lambda item: item[0] in also)
+        for key, heading in sorted(headings.items(), key=lambda item: (item[0] in also, item[0] in DIAGNOSTICS))
     ]
 
 

@@ -45,11 +45,12 @@ def select(groups: Sequence[Group], seeds: Sequence[int], key: str, direction: i
     chosen = []
     for same in by_method(groups):
         means = {group: direction * on_seeds(group, seeds, key).mean for group in same}
-        if not (candidates := [group for group in same if not math.isnan(means[group])]):
+        if not (scored := [group for group in same if not math.isnan(means[group])]):
             raise DisentError(f"{same[0].label} has no value of {key} on the seeds that are to choose its setting")
+        if not (candidates := [group for group in scored if any(record.seed not in seeds for record in group.records)]):
+            raise DisentError(f"no seed is left to report {same[0].label} on: choose on fewer seeds, or train more")
         best = max(candidates, key=means.__getitem__)
-        if not (others := [record for record in best.records if record.seed not in seeds]):
-            raise DisentError(f"no seed is left to report {best.label} on: choose on fewer seeds, or train more")
+        others = [record for record in best.records if record.seed not in seeds]
         for record in (record for group in same for record in group.records if record not in others):
             why = "its seed served to choose" if record.seed in seeds else f"{best.label} was chosen"
             record.status, record.problem = SELECTION, why

@@ -31,7 +31,7 @@ DIAGNOSTICS += ("kl", "total_correlation", "active")
 UNFINISHED = {
     "pending": "not started",
     "running": "still running, or killed",
-    "interrupted": "stopped early",
+    "interrupted": "it can be resumed",
     "failed": "no error was recorded",
 }
 # Metrics record these among their settings, but they describe the codes and not the protocol.

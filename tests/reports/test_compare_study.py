@@ -163,7 +163,7 @@ def test_mixed_protocols_are_warned_of(tmp_path, change, groups, warning):
     [
         ({"status": "pending"}, "pending", "not started"),
         ({"status": "running"}, "running", "still running, or killed"),
-        ({"status": "interrupted"}, "interrupted", "stopped early"),
+        ({"status": "interrupted"}, "interrupted", "can be resumed"),
         ({"status": "failed", "error": "loss is\nNaN"}, "failed", "loss is NaN"),
         ({"step": 50}, "interrupted", "from step 50 of 100"),
         ({"status": "done"}, "damaged", "status: input should be"),

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -15,7 +16,12 @@ if TYPE_CHECKING:
 
 def render(template: str, /, **values: Any) -> str:
     """A template extends "base.html" and fills the block `content`; `title` is required."""
-    environment = Environment(
+    return _environment().get_template(template).render(version=__version__, **values)
+
+
+@cache
+def _environment() -> Environment:
+    return Environment(
         loader=PackageLoader("disent.reports"),
         autoescape=True,
         undefined=StrictUndefined,
@@ -23,7 +29,6 @@ def render(template: str, /, **values: Any) -> str:
         lstrip_blocks=True,
         finalize=lambda value: printable(value, keep="\n") if type(value) is str else value,
     )
-    return environment.get_template(template).render(version=__version__, **values)
 
 
 def embed(picture: "Figure | bytes", media_type: str = "image/png") -> str:

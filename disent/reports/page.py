@@ -163,7 +163,7 @@ def _audit(study: Study) -> dict[str, Any]:
     findings = kinds.agg(
         runs=("run", "nunique"),
         settings=("setting", lambda labels: list(dict.fromkeys(labels))),
-        scores=("scores", lambda lists: list(map(study.title, dict.fromkeys(chain(*lists))))),
+        scores=("scores", lambda lists: study.titles([*filter(study.defined, dict.fromkeys(chain(*lists)))])),
         example=("message", lambda messages: Counter(messages).most_common(1)[0][0]),
     ).sort_values("runs", ascending=False, kind="stable")
     notes = Counter(note for _, each in results for note in dict.fromkeys(each.notes))

@@ -35,7 +35,7 @@ UNFINISHED = {
     "failed": "no error was recorded",
 }
 # Metrics record these among their settings, but they describe the codes and not the protocol.
-OUTCOMES = ("active_codes", "pairs", "redundant_factors", "rows", "explained", "pure_coverage")
+OUTCOMES = ("active_codes", "pairs", "penalties", "redundant_factors")
 SELECTION = "selection"  # the status of a run that served to choose a setting, or whose setting was not chosen
 
 
@@ -160,10 +160,13 @@ def _add_results(record: Record, results: Results) -> None:
         record.settings[STOPPED] = as_value(True)
     record.values, record.chance = read_values(results), _by_key(results.audit.chance if results.audit else {})
     record.about = _by_key({key: facts.to_dict() for key, facts in results.about.items()})
+    for key in WITHDRAWN:  # unless it is a user's own score of that name
+        if record.about.get(key, {}).get("metric", "purity_coverage") == "purity_coverage":
+            record.values.pop(key, None)
     for key, value in results.settings.items():
         if key == "kinds" or not isinstance(value, Mapping):
             record.scored[f"scored.{printable(key)}"] = as_value(value)
-        else:
+        elif key not in WITHDRAWN:
             fixed = flatten({name: item for name, item in value.items() if name not in OUTCOMES}, f"{key}.")
             record.methods |= {printable(name): as_value(item) for name, item in fixed.items()}
     if version := results.versions.get("disent"):
@@ -172,8 +175,7 @@ def _add_results(record: Record, results: Results) -> None:
 
 def _by_key(by_score: Mapping[str, T]) -> dict[str, T]:
     """A user's metric may have a diagnostic's name."""
-    kept = {key: value for key, value in by_score.items() if key not in WITHDRAWN}
-    return {f"score.{key}" if key in DIAGNOSTICS else printable(key): value for key, value in kept.items()}
+    return {f"score.{key}" if key in DIAGNOSTICS else printable(key): value for key, value in by_score.items()}
 
 
 def separate_samples(records: Sequence[Record]) -> None:

@@ -126,6 +126,8 @@ def test_withdrawn_scores_are_not_reported_and_later_ones_are(tmp_path):
     run = write_run(tmp_path, {"purity": 0.9, "mig": 0.2, "purity_coverage": 0.5})
     run.update_results(scores=run.results()["scores"] | {"sap": 0.07})
     assert disent.compare(run).summary.set_index("score")["mean"].to_dict() == {"mig": 0.2, "sap": 0.07}
+    run.update_results(about={"purity": {"metric": "my_clusters", "higher_is_better": True}})
+    assert "purity" in disent.compare(run).runs
 
 
 def test_reconstruction_cannot_rank_runs_of_different_likelihoods(tmp_path):
@@ -232,7 +234,7 @@ def test_what_a_metric_found_in_the_codes_is_no_change_in_the_way_of_scoring(tmp
         factors = rng.normal(size=(200, 2))
         codes = factors[:, : seed + 1] + rng.normal(size=(200, 1))
         codes[0] += 1e6 * seed
-        report = disent.score(codes=codes, factors=factors, metrics=["irs", "mcc"]).to_dict()
+        report = disent.score(codes=codes, factors=factors, metrics=["ridge", "mcc", "coverage"]).to_dict()
         write_run(tmp_path / str(seed), report["scores"], {"settings": report["settings"]}, seed=seed)
     first, second = load_records([tmp_path])
     assert first.methods == second.methods

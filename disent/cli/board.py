@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
             host="127.0.0.1",
             port=args.port,
             samples_per_plugin={"images": 1_000_000},  # not ten; and 0, documented as all, serves none
-            load_fast="false",  # one process and one port
+            load_fast="auto",  # its own quick reader where that runs, so that a large study does not slow the tab
             disent_config_dir=args.config_dir and str(args.config_dir),
         )
         try:

@@ -51,8 +51,8 @@ class RunLogger(TensorBoardLogger):
 
 
 def _columns(config: Config) -> dict[str, Any]:
-    def last(weight: Any) -> float:
-        value = weight.get("end") if isinstance(weight, Mapping) else weight
+    def number(weight: Any, at: str = "end") -> float:
+        value = weight.get(at) if isinstance(weight, Mapping) else weight
         return float(value) if isinstance(value, int | float) else 0.0  # a user's model may take anything
 
     rest = {"model": config.model, "data": config.data, "lr": config.lr, "trainer": config.trainer.others}
@@ -62,15 +62,15 @@ def _columns(config: Config) -> dict[str, Any]:
         if not key.endswith((".name", "._target_")) and key not in _SHOWN_ELSEWHERE
     }
     return {  # the tab starts with the first five in the alphabet
-        "beta": last(config.model.get("beta", 1)),
-        "gamma": last(config.model.get("gamma", 0)),
+        "beta": number(config.model.get("beta", 1)),
+        "gamma": number(config.model.get("gamma", 0)),
         "model": str(config.model["name"]),
         "network": str(config.network["name"]),
         "seed": float(config.seed),
         "setup.aligned": "yes" if is_aligned(config.to_dict()) else "no",
         "setup.batch_size": float(config.batch_size),
-        "setup.lr": last(config.lr),
+        "setup.lr": max(number(config.lr, "start"), number(config.lr)),
         "setup.data": data_title(config.to_dict()),
-        "setup.latents": last(config.network.get("latents", 10)),
+        "setup.latents": number(config.network.get("latents", 10)),
         "setup.other": " ".join(f"{key}={value}" for key, value in others.items() if value not in (None, [])),
     }

@@ -1,6 +1,6 @@
-"""Time the Latents tab: TensorBoard's start with and without it, a folder of 100 runs, and a slider's answer.
+"""Time the Latents tab: TensorBoard's start with and without it, a folder of 360 runs, and a slider's answer.
 
-python scripts/benchmarks/board.py [--runs 100] [RUN ...]
+python scripts/benchmarks/board.py [--runs 360] [RUN ...]
 
 Without RUNs it trains three networks for a few steps. Sliders are also timed in Chromium, if that and playwright exist.
 """
@@ -31,7 +31,7 @@ import sys, time
 from tensorboard import default, program
 plugins = default.get_plugins() if sys.argv[2] == "with" else default.get_static_plugins()
 board = program.TensorBoard(plugins)
-board.configure(logdir=sys.argv[1], host="127.0.0.1", port=0, load_fast="false")
+board.configure(logdir=sys.argv[1], host="127.0.0.1", port=0)
 print(board.launch(), flush=True)
 for _ in sys.stdin:
     print(time.process_time(), "torch" in sys.modules, flush=True)
@@ -104,7 +104,7 @@ def starting(folder: Path) -> None:
 
 def many_runs(run: Path, folder: Path, count: int) -> None:
     for number in range(count):
-        shutil.copytree(run, folder / f"run-{number}")
+        shutil.copytree(run, folder / f"run-{number}", copy_function=os.link)
     with serving(folder) as board:
 
         def first_view() -> None:
@@ -122,7 +122,7 @@ def sliders(board: Board, name: str) -> None:
     values = np.linspace(-1, 1, MOVES).tolist()
     latent = [milliseconds(board.ask, "frame", run=name, a=start, moved={column: value}) for value in values]
     image = [milliseconds(board.ask, "frame", run=name, a={"example": number}) for number in range(MOVES)]
-    mapping = milliseconds(board.ask, "map", run=name)
+    mapping = sum(milliseconds(board.ask, route, run=name) for route in ("map", "extremes"))
     print(f"{name}: opens in {opening / 1000:.1f} s, its map in {mapping / 1000:.1f} s more")
     print(f"{name}: served: a latent {spread(latent)}, an image {spread(image)}")
 
@@ -149,7 +149,7 @@ def sliders_in_a_browser(board: Board, names: list[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("given", nargs="*", type=Path, metavar="RUN")
-    parser.add_argument("--runs", type=int, default=100)
+    parser.add_argument("--runs", type=int, default=360)
     args = parser.parse_args()
     print(f"{os.cpu_count()} cores; medians")
     with tempfile.TemporaryDirectory() as scratch:

@@ -15,8 +15,10 @@ from disent.evaluation import encoders
 from disent.evaluation.opening import open_run
 from disent.evaluation.pool import Pool
 from disent.metrics import attribute, make_sample
+from disent.metrics.inputs.limits import TooFewLabels
 from disent.models import Encoding
 from disent.runs.folder import Run
+from disent.runs.verdict import explains_nothing
 
 
 def open_explorer(run: Run, config_dir: str | None) -> Explorer:
@@ -45,10 +47,12 @@ def open_explorer(run: Run, config_dir: str | None) -> Explorer:
         pool = Pool(latents, encoders.concatenate(encodings))
     if recorded:  # the sliders then say what the pictures say
         pool.kl = np.array(recorded.diagnostics.kl_per_latent)
-    if not attribution and dataset.factor_names and opened.config["metrics"]:  # between validations, or an older run
+    scored = dataset.factor_names and opened.config["metrics"]
+    if not attribution and scored and not explains_nothing(run.read_results().diagnostics.explained):
+        # It is between validations, or an older run.
         factors: dict[str, Any] = {"factors": examples.mapped_factors(), "factor_names": dataset.factor_names}
         exclude = [*opened.config["scoring"]["exclude"], *dataset.condition]
-        with suppress(DisentError):  # too few of these images may have labels
+        with suppress(TooFewLabels):
             sample = make_sample(codes=pool.codes, **factors, kinds=dataset.kinds, exclude=exclude)
             attribution = attribute(sample).to_dict()
     return Explorer(model, pool, attribution, examples)

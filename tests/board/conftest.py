@@ -1,5 +1,5 @@
 import pytest
-from board.known import Known, write_blobs, write_images
+from board.known import Known, write_blobs, write_images, write_table
 from models.test_latents import FEW, Mixed
 from support import train
 
@@ -17,9 +17,14 @@ def runs(tmp_path_factory):
     options = {"batch_size": 4, "scoring": FEW, "accelerator": "cpu", "val_every": 100}
     labels = {"factors_path": files / "labels.csv", "kinds": ["categorical", "ordered"]}
     data = ImageFolder(write_images(files), size=32, cache_dir=files, **labels)
-    disent.train(Known(network=Small(data.shape, 4)), data, 1, ["mig"], folder / "known", **options)
+    with pytest.MonkeyPatch.context() as patch:  # its decoder is untrained, which would cost its latents their labels
+        patch.setattr("disent.evaluation.evaluator.explains_nothing", lambda _: False)
+        disent.train(Known(network=Small(data.shape, 4)), data, 1, ["mig"], folder / "known", **options)
     data = ImageFile(write_blobs(files), size=32, cache_dir=files)
     disent.train(BetaVAE(beta=2, network=Small(data.shape, 3)), data, 1, [], folder / "bare", **options)
+    table = [f"data.factors_path={write_table(files)}", "data.kinds=[categorical,continuous,continuous]"]
+    blobs = ["data=file", f"data.path={data.path}", "data.size=32", f"data.cache_dir={files}", *table]
+    train(folder / "told", *blobs, "data.pin=[place]", "data.condition=[batch,dose]", "lr=0.02", "metrics=[]")
     data = Sprites(32)
     disent.train(Mixed(network=Small(data.shape, 4)), data, 3, ["mig"], folder / "mixed", **options)
     shared = [*SMALL, "steps=4", "lr=0.02", "metrics=[r2,mig]"]

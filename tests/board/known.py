@@ -31,6 +31,13 @@ def write_blobs(folder):
     return folder / "spots.npy"
 
 
+def write_table(folder):
+    """For the blobs: a class and a number to condition on, and a `place` that only the first 30 have."""
+    lines = (f"{'abc'[row % 3]},{row % 7 * 1.5},{row if row < 30 else ''}\n" for row in range(40))
+    (folder / "known.csv").write_text("batch,dose,place\n" + "".join(lines))
+    return folder / "known.csv"
+
+
 def row_of(pixels):
     return 256 * int(pixels[0, 0]) + int(pixels[0, 1])
 

@@ -40,7 +40,7 @@ def served(runs, tmp_path_factory):
     """A project's folder, with a config.yaml of its own."""
     folder = tmp_path_factory.mktemp("project")
     (folder / "config.yaml").write_text("of: another tool")
-    for name in ("bare", "known", "mixed", "sweep"):
+    for name in ("bare", "known", "mixed", "told", "sweep"):
         shutil.copytree(runs / name, folder / name)
     shutil.copytree(runs / "mixed", folder / MARKUP)
     return folder
@@ -472,6 +472,33 @@ def test_a_quantised_latent_stops_only_at_its_values(page, visit):
     page.get_by_label("Map and extremes").check()
     page.get_by_label("Across").select_option(index=2)
     expect(page.get_by_role("img", name="Map of level")).to_contain_text("".join(f"{value:.2f}" for value in seen))
+
+
+def test_conditions_follow_the_image_until_set_a_pin_has_its_name_and_gaps_are_unlabelled(page, visit):
+    visit("told", view="sliders", a={"spots.npy": {"name": "4"}})
+    batch, dose, decoded = (
+        page.get_by_role("combobox", name="batch"),
+        slider(page, "dose"),
+        page.get_by_alt_text("Decoded"),
+    )
+    expect(slider(page, "place")).to_be_visible()
+    expect(batch).to_have_value("b")
+    reads(dose, "6")
+    own = decoded.get_attribute("src")
+    batch.select_option("a")
+    expect(decoded).not_to_have_attribute("src", own)
+    enter(page.get_by_label("File or row of A"), "8")
+    reads(dose, "1.5")
+    expect(batch).to_have_value("a")
+    page.get_by_label("Let batch follow the image").click()
+    expect(batch).to_have_value("c")
+    dose.press("End")
+    reads(dose, "9")
+
+    page.get_by_label("Map and extremes").check()
+    page.get_by_label("Colour").select_option("place")
+    expect(page.locator(".legend span")).to_have_text(["place", "0", "29", "10 unlabelled"])
+    expect(page.locator(".dots circle")).to_have_count(30)
 
 
 def test_each_dataset_keeps_its_own_images(page, visit):

@@ -158,6 +158,20 @@ def test_a_frame_is_the_models_own_encoding_and_decoding(runs):
     assert "from 0 to 999,999" in ask("frame", run="sweep/beta-4", a={"example": 10**9})["error"]
 
 
+def test_the_decoder_is_told_the_images_own_conditions_or_those_asked_for(runs):
+    ask, model, shown = server(runs), disent.load(runs / "told"), []
+    for query, labels in [
+        ({}, {"batch": "b", "dose": 6}),
+        ({"told": {"batch": "c"}}, {"batch": "c", "dose": 6}),
+        ({"b": {"name": "8"}, "share": 0.6}, {"batch": "c", "dose": 1.5}),
+    ]:
+        frame = ask("frame", run="told", a={"name": "4"}, **query)
+        assert np.array_equal(pixels(frame["decoded"]), as_bytes(model.decode([frame["code"]], labels)))
+        shown.append(frame["decoded"])
+    assert len(set(shown)) == 3
+    assert "never trained on batch 'z'" in ask("frame", run="told", a={}, told={"batch": "z"})["error"]
+
+
 def test_each_kind_of_latent_gets_its_range_and_its_own_way_between_two_images(runs):
     ask = server(runs, trusting=True)
     angle, kind, level, free = ask("model", run="mixed")["latents"]

@@ -78,7 +78,7 @@ def test_a_model_without_any_kl_is_reported_and_compared(tmp_path, capsys):
     assert results(tmp_path / "0")["diagnostics"]["kl"] is None
     assert not [tag for tag in events(tmp_path / "0").Tags()["scalars"] if "kl" in tag]
     assert main(["evaluate", str(tmp_path / "0")]) == 0
-    assert "2 of its 2 latents are in use" in " ".join(capsys.readouterr().out.split())
+    assert "reconstruction" in capsys.readouterr().out and results(tmp_path / "0")["diagnostics"]["active"] == 2
     assert "No choice" not in disent.compare(tmp_path).save(tmp_path).read_text()
 
 

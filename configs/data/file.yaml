@@ -3,7 +3,8 @@ _target_: disent.data.ImageFile
 path: null  # required: an npz, npy, HDF5, .pt, safetensors, MATLAB, idx, TIFF or MRC file
 images_key: null  # the array of images; by default found by name or shape
 factors_key: null  # the array of factors; by default found by name; false for none
-factors_path: null  # or a table with a row for each image, in the same order
+factors_path: null  # or a table with the images' identifiers, or with a row for each in the same order
+pair_by: null  # if an error asks how rows belong to images: a column's name, index or position
 factor_names: null  # names for the columns of an array
 factor_columns: null  # the factors to use, such as [shape, x]; by default all
 group_column: null  # images that belong together, such as one subject's: ada_gvae draws its pairs from them

@@ -3,6 +3,7 @@ _target_: disent.data.ImageFolder
 path: null  # required: a folder of images, searched at any depth
 factors_path: null  # a CSV, xlsx or Parquet table with a column of file names
 file_column: null  # that column; by default found by its content
+listed_only: false  # true leaves out the images that have no row, rather than train on them unlabelled
 folder_factors: null  # true makes the sub-folders' names factors; or name the levels, such as [split, shape]
 factor_columns: null  # the factors to use, such as [shape, x]; by default all
 group_column: null  # images that belong together, such as one subject's: ada_gvae draws its pairs from them

@@ -55,6 +55,15 @@ def test_labels_are_held_out_by_text_class_or_value(load, capsys, hold_out, quer
     assert said in capsys.readouterr().err
 
 
+def test_an_unlabelled_image_is_in_no_region_and_in_a_group_of_its_own(load):
+    table = TABLE.assign(age=TABLE["age"].mask(TABLE.index % 3 == 0), who=[1, 2, None] * 20)
+    data = load(table, hold_out=[{"age": 0}, {"kind": "disc"}], group_column="who")
+    assert set(np.flatnonzero(held(data))) == set(table.query("age == 20 or kind == 'disc'").index)
+    assert sorted(np.bincount(data.groups)) == [1] * 20 + [20, 20]
+    with pytest.raises(DisentError, match="from 0 to 3, not 4"):
+        load(table, hold_out=[{"age": 4}])
+
+
 def test_a_share_needs_no_labels_and_is_the_same_for_every_run(load):
     data = load(None, test_share=0.25)
     tested = sides(data)[1]

@@ -161,7 +161,6 @@ def test_part_of_a_grid_cannot(load):
         (RGB, {"images_key": "image"}, "did you mean 'images'"),
         ({"images": RGB, "factors": GRID[:20]}, {}, "24 images.*20 rows"),
         ({"images": RGB, "factors": GRID.astype(object)}, {}, "unpickling"),
-        ({"images": RGB, "factors": np.where(GRID == 5, np.nan, GRID)}, {}, "NaN.*factors_1"),
         ({"images": RGB, "factors": GRID}, {"factor_names": ["a"]}, "2 columns but 1 names"),
         ({"images": RGB, "factors": GRID}, {"kinds": {"factors_0": "round"}}, "unknown kind"),
         (RGB, {"kinds": ["ordered"]}, "no factors were given"),
@@ -214,11 +213,29 @@ def test_half_written_images_are_noticed(tmp_path, load, capsys):
         ImageFile(tmp_path / "mine.h5")
 
 
-def test_a_table_in_another_order_than_the_images_is_refused(load, tmp_path):
+def test_a_table_in_another_order_is_joined_by_identity_or_refused(load, tmp_path):
     arrays, path = {"images": RGB, "ids": 3 * np.arange(24)}, tmp_path / "f.csv"
-    table = pd.DataFrame({"id": arrays["ids"], "a": GRID[:, 0]})
+    table = pd.DataFrame({"id": arrays["ids"], "a": GRID[:, 0]}).sort_values("a")
     table.to_csv(path, index=False)
     assert np.array_equal(load(arrays, factors_path=path).factors(np.arange(24)), GRID[:, :1])
-    table.sort_values("a").to_csv(path, index=False)
-    with pytest.raises(DisentError, match="different orders"):
-        load(arrays, factors_path=path)
+    table[["a"]].to_csv(path)
+    with pytest.raises(DisentError, match=r"data\.pair_by=index"):
+        load(RGB, factors_path=path)
+    assert np.array_equal(load(RGB, factors_path=path, pair_by="index").factors(np.arange(24)), GRID[:, :1])
+
+
+def test_a_gap_is_unlabelled_and_leaves_no_grid(load):
+    dataset = load({"images": RGB, "factors": (factors := np.where(GRID == 5, np.nan, GRID))})
+    np.testing.assert_array_equal(dataset.factors(np.arange(24)), factors)
+    assert set(dataset.sample(1000, np.random.default_rng(0))) == set(range(24))
+    with pytest.raises(DisentError, match="some images are unlabelled"):
+        dataset.require_grid("this")
+
+
+@pytest.mark.parametrize("options", [{}, {"group_column": "slide"}, {"factor_columns": ["a"]}])
+def test_a_nuisance_is_a_factor_wherever_it_is_kept(load, options):
+    arrays = {"images": RGB, "factors": GRID, "factor_names": ["a", "b"], "slide": np.arange(24) % 8}
+    dataset = load(arrays, condition="slide", **options)
+    assert (dataset.factor_names[-1], dataset.kinds[-1]) == ("slide", "categorical")
+    assert dataset.table.to_dict("list") == {"a": [*GRID[:, 0]], "b": [*GRID[:, 1]], "slide": [*arrays["slide"]]}
+    assert load(arrays, condition="slide", kinds={"slide": "ordered"}, **options).kinds[-1] == "ordered"

@@ -44,10 +44,15 @@ def test_each_row_stays_with_its_image(folder, everything, heading, name):
     assert np.array_equal(dataset.factors(np.arange(12)), np.column_stack([levels, levels // 20 % 2]))
 
 
-def test_images_without_a_row_are_left_out_aloud(folder, everything, capsys):
-    dataset = ImageFolder(folder, factors_path=table(folder, rows=range(11, 0, -1)))
-    assert np.array_equal(dataset.factors(np.arange(11))[:, 0], everything(dataset)[:, 0, 0, 0])
-    assert "left out: 1, such as a/000.png" in capsys.readouterr().err
+def test_an_image_without_a_row_is_unlabelled_or_on_request_left_out(folder, everything):
+    path = table(folder, rows=range(11, 0, -1))
+    dataset, listed = ImageFolder(folder, factors_path=path), ImageFolder(folder, factors_path=path, listed_only=True)
+    levels = everything(dataset)[:, 0, 0, 0]
+    np.testing.assert_array_equal(dataset.factors(np.arange(12))[:, 0], [np.nan, *levels[1:]])
+    assert set(dataset.sample(500, np.random.default_rng(0))) == set(range(12))
+    assert listed.factors(np.arange(len(listed)))[:, 0].tolist() == everything(listed)[:, 0, 0, 0].tolist()
+    assert listed.file_names == dataset.file_names[1:]
+    assert dataset.table[1:].to_dict("list") == listed.table.to_dict("list") and list(listed.table) == ["level", "side"]
 
 
 @pytest.mark.parametrize(

@@ -164,8 +164,8 @@ def test_a_stacks_images_have_names_and_share_its_labels(tmp_path, everything, c
     mrcfile.write("c.mrcs", GREY[7:, 0].astype("u2") * 257)
     Image.fromarray(GREY[0, 0]).save("a.png")
     (tmp_path / "f.csv").write_text("file,dose\nc.mrcs,5\na.png,1\nb.tif,2\n")
-    for _ in range(2):  # the second time from the cache
-        dataset = ImageFolder(".", factors_path=tmp_path / "f.csv", size=None)
+    for listed_only in (False, True):  # the second time from the cache
+        dataset = ImageFolder(".", factors_path=tmp_path / "f.csv", size=None, listed_only=listed_only)
         assert np.array_equal(everything(dataset), GREY)
         assert dataset.factors(np.arange(12))[:, 0].tolist() == [1] + [2] * 6 + [5] * 5
         assert dataset.file_names[:3] == ["a.png", "b.tif#0", "b.tif#1"]

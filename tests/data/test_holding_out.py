@@ -106,6 +106,12 @@ def test_a_video_is_held_out_in_stretches(load):
     assert 40 <= tested.sum() <= 80 and np.diff(tested).sum() < tested.sum() / 5
 
 
+def test_no_kind_of_image_is_held_out_whole(load):
+    backgrounds = np.arange(600) % 3
+    tested = held(load(None, (IMAGES // 16 + 100 * backgrounds[:, None, None]).astype("u1"), test_share=0.1))
+    assert tested.any() and np.bincount(backgrounds, tested).max() <= 100
+
+
 def test_a_copy_in_another_group_is_not_tested_on(load):
     images = np.concatenate([IMAGES[:48], IMAGES[[99] * 12]])
     tested = held(load(TABLE.assign(who=np.arange(60) % 12), images, group_column="who", test_share=0.25))
@@ -121,8 +127,9 @@ def test_a_run_keeps_its_split(load, tmp_path):
     assert np.array_equal(old, held(run)) and not (copies & ~old).any() and new.any()
 
 
-def test_the_split_by_position_never_changes(load):
-    assert np.flatnonzero(held(load(None, test_share=0.1, split="position"))).tolist() == [24, 25, 27, 31, 44, 58]
+def test_the_split_by_position_never_changes(load, tmp_path):
+    (data := load(None, IMAGES[np.arange(60) % 30], test_share=0.1, split="position")).save_split(tmp_path)
+    assert data.keep_split(tmp_path) and np.flatnonzero(held(data)).tolist() == [24, 25, 27, 31, 44, 58]
 
 
 def test_a_share_of_a_full_grid_stays_out_of_training(load):

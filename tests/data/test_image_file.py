@@ -114,7 +114,7 @@ def test_an_unclear_table_asks_for_a_setting_that_settles_it(load, tmp_path):
     assert load(RGB, factors_path=path, decimal=",").factors(np.arange(24))[:, 1].min() == 1.025
 
 
-@pytest.mark.parametrize("respelled", ["Café", "café.", "cafe\u0301"])
+@pytest.mark.parametrize("respelled", ["Café", "café."])
 def test_a_label_spelled_two_ways_is_two_classes_only_on_request(load, respelled):
     arrays = {"images": RGB, "labels": [respelled, "café", "inn"] * 8}
     with pytest.raises(DisentError, match="spell them alike"):

@@ -169,7 +169,7 @@ def test_a_folder_without_images_is_refused(tmp_path):
         ImageFolder(tmp_path / "absent")
 
 
-@pytest.mark.parametrize("name", ["{:03}.jpg", "photo {}", "{}00"])
+@pytest.mark.parametrize("name", ["other{}.jpg", "photo {}", "{}00"])
 def test_a_saved_index_does_not_stand_in_for_names_that_match_nothing(folder, name):
     path = folder.parent / "factors.csv"
     pd.DataFrame({"file": [name.format(11 - i) for i in range(12)], "side": np.arange(12) % 2}).to_csv(path)

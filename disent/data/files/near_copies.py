@@ -2,6 +2,8 @@
 
 import hashlib
 import math
+import re
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -13,6 +15,7 @@ from disent.data.files.cache import CachedImages
 from disent.utils.files import atomic
 
 _NEAR = 0.25  # of the median distance between two thumbnails: a compressed, resized or retouched copy is nearer
+_MOST_COPIES = 100
 _THUMBNAIL, _SKETCH = 16, 64  # its side, and how many random projections stand for it
 _SEARCHED, _NEIGHBOURS = 10, 5  # principal components in which neighbours are looked for, and how many for each image
 _VALUES_AT_ONCE = 2**21
@@ -27,17 +30,23 @@ def digest(content: bytes) -> np.uint64:
     return np.frombuffer(hashlib.sha256(content).digest(), "<u8")[0]
 
 
-def likeness(images: CachedImages) -> Likeness:
+def likeness(images: CachedImages, names: Sequence[str] | None) -> Likeness:
     """It takes a pass over all the images, so it is kept beside them in the cache."""
     path = images.entry.with_suffix(".likeness")
     with suppress(OSError, ValueError, EOFError):
         return Likeness(*np.load(path))
     digests, sketches = _sketch(images)
     _, firsts, distinct = np.unique(digests, return_index=True, return_inverse=True)
-    found = Likeness(digests, _sets(sketches[firsts], distinct)[distinct].astype(np.uint64))
+    order = distinct if names is None else distinct[sorted(range(len(names)), key=lambda row: _natural(names[row]))]
+    found = Likeness(digests, _sets(sketches[firsts], order)[distinct].astype(np.uint64))
     with suppress(OSError), atomic(path) as partial, partial.open("wb") as file:  # the cache may be read-only
         np.save(file, np.stack(found))
     return found
+
+
+def _natural(name: str) -> str:
+    """So that frame9 comes before frame10."""
+    return re.sub("[0-9]+", lambda number: number[0].zfill(20), name)
 
 
 def _sketch(images: CachedImages) -> tuple[np.ndarray, np.ndarray]:
@@ -57,7 +66,8 @@ def _sketch(images: CachedImages) -> tuple[np.ndarray, np.ndarray]:
 def _sets(points: np.ndarray, order: np.ndarray) -> np.ndarray:
     """Join near copies, and frames that follow each other in `order`, the closest first.
 
-    That would chain a whole video into one set. So a set stops growing at √n images, except by copies of its first.
+    That would chain a whole video into one set, so a set stops growing at √n images. Copies of its first may still
+    join it, up to a limit: beyond that they are more likely a kind of image, such as those on one background.
     """
     from scipy.cluster.hierarchy import DisjointSet
 
@@ -73,11 +83,11 @@ def _sets(points: np.ndarray, order: np.ndarray) -> np.ndarray:
     steps = np.stack([order[:-1], order[1:]])[:, order[:-1] != order[1:]]
     if np.median(distances(steps)) < quartile:  # frames of a video, or slices of a volume
         pairs = np.hstack([pairs, steps])
-    sets, most = DisjointSet(range(len(points))), math.sqrt(len(points))
+    sets, longest, most = DisjointSet(range(len(points))), math.sqrt(len(points)), min(len(points) / 5, _MOST_COPIES)
     for first, second in pairs.T[distances(pairs).argsort(kind="stable")].tolist():
         if (a := sets[first]) != (b := sets[second]):
-            small = sets.subset_size(a) + sets.subset_size(b) <= most
-            if small or math.dist(points[a], points[b]) < _NEAR * typical:
+            size = sets.subset_size(a) + sets.subset_size(b)
+            if size <= longest or (size <= most and math.dist(points[a], points[b]) < _NEAR * typical):
                 sets.merge(a, b)
     return np.array([sets[point] for point in range(len(points))])
 

@@ -89,35 +89,34 @@ class StoredDataset(Dataset):
     def _test_share(self) -> np.ndarray:
         if self._split == "position" or self._share == 1:
             return holding_out.share_by_position(self._share, len(self), self.groups)
-        digests, sets = likeness(self._cached)
-        tested = holding_out.share_by_identity(
-            self._share, self._identities(), sets if self.groups is None else self.groups
-        )
+        digests, identities, sets = self._likeness()
+        tested = holding_out.share_by_identity(self._share, identities, sets)
         return tested & ~np.isin(digests, digests[~tested])  # a copy in another group has been trained on
 
-    def _identities(self) -> np.ndarray:
-        """(images,) digests of their files' names, or where they have none, of their pixels."""
-        if self.file_names is None:
-            return likeness(self._cached).digests
-        return np.array([digest(os.fsencode(normalize("NFC", name))) for name in self.file_names])
+    def _likeness(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """(images,) each: digests of their pixels, and of their names if they have any; and sets that stay whole."""
+        digests, sets = likeness(self._cached, self.file_names)
+        names = [digest(os.fsencode(normalize("NFC", name))) for name in self.file_names or ()]
+        return digests, np.array(names) if names else digests, sets if self.groups is None else self.groups
 
     def save_split(self, folder: Path) -> None:
         if self._share:
-            digests = likeness(self._cached).digests
-            trained = np.union1d(digests[self._seen], self._identities()[self._seen])
+            digests, identities, _ = self._likeness()
             with atomic(folder / _SPLIT_FILE) as partial, partial.open("wb") as file:
-                np.savez(file, trained=trained, tested=digests[self._tested])
+                trained = np.union1d(digests[self._seen], identities[self._seen])
+                np.savez(file, digests=digests, tested=self._tested, trained=trained)
 
     def keep_split(self, folder: Path) -> bool:
         if not self._share or not (path := folder / _SPLIT_FILE).exists():
             return False
         with reading(path), np.load(path) as recorded:
-            trained, tested = recorded["trained"], recorded["tested"]
-        digests, sets = likeness(self._cached)
-        sets = sets if self.groups is None else self.groups
-        # A new image draws its own lot, unless it is like one that was trained on, or has taken its name.
-        known = np.isin(sets, sets[np.isin(digests, trained)]) | np.isin(self._identities(), trained)
-        self._hold(np.isin(digests, tested) | (self._test_share() & ~known))
+            theirs, tested, trained = recorded["digests"], recorded["tested"], recorded["trained"]
+        digests, identities, sets = self._likeness()
+        if not np.array_equal(digests, theirs):
+            # A new image draws its own lot, unless it is like one that was trained on, or has taken its name.
+            known = np.isin(sets, sets[np.isin(digests, trained)]) | np.isin(identities, trained)
+            tested = np.isin(digests, np.setdiff1d(theirs[tested], trained)) | (self._test_share() & ~known)
+        self._hold(tested)
         return True
 
     def __len__(self) -> int:

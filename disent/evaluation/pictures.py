@@ -111,9 +111,7 @@ def draw_pictures(
         if not quick:
             pictures |= Gallery.of(model, evaluator).pictures(views)
         if attribution and not quick:
-            heading = "Share of each latent's variance" + ", on seen rows" * evaluator.held_out
-            shares = np.array(attribution["shares"], float) * pool.active[:, None]  # the decoder ignores the others
-            pictures["heat_map.png"] = heat_map(shares, attribution["latents"], attribution["factors"], heading)
+            pictures["heat_map.png"] = _heat_map(attribution, pool, evaluator)
         if selection.to is not None:
             pictures |= views.between(start, examples_and(selection.to, np.random.default_rng(0))[1], first)
     return Pictures({name: to_bytes(picture) for name, picture in pictures.items()}, traversals)
@@ -145,6 +143,16 @@ def draw_data(dataset: Dataset) -> bytes:
     rng = np.random.default_rng(0)
     images = dataset.images(dataset.sample(4 * EXAMPLES, rng), rng, _CPU)
     return to_bytes(grid(np.split(images.clamp(0, 1).numpy(), 4), [], Caption("Training images")))
+
+
+def _heat_map(attribution: Mapping[str, Any], pool: Pool, evaluator: Evaluator) -> Image.Image:
+    """A factor with gaps says how many rows its column is drawn from."""
+    rows = evaluator.train_rows if evaluator.held_out else len(evaluator.items)
+    labelled = zip(attribution["factors"], attribution["rows"], strict=True)
+    factors = [name if count >= rows else f"{name} ({count:,} rows)" for name, count in labelled]
+    shares = np.array(attribution["shares"], float) * pool.active[:, None]  # the decoder ignores the others
+    heading = "Share of each latent's variance" + ", on seen rows" * evaluator.held_out
+    return heat_map(shares, attribution["latents"], factors, heading)
 
 
 def _caption(title: str, step: int | None, details: str) -> Caption:

@@ -20,7 +20,7 @@ from disent.utils.seeding import Stream, generator
 
 VALIDATION_BATCHES = 32
 _MOST_IN_EPOCH = 1000
-_PIXELS_AHEAD = 2**21  # on a CPU; an accelerator takes eight times as many
+_PIXELS_AHEAD = 2**21  # on a CPU; an accelerator takes sixteen times as many
 
 
 class DataModule(LightningDataModule):
@@ -87,7 +87,7 @@ class DataModule(LightningDataModule):
         # A step empties the processor's caches, so a few batches in a row cost less than one between steps.
         # On a GPU each call costs more than its work, so they are drawn in one where no noise depends on that.
         on_cpu = self._device.type == "cpu"
-        ahead = max(1, _PIXELS_AHEAD * (1 if on_cpu else 8) // (self.batch_size * math.prod(self.dataset.shape)))
+        ahead = max(1, _PIXELS_AHEAD * (1 if on_cpu else 16) // (self.batch_size * math.prod(self.dataset.shape)))
         for start in range(0, len(numbers), ahead):
             some = numbers[start : start + ahead]
             if on_cpu or self.dataset.images_use_rng:

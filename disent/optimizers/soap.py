@@ -81,6 +81,7 @@ class SOAP(torch.optim.Optimizer):
         for block, (step, pending) in zip(self._blocks.values(), counts, strict=True):
             block.set_counts(step, pending)
             block.clock.fill_(step)
+            block.slot.fill_(pending)
 
     def count_step(self) -> None:
         """What a step does on the host, for one whose kernels were replayed."""
@@ -127,23 +128,28 @@ class _Block:
         vectors = [parameters[0].new_empty(sum(map(torch.numel, parameters))) for _ in range(4)]
         self.mean, self.square, self.rotated, self.flat = vectors  # the last two hold the gradient, and then the update
         sizes = [sum(parameter.numel() for parameter, _ in members) for members in alike.values()]
+        self.pending = self.flat.new_zeros(MOST_PENDING, len(self.flat))  # gradients not yet in the covariances
+        shares = (vector.split(sizes, dim=-1) for vector in (self.pending, *vectors))
         self.stacks = [
             Stack([state for _, state in members], *parts)
-            for members, *parts in zip(alike.values(), *(vector.split(sizes) for vector in vectors), strict=True)
+            for members, *parts in zip(alike.values(), *shares, strict=True)
         ]
         parts = self.flat.split([parameter.numel() for parameter in self.parameters])
         self.plain = [part.view(parameter.shape) for part, parameter in zip(parts, self.parameters, strict=True)]
         self.identity = _identity(states)
-        self.clock = torch.full((), float(states[0]["step"]), dtype=torch.float32, device=self.flat.device)
+        # The two counts again, on the device, so that a CUDA graph freezes neither. They go with a rate that is there.
+        self.clock = self.flat.new_full((), states[0]["step"], dtype=torch.float32)
+        self.slot = self.flat.new_full((), states[0]["pending"], dtype=torch.int32)
+        self.slots = torch.arange(MOST_PENDING, dtype=torch.int32, device=self.flat.device)[:, None]
 
     @property
     def phase(self) -> tuple[int, bool]:
-        """The slot of this step's gradient, and whether the step renews the bases."""
-        return self.states[0]["pending"], self.states[0]["step"] % self.group["basis_every"] == 0
+        """How many gradients this step adds to the covariances, and whether it renews the bases."""
+        pending, renewing = self.states[0]["pending"] + 1, self.states[0]["step"] % self.group["basis_every"] == 0
+        return pending if renewing or pending == MOST_PENDING else 0, renewing
 
     def count_step(self) -> None:
-        pending, renewing = self.phase
-        self.set_counts(self.states[0]["step"] + 1, 0 if renewing else (pending + 1) % MOST_PENDING)
+        self.set_counts(self.states[0]["step"] + 1, 0 if self.phase[0] else self.states[0]["pending"] + 1)
 
     def set_counts(self, step: int, pending: int) -> None:
         for state in self.states:
@@ -151,10 +157,12 @@ class _Block:
 
     def update(self, states: list[State], group: dict[str, Any]) -> None:
         self.states, self.group = states, group
-        step, (pending, renewing), (beta1, beta2) = states[0]["step"], self.phase, group["betas"]
+        step, (added, renewing), (beta1, beta2) = states[0]["step"], self.phase, group["betas"]
         torch._foreach_copy_(self.plain, [parameter.grad for parameter in self.parameters])  # type: ignore[misc]
-        if rotating := [stack for stack in self.stacks if stack.slots]:
-            torch._foreach_copy_([stack.slots[pending] for stack in rotating], [stack.plain for stack in rotating])
+        if isinstance(group["lr"], Tensor):
+            torch.where(self.slots == self.slot, self.flat, self.pending, out=self.pending)
+        else:
+            self.pending[states[0]["pending"]] = self.flat
         if step:  # both moments stay in the rotated space, which saves two of six matrix products
             for stack in self.stacks:
                 stack.rotate(stack.plain, out=stack.rotated)
@@ -164,17 +172,17 @@ class _Block:
             for stack in self.stacks:
                 stack.rotate_back(stack.rotated, out=stack.plain)
             self._descend(step)
-        if renewing or pending + 1 == MOST_PENDING:
-            for stack in rotating:
-                stack.add_to_covariances(pending + 1, group["covariance_beta"])
+        for stack in self.stacks if added else ():
+            if stack.rotates:
+                stack.add_to_covariances(added, group["covariance_beta"])
                 if renewing:
                     stack.renew_bases()
+        self.slot += 1 - added
         self.renewed |= renewing
         self.clock += 1
         self.count_step()
 
     def _descend(self, step: int) -> None:
-        """A rate that is a tensor goes with the count on the device, so that a CUDA graph freezes neither."""
         lr, (beta1, beta2), warmup = self.group["lr"], self.group["betas"], max(1, self.group["warmup_steps"])
         on_device = isinstance(lr, Tensor)
         count = self.clock if on_device else step

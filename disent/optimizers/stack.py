@@ -1,6 +1,5 @@
 """SOAP's linear algebra, on a stack of matrices of one shape."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -15,16 +14,15 @@ MOST_PENDING = 10  # gradients that wait to be added to the covariances
 class Stack:
     """Each tensor has a first axis over the matrices. Their states are copied in, and left holding views of it."""
 
-    def __init__(self, states: list[State], *vectors: Tensor) -> None:
+    def __init__(self, states: list[State], pending: Tensor, *vectors: Tensor) -> None:
         shape = len(states), *states[0]["mean"].shape
         self.mean, self.square, self.rotated, self.plain = (vector.view(shape) for vector in vectors)
         self.covariances, self.bases = _stack_sides(states, "covariances"), _stack_sides(states, "bases")
         self.inverses = [None if basis is None else basis.mT for basis in self.bases]
         stacked = {"mean": self.mean, "square": self.square}
-        self.slots: Sequence[Tensor] = ()  # for the pending gradients
-        if any(basis is not None for basis in self.bases):
-            self.gradients = stacked["gradients"] = self.mean.new_zeros(len(states), MOST_PENDING, *shape[1:])
-            self.slots = self.gradients.unbind(1)
+        self.rotates = any(basis is not None for basis in self.bases)
+        if self.rotates:
+            self.gradients = stacked["gradients"] = pending.unflatten(1, shape).transpose(0, 1)
         for name, stack in stacked.items():
             for state, view in zip(states, stack, strict=True):
                 state[name] = view.copy_(state[name]) if name in state else view

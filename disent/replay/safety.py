@@ -1,6 +1,5 @@
 """What is known to be safe to replay. Each function gives the reason why something is not, or None."""
 
-import math
 from collections.abc import Iterable
 
 from lightning.pytorch import Callback, LightningModule, Trainer, callbacks
@@ -10,7 +9,7 @@ from torch.optim import Adam, AdamW, Optimizer
 from disent.models import Autoencoder
 from disent.optimizers import SOAP
 
-_MOST_GRAPHS = 200  # each costs an eager step to capture, and keeps its own gradients
+_LONGEST_PERIOD = 64  # each step of it has a graph, which costs an eager step and keeps its own gradients
 _STEP_HOOKS = (
     "on_train_batch_start",
     "on_before_zero_grad",
@@ -83,6 +82,6 @@ def _why_not_optimizers(model: Autoencoder, optimizers: list[Optimizer]) -> str 
     kind, groups = type(optimizers[0]), optimizers[0].param_groups
     if kind is not SOAP and not (kind in (Adam, AdamW) and all(group["fused"] for group in groups)):
         return "the optimiser is neither SOAP nor a fused Adam or AdamW"
-    if (period := math.lcm(model.network.period, *(group.get("basis_every", 1) for group in groups))) > _MOST_GRAPHS:
-        return f"their work repeats only every {period:,} steps"
+    if model.network.period > _LONGEST_PERIOD:
+        return f"at this size of image, the network's work repeats only every {model.network.period} steps"
     return None

@@ -5,11 +5,12 @@ Processes that share a GPU only take turns on it, whereas the streams of one pro
 
 import os
 import threading
+import time
 import traceback
 from contextlib import suppress
 from multiprocessing import AuthenticationError, current_process
 from multiprocessing.connection import Connection, Listener
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 from typing import Any
 
 import torch
@@ -20,8 +21,10 @@ from disent.replay import lane
 from disent.sweeps.member import Link, Member
 from disent.training.messages import Report, dumps, loads
 from disent.utils.components import find_own_modules
+from disent.utils.hardware import keep_memory
 
 DEVICE = torch.device("cuda", 0)  # the only one that this process can see
+_MOST_AT_ONCE = 16  # more are no quicker
 _IDLE = 0.001  # seconds to rest when no run can go on
 _BACKLOG = 128
 
@@ -31,6 +34,7 @@ def serve(sweep: Connection) -> None:
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # as Lightning does for a deterministic run
     os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")  # hardware queues; with 8, streams wait for each other
     torch.set_num_threads(1)
+    keep_memory()
     card = Card(DEVICE if os.environ["CUDA_VISIBLE_DEVICES"] else torch.device("cpu"))
     with Listener(backlog=_BACKLOG, authkey=current_process().authkey) as listener:
         threading.Thread(target=card.listen, args=(listener,), daemon=True).start()
@@ -63,12 +67,14 @@ class Card:
             if member.ended:
                 self.members.remove(member)
                 self._lanes += filter(None, [member.close()])
-        with suppress(Empty):
-            link, start = self._arrivals.get(block=not busy, timeout=_IDLE)
+        if len(self.members) < _MOST_AT_ONCE and not self._arrivals.empty():
+            link, start = self._arrivals.get()
             try:
                 self._admit(link, loads(start))
             except Exception:
                 self._fail(link)
+        elif not busy:
+            time.sleep(_IDLE)
 
     def _admit(self, link: Link, start: Any) -> None:
         find_own_modules(start.config.config_dir)

@@ -14,7 +14,7 @@ from disent.sweeps import processes
 from disent.sweeps.checking import Needs
 from disent.training.launch.stopping import KeepAlive
 
-MOST_ON_A_GPU = 16  # more are no quicker
+MOST_ON_A_GPU = 28  # runs: 16 side by side, and others that are starting or being scored
 
 
 class Gpu:
@@ -81,6 +81,8 @@ def train_here(context: Any, runs: Mapping[Run, Needs], cores: int, n_jobs: int,
         gpus = {name: stack.enter_context(closing(Gpu(context, name))) for name in names}
         if n_jobs == -1 and gpus:
             need = max(needs.memory for needs in runs.values())
+            if not any(needs.why_alone for needs in runs.values()):
+                cores += 3 * cores // 4  # a run that waits for its steps needs no core
             names = tuple(places({name: gpu.greeting()[1] for name, gpu in gpus.items()}, need, cores))
             n_jobs = len(names)
         free = list(islice(cycle([gpus[name] for name in names] or [None]), cores if n_jobs == -1 else n_jobs))

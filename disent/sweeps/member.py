@@ -21,7 +21,7 @@ from disent.training.messages import STOP, Report, Start, dumps, loads
 from disent.training.plugins.stepping import is_due
 from disent.utils.seeding import Stream, seed_device, torch_seed
 
-_STRETCH = 20  # steps that one run queues before the next has its turn
+_STRETCH = 40  # steps that one run queues before the next has its turn
 _MOST_QUEUED = 2  # stretches: a full queue would hold up the host, and with it every run
 _MOST_UNREAD = 128 << 20  # bytes by which a run's steps may be ahead of its validations
 

@@ -78,6 +78,8 @@ def train(run: Run, variables: Mapping[str, str], lock: str, card: str | None = 
         for number, file in enumerate((nothing, log, log)):
             os.dup2(file.fileno(), number)
     begin(variables, lock)
+    if card and hasattr(os, "nice"):
+        os.nice(10)  # every run waits for the card's process
     from disent.training.resuming import resumed_config
     from disent.training.run_parts import Objects
     from disent.training.start_run import start_run

@@ -56,7 +56,7 @@ def _run_and_record(parts: RunParts, run: Run, logger: RunLogger, stop: StopSign
     began, before, evaluator = time.monotonic(), run.read_results().seconds, parts.evaluator
     run.update_results(status="running", error=None, device=parts.ranks.accelerator, versions=versions())
     if evaluator.skipped:
-        say("These images have no known factors, so there are no disentanglement scores.")
+        say(" ".join(evaluator.notes) or "These images have no known factors, so there are no disentanglement scores.")
     outcome: dict[str, Any] = {"status": "interrupted"}
     try:
         if caveat := parts.model.network.caveat(next(evaluator.images.batches(parts.model, 128))):

@@ -4,6 +4,7 @@ So a checkpoint needs no generator state, and neither validation nor a restart c
 """
 
 from enum import IntEnum
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -20,6 +21,7 @@ def generator(stream: Stream, seed: int, batch: int, rank: int) -> np.random.Gen
     return np.random.default_rng((int(stream), seed, batch, rank))
 
 
+@lru_cache(1 << 15)  # a sweep's runs share their seeds
 def torch_seed(stream: Stream, seed: int, batch: int, rank: int) -> int:
     return int(np.random.SeedSequence((int(stream), seed, batch, rank)).generate_state(1, np.uint64)[0])
 

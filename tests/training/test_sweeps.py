@@ -92,7 +92,7 @@ def test_a_preempted_job_saves_and_is_requeued(tmp_path):
 
 @pytest.mark.parametrize(
     ("free", "most", "expected"),
-    [([80], 4, "0000"), ([80, 80], 4, "0101"), ([5, 1], 4, "010"), ([1, 1, 1], 2, "012"), ([999], 64, "0" * 16)],
+    [([80], 4, "0000"), ([80, 80], 4, "0101"), ([5, 1], 4, "010"), ([1, 1, 1], 2, "012"), ([999], 64, "0" * 28)],
 )
 def test_runs_are_dealt_out_over_the_gpus_as_cores_and_memory_allow(free, most, expected):
     assert places(dict(zip("012", free, strict=False)), 2, most) == list(expected)

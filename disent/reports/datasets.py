@@ -5,10 +5,8 @@ from collections.abc import Sequence
 
 from disent.errors import DisentError
 from disent.reports.records import Record
-from disent.reports.settings import Labeller, Settings, numbered_apart, show
+from disent.reports.settings import METHOD, Labeller, Settings, numbered_apart, show
 from disent.reports.study import Study
-
-_USES = ("data.pin", "data.pin_labels", "data.condition")  # what a method makes of the data
 
 
 def split_studies(
@@ -34,7 +32,7 @@ def split_studies(
 
 
 def _data(record: Record) -> Settings:
-    return {k: v for k, v in record.settings.items() if k.startswith(("data.", "scoring.")) and k not in _USES}
+    return {k: v for k, v in record.settings.items() if k.startswith(("data.", "scoring.")) and k not in METHOD}
 
 
 def _title(data: Settings) -> str:

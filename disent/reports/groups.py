@@ -40,7 +40,6 @@ class Group:
 
     @property
     def method(self) -> tuple[Value | None, ...]:
-        """What the settings of one model share, whatever their weights. An aligned model is a method of its own."""
         return tuple(map(self.settings.get, METHOD))
 
     @cached_property

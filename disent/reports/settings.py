@@ -17,7 +17,8 @@ MODEL = ("model.name", *WEIGHTS)
 ORIGIN = "origin.how"  # of a run that began from another's weights, such as "trained further"
 ALIGNED, STOPPED = "aligned", "stopped_early"  # only runs that are have these
 NOTES = (ORIGIN, ALIGNED, STOPPED)  # a label always ends with these, in brackets
-METHOD = ("model.name", ORIGIN, ALIGNED)
+# Settings that share these are one method at several weights. Pins and conditions are a method's use of the data.
+METHOD = ("model.name", ORIGIN, ALIGNED, "data.pin", "data.pin_labels", "data.condition")
 # Runs that differ only in these are seeds of one setting.
 POOLED = ("seed", "metrics", "scoring.audit")
 # These follow from the names unless overridden, so a label has them only where equal names have different values.

@@ -109,7 +109,7 @@ def test_the_page_in_a_browser(sweep, page):
     plots = [page.locator(f"#{section} img").count() for section in ("scores", "trade-offs", "curves", "traversals")]
     assert plots == [2, 1, 1, 6]
     sections = page.evaluate("[...document.querySelectorAll('section')].map(part => part.id)")
-    assert sections[:5] == ["verdict", "scores", "variance", "traversals", "udr"]
+    assert sections[:6] == ["verdict", "scores", "traversals", "udr", "means", "variance"]
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0 && image.alt)")
     source = page.get_by_alt_text("Traversal of z1 for beta_vae β=4").get_attribute("src")
     assert Image.open(io.BytesIO(base64.b64decode(source.partition(",")[2]))).getpixel((5, 5))[0] == 2  # median

@@ -43,7 +43,8 @@ def run_title(config: Mapping[str, Any]) -> str:
     if is_aligned(config) and "aligned" not in how:
         how = f"aligned and {how}" if how else "aligned"
     title = f"{' '.join([str(model['name']), *weights])} on {data_title(config)}, seed {config['seed']}"
-    return f"{title}, {how}" if how else title
+    pins = config["data"].get("pin")
+    return ", ".join(filter(None, [title, pins and f"{' + '.join(pins)} pinned", how]))
 
 
 def is_aligned(config: Mapping[str, Any]) -> bool:

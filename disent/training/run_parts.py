@@ -13,6 +13,7 @@ from lightning.pytorch.loggers import Logger
 
 from disent.data import DataModule, Dataset, TorchDataset
 from disent.data.conditions import give_conditions
+from disent.data.pins import give_pins
 from disent.data.torch_dataset import build_dataset, require_unit_range
 from disent.errors import DisentError
 from disent.evaluation import Evaluator
@@ -71,6 +72,7 @@ class RunParts:
         self.model.pin_schedules(config.steps)
         give_conditions(self.model, self.dataset)
         self._check_model()
+        give_pins(self.model, self.dataset)
         config.class_defaults = config.class_defaults or class_defaults(config.to_dict())
         metrics = config.metrics if self.objects.metrics is None else self.objects.metrics
         self.evaluator = Evaluator(self.dataset, metrics, **config.scoring.options())

@@ -6,17 +6,19 @@ information, lets neighbours find themselves, and costs a whole scoring for each
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.special import stdtrit
 
 from disent.metrics import Metric, Sample, run_metrics
+from disent.metrics.dci import dci
 from disent.metrics.downstream import EFFICIENCY, downstream
 from disent.metrics.unfairness import unfairness
 
 CHEAP = ("mig", "mcc", "r2", "ridge", "modularity", "irs")  # they take milliseconds, so they can be repeated more
 CHEAP_VALUES = 500_000  # rows × codes past which nothing is cheap
-GLANCED_ROWS = 1500
+GLANCED_ROWS, GLANCED_STAGES = 1500, 25
 SHUFFLES, PARTITIONS = 8, 3  # for a cheap metric; any other gets one of each
 # These go on changing with the rows by more than blocks reveal; docs/measurements.md has the figures.
 DRIFTING = ("dci_disentanglement", "dci_completeness", "sap", "irs", "info_m", "info_c", "info_e")
@@ -69,6 +71,11 @@ def glance(sample: Sample) -> Sample:
     rng, share = np.random.default_rng([sample.seed, 3]), GLANCED_ROWS / rows
     sides = (rng.permutation(side)[: math.ceil(share * len(side))] for side in (sample.train, sample.test))
     return sample.with_rows(*sides)
+
+
+def rough(metric: Metric) -> Metric:
+    """For a `glance`. The cost of DCI lies in its trees and not in the rows, and a quarter of them find the levels."""
+    return replace(metric, function=partial(dci.function, stages=GLANCED_STAGES)) if metric is dci else metric
 
 
 def rough_estimate(few: Sample, metric: Metric) -> dict[str, Estimate]:

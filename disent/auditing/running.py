@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from disent.auditing.checks import diagnose
-from disent.auditing.resampling import Estimate, estimate, glance, rough_estimate
+from disent.auditing.resampling import Estimate, estimate, glance, rough, rough_estimate
 from disent.auditing.result import Audit
 from disent.errors import DisentError
 from disent.metrics import Metric, Report, Sample, make_sample, resolve_metrics, run_metrics
@@ -86,8 +86,11 @@ def audit_sample(
     best: dict[str, float] = {}
     for done, metric in enumerate(chosen):
         stage("resampling ", 0.3, 0.95)(metric.name, done / len(chosen))
-        rows = sample if metric.quick else few
-        estimates |= estimate(sample, metric, report.scores) if rows is sample else rough_estimate(rows, metric)
+        if metric.quick or few is sample:
+            rows, estimates = sample, estimates | estimate(sample, metric, report.scores)
+        else:
+            rows, metric = few, rough(metric)
+            estimates |= rough_estimate(rows, metric)
         if perfect:
             best |= run_metrics(rows.cached(_ideal), [metric]).scores
 

@@ -1,5 +1,6 @@
 """Which factors each code follows. Pictures' labels, the heat map, the board and the audit all read this one answer."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,7 @@ from disent.metrics.solvers.columns import standardize
 from disent.utils.files import plain
 
 if TYPE_CHECKING:
-    from disent.metrics.solvers.levels import Levels
+    from disent.metrics.solvers.variance import Analysis
 
 NAMED = 0.2  # the share of a code's variance that puts a factor in its label
 MOST_PAIRED = 12  # factors; only those with the largest shares are tried as a code's second
@@ -105,60 +106,31 @@ def _attribute(whole: Sample) -> Attribution:
     shares, sure, added, joint = np.zeros((4, m, d))
     found = Attribution(sample, shares, sure, added, joint, alike=np.zeros((m, d), bool))
     for codes in _in_parts(np.arange(m)):
-        for j in range(d):
-            _fit_alone(found, codes, j)
+        for j, analysis in _analyses(sample, codes, [[j] for j in range(d)]):
+            shares[codes, j], sure[codes, j] = analysis.alone()
     for j in range(d):
         for codes in _in_parts(np.flatnonzero(found.main == j)):
-            for k in np.argsort(-shares[codes].max(axis=0), kind="stable")[:MOST_PAIRED].tolist():
-                if k != j:
-                    _fit_pair(found, codes, j, k)
+            others = [k for k in np.argsort(-shares[codes].max(axis=0), kind="stable")[:MOST_PAIRED].tolist() if k != j]
+            found.alike[np.ix_(codes, others)] = shares[np.ix_(codes, others)] >= NAMED
+            for k, analysis in _analyses(sample, codes, [[j, k] for k in others]):
+                added[codes, k], joint[codes, k] = analysis.second()
+                if found.alike[codes, k].any():
+                    found.alike[codes, k] &= analysis.inseparable()
     return found
 
 
-def _fit_alone(found: Attribution, codes: np.ndarray, j: int) -> None:
-    from disent.metrics.solvers.levels import intraclass_correlation
-    from disent.metrics.solvers.variance import Fit, fit_curves, gain
+def _analyses(sample: Sample, codes: np.ndarray, chosen: list[list[int]]) -> Iterator[tuple[int, "Analysis"]]:
+    """For each list of factors that enough rows have: the last of them, and an analysis of the codes on those rows."""
+    from disent.metrics.solvers.variance import Analysis
 
-    if part := _labelled_for(found.sample, codes, [j]):
-        values, groups, (factor,) = part
-        alone = gain(
-            Fit(values, 1),
-            fit_curves(values, [factor]),
-            groups,
-            factor.clumping * intraclass_correlation(values, groups),
-        )
-        found.shares[codes, j], found.sure[codes, j] = alone
-
-
-def _fit_pair(found: Attribution, codes: np.ndarray, j: int, k: int) -> None:
-    """Two factors cannot be parted if k lies wholly within j, as a batch does in its subjects, or j adds nothing."""
-    from disent.metrics.solvers.levels import intraclass_correlation
-    from disent.metrics.solvers.variance import fit_cells, fit_curves, gain
-
-    found.alike[codes, k] = found.shares[codes, k] >= NAMED
-    if part := _labelled_for(found.sample, codes, [j, k]):
-        values, groups, (main, other) = part
-        by_main, by_both = fit_curves(values, [main]), fit_curves(values, [main, other])
-        crossed, clumping = fit_cells(by_both, main, other), intraclass_correlation(values, groups)
-        found.added[codes, k] = gain(by_main, by_both, groups, clumping * other.clumping).sure
-        found.joint[codes, k] = gain(by_both, crossed, groups, clumping * main.clumping * other.clumping).sure
-        if found.alike[codes, k].any() and by_both.degrees > by_main.degrees:
-            by_other = fit_curves(values, [other])
-            found.alike[codes, k] &= gain(by_other, by_both, groups, clumping * main.clumping).sure == 0
-
-
-def _labelled_for(
-    sample: Sample, codes: np.ndarray, factors: list[int]
-) -> tuple[np.ndarray, np.ndarray | None, list["Levels"]] | None:
-    """The standardised codes, the groups and the factors, on the rows that have those factors, if enough do."""
-    from disent.metrics.solvers.levels import factor_levels
-
-    if sample.has_gaps:
-        sample, factors = sample.with_factors(factors).without_gaps(), list(range(len(factors)))
     if len(sample) < MIN_ROWS:
-        return None
-    levels = sample.cached(factor_levels)
-    return np.ascontiguousarray(standardize(sample.codes[:, codes])), sample.groups, [levels[j] for j in factors]
+        return
+    values = np.ascontiguousarray(standardize(sample.codes[:, codes]))
+    for factors in chosen:
+        if not sample.has_gaps:
+            yield factors[-1], Analysis(sample, values, factors)
+        elif len(part := sample.with_factors(factors).without_gaps()) >= MIN_ROWS:
+            yield factors[-1], Analysis(part, standardize(part.codes[:, codes]), range(len(factors)))
 
 
 def _in_parts(codes: np.ndarray) -> list[np.ndarray]:

@@ -1,5 +1,7 @@
 """Disentanglement, completeness and informativeness, from the importances of boosted trees."""
 
+from functools import partial
+
 import numpy as np
 
 from disent.metrics.base import AT_MOST_ONE, About, Result, metric
@@ -21,18 +23,19 @@ from disent.metrics.solvers.columns import entropy, r_squared, standardize
     predictive=["dci_informativeness"],
     gaps=True,
 )
-def dci(sample: Sample) -> Result:
-    from disent.metrics.solvers.boosting import SETTINGS
+def dci(sample: Sample, stages: int | None = None) -> Result:
+    """With fewer `stages` than the published 100, it is a rough estimate."""
+    from disent.metrics.solvers.boosting import SETTINGS, STAGES
 
     require_varied(sample, sample.factors, in_test=not sample.held_out)
-    found = sample.by_factor(_boost)
+    found = sample.by_factor(partial(_boost, stages=stages or STAGES))
     result = reduce_importance(found[:-1])
     result.scores["dci_informativeness"], result.per_factor["dci_informativeness"] = found[-1].mean(), found[-1]
     result.settings, result.notes = dict(SETTINGS), unseen_note(sample)
     return result
 
 
-def _boost(sample: Sample) -> np.ndarray:
+def _boost(sample: Sample, stages: int) -> np.ndarray:
     """(m + 1, d) each code's importance for each factor, and in the last row the factor's informativeness."""
     from disent.metrics.solvers.boosting import Booster, map_threads
 
@@ -43,10 +46,10 @@ def _boost(sample: Sample) -> np.ndarray:
 
     def fit(factor: int) -> tuple[np.ndarray, float]:
         if sample.discrete[factor]:
-            importance, predicted = booster.classify(sample.labels[train, factor])
+            importance, predicted = booster.classify(sample.labels[train, factor], stages)
             return importance, np.mean(predicted == sample.labels[test, factor])
         target = standardize(sample.factors[:, [factor]], train)[:, 0]
-        importance, predicted = booster.regress(target[train])
+        importance, predicted = booster.regress(target[train], stages)
         return importance, float(r_squared(target[test], predicted, sample.held_out))
 
     return np.array([np.append(*each) for each in map_threads(fit, trees.tolist())]).T

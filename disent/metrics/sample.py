@@ -69,8 +69,8 @@ class Sample:
         return result
 
     def share_factor_work(self, other: "Sample") -> None:
-        """With a sample of the same factors and seed, unless its split is another."""
-        if np.array_equal(self.train, other.train):
+        """With a sample of the same factors and seed, unless its rows or its split are others."""
+        if np.array_equal(self.train, other.train) and np.array_equal(self.row_numbers, other.row_numbers):
             object.__setattr__(self, "_factor_cache", other._factor_cache)
 
     def with_codes(self, codes: np.ndarray) -> "Sample":
@@ -125,7 +125,9 @@ class Sample:
         train, test = (rows[~self.outliers[rows]] for rows in self.capped_split())
         if self.held_out:
             train, test = np.split(train, [2 * len(train) // 3])
-        return self.with_rows(train, test).without_repeats()
+        chosen = self.with_rows(train, test).without_repeats()
+        chosen.share_factor_work(self._factor_cache.setdefault(Sample.independent_rows, chosen))
+        return chosen
 
     def without_repeats(self) -> "Sample":
         """One row of each set of repeats."""

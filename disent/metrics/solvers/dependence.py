@@ -25,14 +25,14 @@ def shared_information(whole: Sample) -> np.ndarray:
         return whole.cached(Sample.without_gaps).cached(shared_information)
     if len(whole) < MIN_ROWS or not len(whole.train):
         return np.zeros((len(whole.kinds), len(whole.kinds)))
-    shared = _shared(whole.cached(Sample.independent_rows))
+    shared = whole.cached(Sample.independent_rows).cached_for_factors(_shared)
     if whole.repeats is not None:  # repeats can make factors look related, and so can leaving them out
-        shared *= _shared(replace(whole, repeats=None).independent_rows()) > 0
+        shared = shared * (_shared(replace(whole, repeats=None).independent_rows()) > 0)
     return shared
 
 
 def _shared(sample: Sample) -> np.ndarray:
-    levels = sample.cached(factor_levels)
+    levels = sample.cached_for_factors(factor_levels)
     shared, rng = np.zeros((len(levels), len(levels))), np.random.default_rng(sample.seed)
     pairs, order = list(combinations(range(len(levels)), 2)), rng.permutation(len(sample))
     for j, k in pairs:
@@ -53,7 +53,7 @@ def find_parents(sample: Sample, shared: np.ndarray) -> dict[int, list[int]]:
 
     Factors with the most values are tried first, so a column that numbers the others' combinations goes, not they.
     """
-    levels, parents = sample.cached(factor_levels), dict[int, list[int]]()
+    levels, parents = sample.cached_for_factors(factor_levels), dict[int, list[int]]()
     for j in sorted(np.flatnonzero(shared.any(axis=1)).tolist(), key=lambda j: (-len(levels[j].values), -j)):
         others = [k for k in np.argsort(-shared[j], kind="stable").tolist() if k != j and k not in parents]
         related = [k for k in others if shared[j, k]]

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from disent.metrics import Metric, Sample, run_metrics
-from disent.metrics.dci import dci
+from disent.metrics.dci import boosted, dci
 from disent.metrics.downstream import EFFICIENCY, downstream
 from disent.metrics.unfairness import unfairness
 
@@ -75,7 +75,7 @@ def glance(sample: Sample) -> Sample:
 
 def rough(metric: Metric) -> Metric:
     """For a `glance`. The cost of DCI lies in its trees and not in the rows, and a quarter of them find the levels."""
-    return replace(metric, function=partial(dci.function, stages=GLANCED_STAGES)) if metric is dci else metric
+    return replace(metric, function=partial(boosted, stages=GLANCED_STAGES)) if metric is dci else metric
 
 
 def rough_estimate(few: Sample, metric: Metric) -> dict[str, Estimate]:

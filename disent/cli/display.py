@@ -1,12 +1,10 @@
 """Scores, audits and progress in the terminal. Names come from users' files, so they are text and never markup."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
@@ -88,14 +86,3 @@ def score_table(
         shown = [text(cell) if isinstance(cell, str) else text(number(cell), "dim") for cell in cells]
         table.add_row(text(name), text(number(value), "bold"), *shown)
     return table
-
-
-@contextmanager
-def progress_bar() -> Iterator[metrics.base.Progress]:
-    """A `progress=` callback that draws on standard error if that is a terminal, and leaves nothing behind."""
-    console = make_console(stderr=True)
-    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("reading", total=1.0)
-        # rich stops the clock of a task that reaches its total, and a later step may follow.
-        yield lambda name, done: bar.update(task, description=name, completed=min(done, 0.999))

@@ -23,7 +23,11 @@ from disent.metrics.solvers.columns import entropy, r_squared, standardize
     predictive=["dci_informativeness"],
     gaps=True,
 )
-def dci(sample: Sample, stages: int | None = None) -> Result:
+def dci(sample: Sample) -> Result:
+    return boosted(sample)
+
+
+def boosted(sample: Sample, stages: int | None = None) -> Result:
     """With fewer `stages` than the published 100, it is a rough estimate."""
     from disent.metrics.solvers.boosting import SETTINGS, STAGES
 

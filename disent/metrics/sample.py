@@ -107,7 +107,7 @@ class Sample:
         """The rows that have every label."""
         if not self.has_gaps:
             return self
-        whole = self.known.all(axis=1)
+        whole = np.asarray(self.known.all(axis=1))
         return self.with_rows(self.train[whole[self.train]], self.test[whole[self.test]])
 
     def by_factor(self, compute: Callable[["Sample"], np.ndarray]) -> np.ndarray:

@@ -117,7 +117,7 @@ def _labelled_part(sample: Sample, split_again: bool) -> Sample:
     if not enough.all():
         notes.append(f"Factors with fewer than {MIN_ROWS} labels are left out: {sample.names(~enough)}.")
     sample = sample.with_factors(enough)
-    labelled = sample.known.any(axis=1)
+    labelled = np.asarray(sample.known.any(axis=1))
     sample = sample.with_rows(*(rows[labelled[rows]] for rows in (sample.train, sample.test)))
     if sample.groups is not None:
         sample = replace(sample, groups=np.unique(sample.groups, return_inverse=True)[1])

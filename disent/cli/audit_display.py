@@ -1,1 +1,0 @@
-from disent.cli.display import print_audit as print_audit

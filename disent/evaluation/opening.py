@@ -105,8 +105,8 @@ class OpenRun:
         """With its paths as they are now."""
         return locate_data(self.config, self.home, self.data_path)
 
-    def dataset(self, strict: bool = False) -> Dataset:
-        """The run's own data. With `strict` nothing is downloaded, and data that has changed is refused."""
+    def dataset(self, strict: bool = False, download: bool = True) -> Dataset:
+        """The run's own data. With `strict`, data that has changed is refused."""
         if isinstance(self.run, TrainedRun) and self.data_path is None:
             return self.run.dataset
         if "data" not in self.config:
@@ -118,7 +118,7 @@ class OpenRun:
             _refuse_foreign(self.config["data"])
         spec = self.data_config()
         target = resolve("data", spec, torch.utils.data.Dataset)
-        if strict and issubclass(target, PublicDataset) and spec.get("path") is None:
+        if (strict or not download) and issubclass(target, PublicDataset) and spec.get("path") is None:
             published = target.files[spec.get("variant") or next(iter(target.files))]
             if not published.place(spec.get("cache_dir")).is_file():
                 raise DisentError(f"{target.title} has not been downloaded to this machine")

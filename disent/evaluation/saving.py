@@ -1,6 +1,8 @@
 """More scores for runs that have been trained: stored beside their own, and for a whole sweep at once."""
 
+import io
 from collections.abc import Iterator, Sequence
+from contextlib import redirect_stderr
 from typing import Any
 
 import psutil
@@ -77,7 +79,8 @@ def _score_run(
         opened = open_run(run, **opening)
         if save:
             check_savable(opened)
-        evaluator = opened.evaluator(opened.dataset(strict=save), metrics, **scoring)
+        with redirect_stderr(io.StringIO()):  # every run would say again how its data is read
+            evaluator = opened.evaluator(opened.dataset(strict=True), metrics, **scoring)
         if not evaluator.metrics:
             raise DisentError("it has no factors to score against, or no metrics")
         with torch_threads(opened.threads):

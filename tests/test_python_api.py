@@ -119,7 +119,7 @@ def test_compare_ranks_a_lower_is_better_metric_the_right_way(tmp_path):
     best = min(runs, key=lambda run: run.scores["error"])
     comparison = disent.compare(runs)
     assert comparison.verdicts[0].leaders() == {f"β={best.folder.name}": ["error"]}
-    assert "Lower is better for error" in comparison.save(tmp_path).read_text()
+    assert "Lower is better for Error" in comparison.save(tmp_path).read_text()
 
 
 def test_disent_datasets_go_into_a_dataloader_with_their_distribution():

@@ -130,6 +130,8 @@ class Config:
             schedule.setdefault("steps", self.steps)
         for key in path_keys(self.data):
             self.data[key] = str(Path(str(self.data[key])).expanduser().absolute())
+        for key in self.data.keys() & {"pin", "condition"}:
+            self.data[key] = _as_list(self.data[key])
         if self.config_dir:
             self.config_dir = str(Path(self.config_dir).absolute())
 

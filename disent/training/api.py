@@ -86,7 +86,7 @@ def train(
     if module is None:
         dataset = _with_recipe(dataset, config.data)
     if resumed:
-        require_same(config, {"data": describe_data(dataset)} if module is None else describe(module, dataset))
+        require_same(config, module, dataset)
 
     loggers = [] if isinstance(logger, bool) else _several("logger", logger, Logger)
     unsaved = {key: options[key] for key in given["trainer"].get(UNSAVED, [])}
@@ -110,9 +110,7 @@ def _take_model_settings(name: str, options: dict[str, Any]) -> dict[str, Any]:
     trainers = {*keywords(Trainer)[0], "threads", "compile", "replay"}
     taken = to_spec(dict, {key: options.pop(key) for key in list(options) if key not in trainers})
     if UNSAVED in taken:
-        raise DisentError(
-            f"{taken[UNSAVED][0]} is a Python object: build the model with it, in place of a name"
-        )
+        raise DisentError(f"{taken[UNSAVED][0]} is a Python object: build the model with it, in place of a name")
     del taken["_target_"]
     return {"model": name} | {key if key in (*_GROUPS, "lr") else f"model.{key}": value for key, value in taken.items()}
 

@@ -35,7 +35,7 @@ def _named(group: str, spec: dict[str, Any]) -> dict[str, Any]:
     return {"name": name, **spec} if (name := preset_name(group, spec)) else spec
 
 
-def class_defaults(config: Mapping[str, Any]) -> dict[str, Any]:
+def class_defaults(config: Mapping[str, Any], model: Autoencoder | None = None) -> dict[str, Any]:
     """For each component whose class can be imported, the values that its arguments have when they are left out."""
     found = {}
     for group in COMPONENTS:
@@ -44,14 +44,17 @@ def class_defaults(config: Mapping[str, Any]) -> dict[str, Any]:
         except DisentError:  # as for a class that was defined inside a function
             continue
         found[group] = {key: usual[key] for key in usual if key not in ("_target_", UNSAVED, "lr", "optimizer")}
+    for name, schedule in model.schedules.items() if model else []:
+        if name in found.get("model", {}) and name not in config["model"]:  # a subclass may pass its parent another
+            found["model"][name] = schedule.to_weight()
     return found
 
 
-def require_same(config: Config, described: dict[str, Any]) -> None:
+def require_same(config: Config, model: Autoencoder | None, dataset: Dataset) -> None:
     """Of a run that is resumed. A key that only one side has counts too: a schedule has other keys than a number."""
     stored = config.to_dict()
-    ours = stored | described
-    then, now = as_built([stored, ours | {"class_defaults": class_defaults(ours)}])
+    ours = stored | (describe(model, dataset) if model else {"data": describe_data(dataset)})
+    then, now = as_built([stored, ours | {"class_defaults": class_defaults(ours, model)}])
     for key, (theirs, value) in differences(then, now).items():
         if not key.endswith((".name", ".steps", ".fingerprint", "path", "_dir")):
             value, theirs = "not set" if value is None else value, "no such setting" if theirs is None else theirs

@@ -73,7 +73,7 @@ class RunParts:
         give_conditions(self.model, self.dataset)
         self._check_model()
         give_pins(self.model, self.dataset)
-        config.class_defaults = config.class_defaults or class_defaults(config.to_dict())
+        config.class_defaults = config.class_defaults or class_defaults(config.to_dict(), self.model)
         metrics = config.metrics if self.objects.metrics is None else self.objects.metrics
         self.evaluator = Evaluator(self.dataset, metrics, **config.scoring.options())
         self.evaluator.images.keep = True

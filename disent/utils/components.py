@@ -112,10 +112,11 @@ def build(group: str, spec: Any, base: type[T], /, labels: Sequence[str] = ("nam
         if key in given or (key not in valid and not open_ended):
             raise unknown(f"{group} setting", key, valid)
     try:
-        inspect.signature(target.__init__).bind(None, **options, **given)
+        return target(**options, **given)
     except TypeError as error:
+        if "__init__()" not in str(error):  # Python's words for arguments that do not fit, here or in a parent
+            raise
         raise DisentError(f"cannot build the {group} {spec['_target_']}: {error}") from error
-    return target(**options, **given)
 
 
 def keywords(target: type) -> tuple[list[str], bool]:

@@ -3,19 +3,15 @@
 import os
 import shlex
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Column
 
-from disent.utils.files import plain
 from disent.utils.text import printable
-
-_BRIEF = {"mig": "MIG", "dci_disentanglement": "DCI", "factor_vae_score": "FactorVAE"}
 
 
 def make_console(*, stderr: bool = False) -> Console:
@@ -54,19 +50,6 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
         task = bar.add_task("reading", total=1.0, note="")
         # rich stops the clock of a task that reaches its total, and a later step may follow.
         yield lambda name, done: bar.update(task, description=name, completed=min(done, 0.999))
-
-
-def brief(results: Mapping[str, Any]) -> str:
-    """A validation in a few words.
-
-    >>> brief({"scores": {"r2": 0.5, "mig": 0.314}})
-    'MIG 0.31'
-    """
-    scores = {key: value for key, value in plain(results.get("scores", {})).items() if value is not None}
-    shown = [key for key in _BRIEF if key in scores] or list(scores)[:2]
-    if not shown and "diagnostics" in results:
-        return f"reconstruction {results['diagnostics']['reconstruction']:.1f}"
-    return "  ".join(f"{_BRIEF.get(key, key)} {scores[key]:.2f}" for key in shown)
 
 
 def command() -> str:

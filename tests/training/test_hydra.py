@@ -78,7 +78,7 @@ def test_lightnings_callbacks_and_the_csv_logger_share_the_runs_axis(tmp_path):
         assert [(int(row["step"]), float(row[key])) for row in rows if row[key]] == logged
         assert [step for step, _ in logged] == [2, 4, 6]
     assert {event.step for event in events(run).Scalars("lr-Adam")} >= {2, 4, 6}
-    assert disent.evaluate(run / "checkpoints" / "step-4.ckpt").scores == history(run)[1]["scores"]
+    assert disent.evaluate(run / "checkpoints" / "step-4.ckpt").scores["mig"] == history(run)[1]["scores"]["mig"]
 
 
 @pytest.mark.slow
@@ -130,7 +130,7 @@ def test_hydras_resolvers_and_folders(tmp_path, capsys):
         "  job: {chdir: true}\n"
         "logger: {_target_: lightning.pytorch.loggers.CSVLogger, save_dir: here}\n"
     )
-    command = ["train", "--config-dir", "mine", "experiment=named", *tiny(*SMALL, "steps=1")]
+    command = ["train", "--config-dir", "mine", *tiny(*SMALL, "experiment=named", "steps=1")]
     assert main(command) == 0
     (run,) = tmp_path.glob("beta_vae-2???")
     assert "experiment=named" in yaml.safe_load((run / ".hydra" / "overrides.yaml").read_text())

@@ -18,6 +18,8 @@ from disent.callbacks import Scores, Traversals
 from disent.cli import main
 from disent.data import Sprites, TorchDataset
 from disent.models import BetaVAE, Small
+from disent.runs.checkpoints import build_model
+from disent.runs.settings import as_built
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 FEW = {"train_rows": 40, "test_rows": 20}
@@ -37,7 +39,7 @@ def test_a_resume_needs_the_same_schedules_and_outlives_a_late_ctrl_c(tmp_path):
     for other, key in [({"beta": 4}, "beta"), ({"warmup": 1}, "warmup"), ({"lr": RISING}, "lr")]:
         with pytest.raises(DisentError, match=f"{key}.* but the run that is resumed"):
             disent.train(make(**given | other), SPRITES, resume=tmp_path, callbacks=[])
-    with pytest.raises(DisentError, match="warmup is not set"):
+    with pytest.raises(DisentError, match=r"warmup is 1\.0, but"):
         disent.train(make(beta=given["beta"]), SPRITES, resume=tmp_path, callbacks=[])
     assert disent.train(make(**given), SPRITES, resume=tmp_path, callbacks=[]).model.step == 2
 
@@ -54,6 +56,18 @@ class Supervised(BetaVAE):
 def test_a_model_that_uses_labels_is_given_its_images_own(tmp_path):
     run(make(Supervised), tmp_path, log_every=1, val_every=2)
     assert [event.value for event in events(tmp_path).Scalars("loss/matched")] == [1, 1]
+
+
+class Strong(BetaVAE):
+    def __init__(self, strength=1.0, **options):
+        super().__init__(beta=strength, **options)
+
+
+def test_an_argument_that_a_subclass_passes_itself_is_recorded_and_cannot_be_set(tmp_path):
+    (built,) = as_built([run(make(Strong, strength=9), tmp_path, val_every=2).config()])
+    assert built["model"]["beta"] == 9
+    with pytest.raises(DisentError, match="multiple values for keyword argument 'beta'"):
+        build_model(built, SPRITES.shape)
 
 
 class OnPlateau(BetaVAE):

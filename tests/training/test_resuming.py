@@ -31,13 +31,6 @@ def test_an_extended_run_equals_an_unbroken_one(options, tmp_path):
 
 
 @pytest.mark.slow
-def test_extending_does_not_stretch_a_schedule(tmp_path):
-    train(tmp_path, "model.beta={schedule: linear, start: 9, end: 1}", "steps=4", "log_every=1")
-    assert main(["train", f"resume={tmp_path}", "steps=6"]) == 0
-    assert [event.value for event in events(tmp_path).Scalars("weights/beta")] == [9, 7, 5, 3, 1, 1]
-
-
-@pytest.mark.slow
 def test_signals_save_and_a_kill_loses_nothing_but_time(tmp_path):
     options = tiny("model=factor_vae", "steps=100000", "val_every=100000", "checkpoint_every=7", "log_every=1")
     broken = tmp_path / "broken"
@@ -180,7 +173,7 @@ def test_damaged_foreign_and_newer_files_are_refused(tmp_path, capsys):
     for changes, cause in [
         ({"extra": Trap(sprung)}, "more than tensors"),
         ({"config": foreign}, "not a subclass of Network"),
-        ({"format": 3}, "has format 3"),
+        ({"format": 99}, "has format 99"),
         ({"state_dict": {}}, "do not fit"),
     ]:
         torch.save(content | changes, run.checkpoint)

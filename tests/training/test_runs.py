@@ -69,7 +69,8 @@ def test_everything_shares_one_axis_of_batches(run):
 def test_results_hold_the_last_scores_their_settings_and_the_audit(run):
     found = results(run)
     assert (found["format"], found["status"]) == (1, "finished")
-    assert list(found["scores"]) == list(found["audit"]["chance"]) == SCORES
+    assert list(found["scores"]) == [*SCORES, "mig_aligned"]
+    assert list(found["audit"]["chance"]) == SCORES
     assert found["scores"] == history(run)[-1]["scores"]
     assert (found["settings"]["train_rows"], found["settings"]["distribution"]) == (600, "training")
     assert torch.__version__.startswith(found["versions"]["torch"])
@@ -100,7 +101,7 @@ def test_evaluate_repeats_the_logged_scores_and_exports_what_score_reads(run, tm
     export = tmp_path / "codes.npz"
     assert main(["evaluate", str(alone), "--json", "--accelerator", "cpu", "--export", str(export)]) == 0
     printed = json.loads(capsys.readouterr().out)
-    assert printed["scores"] == results(run)["scores"]
+    assert printed["scores"] == {key: results(run)["scores"][key] for key in SCORES}
     assert printed["findings"] == results(run)["audit"]["findings"]
     assert main(["score", str(export), "--json", "--no-audit", "--metrics", "mig,r2"]) == 0
     again = json.loads(capsys.readouterr().out)["scores"]
@@ -134,7 +135,7 @@ def test_interventions_through_images_match_interventions_on_factors():
 
 def test_traverse_draws_the_runs_pictures_again(run, tmp_path):
     assert main(["traverse", str(run), "--accelerator", "cpu", "--out", str(tmp_path)]) == 0
-    assert {file.name for file in tmp_path.iterdir()} == PICTURES
+    assert {file.name for file in tmp_path.glob("[!.]*")} == {*PICTURES, "outliers.png"}
     assert (tmp_path / "grid.png").read_bytes() == (run / "traversals" / "grid.png").read_bytes()
 
 

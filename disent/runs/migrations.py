@@ -16,8 +16,8 @@ _OWN_IMAGES |= {"split": "position"}
 _ADDED_TO_DATA = {
     **dict.fromkeys(["disent.data.DSprites", "disent.data.Sprites", "disent.data.Scenes"], _DRAWN),
     **dict.fromkeys(["disent.data.DSpritesFile", "disent.data.Shapes3D", "disent.data.MPI3D"], _ANY_DATA),
-    "disent.data.ImageFile": _OWN_IMAGES,
-    "disent.data.ImageFolder": _OWN_IMAGES | {"folder_factors": None},
+    "disent.data.ImageFile": _OWN_IMAGES | {"pair_by": "position"},
+    "disent.data.ImageFolder": _OWN_IMAGES | {"folder_factors": None, "listed_only": True},
 }
 
 

@@ -35,7 +35,7 @@ class Source(NamedTuple):
 
 
 class Explorer:
-    """`pool` has the codes of the first `examples`. Without those, it has a run's saved codes, and `note` says why."""
+    """`pool` has the codes of the first `examples`, or else a run's saved ones. A `note` is about its data."""
 
     def __init__(
         self,
@@ -160,6 +160,8 @@ class Explorer:
         if self.attribution and (label := self.attribution["labels"][column]):
             main = self.attribution["factors"][np.argmax(self.attribution["shares"][column])]
             about |= {"factor": label, "main_factor": main}
+        if self.examples and (own := self.model.latent_space[column].name) in self.examples.dataset.pin:
+            about |= {"pinned": True, "main_factor": own}
         if isinstance(latent, Periodic):
             return about | {"low": 0, "high": latent.period}
         if latent.kind == "categorical":

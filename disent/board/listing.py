@@ -143,10 +143,11 @@ def _first_choice(entries: Sequence[Entry]) -> list[str]:
 def _one_seed(sweep: Sequence[Entry]) -> list[str]:
     """Settings from across a sweep, at the seed that is sound in the most. Of a single setting, its first seeds."""
     sound = [entry for entry in sweep if not entry.problem and not entry.damage and entry.status != "failed"]
-    votes, by_setting = Counter(entry.seed for entry in sound), {}
+    votes = Counter(entry.seed for entry in sound)
+    by_setting: dict[frozenset[Any], list[Entry]] = {}
     for entry, _ in _labelled([entry for entry in sweep if not entry.problem] or sweep):
         by_setting.setdefault(_setting(entry), []).append(entry)
-    settings: list[list[Entry]] = list(by_setting.values())
+    settings = list(by_setting.values())
     if len(settings) == 1:
         return [entry.name for entry in settings[0][:_FIRST_SEEDS]]
     places = {round(step * (len(settings) - 1) / (_FIRST_SETTINGS - 1)) for step in range(_FIRST_SETTINGS)}

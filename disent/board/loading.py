@@ -18,6 +18,7 @@ from disent.metrics import attribute, make_sample
 from disent.metrics.inputs.limits import TooFewLabels
 from disent.models import Encoding
 from disent.runs.folder import Run
+from disent.runs.settings import same_data
 from disent.runs.verdict import explains_nothing
 
 
@@ -32,8 +33,11 @@ def open_explorer(run: Run, config_dir: str | None) -> Explorer:
     latents = [replace(one, name=names.get(one.name, one.name)) for one in model.latent_space]
     attribution = recorded.attribution.to_dict() if recorded and recorded.attribution else None
     try:
-        dataset = opened.dataset(strict=True)
+        dataset = opened.dataset(download=False)
         examples = Examples(dataset)
+        with encoders.frozen(model):
+            encodings = (encoders.infer(model, images) for images in examples.batches(0, examples.mapped))
+            pool = Pool(latents, encoders.concatenate(encodings))
     except (DisentError, OSError) as error:
         if not run.codes_file.exists():
             raise
@@ -42,9 +46,6 @@ def open_explorer(run: Run, config_dir: str | None) -> Explorer:
         pool.kl = kl
         return Explorer(model, pool, attribution, note=f"it starts from its saved codes, with no images: {error}")
 
-    with encoders.frozen(model):
-        encodings = (encoders.infer(model, images) for images in examples.batches(0, examples.mapped))
-        pool = Pool(latents, encoders.concatenate(encodings))
     if recorded:  # the sliders then say what the pictures say
         pool.kl = np.array(recorded.diagnostics.kl_per_latent)
     scored = dataset.factor_names and opened.config["metrics"]
@@ -55,4 +56,5 @@ def open_explorer(run: Run, config_dir: str | None) -> Explorer:
         with suppress(TooFewLabels):
             sample = make_sample(codes=pool.codes, **factors, kinds=dataset.kinds, exclude=exclude)
             attribution = attribute(sample).to_dict()
-    return Explorer(model, pool, attribution, examples)
+    same = same_data(opened.config["data"].get("fingerprint"), dataset.fingerprint())
+    return Explorer(model, pool, attribution, examples, "" if same else "the data has changed since it was trained")

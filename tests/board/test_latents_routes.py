@@ -215,6 +215,22 @@ def test_stored_images_with_a_grid_and_when_they_are_gone(tmp_path):
     assert len(ask("map", run="grid")["codes"]) == 3
 
 
+def test_a_file_keeps_its_name_when_a_photograph_is_added(tmp_path):
+    (photos := tmp_path / "photos").mkdir()
+    images = np.random.default_rng(0).integers(0, 256, (21, 16, 16), np.uint8)
+    for number in range(1, 21):
+        Image.fromarray(images[number]).save(photos / f"{number}.png")
+    own = ["data=folder", f"data.path={photos}", f"data.cache_dir={tmp_path / '.cache'}", "data.size=16"]
+    train(tmp_path / "run", *own, "steps=1")
+    Image.fromarray(images[0]).save(photos / "0.png")
+    ask = server(tmp_path)
+    assert ask("model", run="run")["note"] == "the data has changed since it was trained"
+    for number in (0, 5):
+        assert np.array_equal(
+            pixels(ask("frame", run="run", a={"name": f"{number}.png"})["a"]["image"]), images[number]
+        )
+
+
 def test_the_examples_numbers_reach_every_row_as_traverse_counts_them(runs):
     ask, data = server(runs, trusting=True), build_dataset(Run(runs / "known").config()["data"])
     rows = [int(data.file_names[item].removesuffix(".png")) for item in data.examples(ROWS)]

@@ -46,7 +46,7 @@ export class ModelCard extends Card {
 
   /** The name under which its images are chosen. Saved codes are numbered in a way of their own. */
   get data() {
-    return this.model.note ? `${this.run.data}, saved codes` : this.run.data;
+    return this.model.searched ? this.run.data : `${this.run.data}, saved codes`;
   }
 
   load = latestOnly(async () => {

@@ -42,9 +42,9 @@ class MapCard extends ModelCard {
     const count = map.codes[0].length;
     const among = model.repeats || count === model.examples ? whole(count) : `${whole(count)} of the ${whole(model.examples)}`;
     fill(this.caption, `${among} images, at step ${whole(model.step)}`);
-    fill(this.body, this.plot, this.extremes);
-    if (model.note) fill(this.extremes, note(model.note));
-    else this.findExtremes();
+    fill(this.body, this.plot, this.extremes, model.note && note(model.note));
+    if (model.searched) this.findExtremes();
+    else fill(this.extremes);
   }
 
   /** Every image is encoded for these, so the map does not wait for them. */

@@ -67,7 +67,7 @@ class SlidersCard extends ModelCard {
 
   build(model) {
     const inUse = this.latents?.find((control) => control.element.contains(document.activeElement))?.latent.column;
-    const shown = model.latents.filter(({ active, column }) => active || column in this.held || column === inUse);
+    const shown = model.latents.filter(({ active, pinned, column }) => active || pinned || column in this.held || column === inUse);
     const hidden = model.latents.length - shown.length;
     this.model = model;
     this.latents = this.latentsOf(shown.map(({ column, kind, name }) => JSON.stringify([column, kind, name])));

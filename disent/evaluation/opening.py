@@ -118,7 +118,7 @@ class OpenRun:
             _refuse_foreign(self.config["data"])
         spec = self.data_config()
         target = resolve("data", spec, torch.utils.data.Dataset)
-        if (strict or not download) and issubclass(target, PublicDataset) and spec.get("path") is None:
+        if not download and issubclass(target, PublicDataset) and spec.get("path") is None:
             published = target.files[spec.get("variant") or next(iter(target.files))]
             if not published.place(spec.get("cache_dir")).is_file():
                 raise DisentError(f"{target.title} has not been downloaded to this machine")

@@ -62,16 +62,3 @@ def _tails(path: str) -> list[str]:
     """The path without its first folder, without its first two, and so on."""
     parts = path.split("/")
     return ["/".join(parts[start:]) for start in range(1, len(parts))]
-
-
-def match_table(table, source, folder, names, column):  # type: ignore[no-untyped-def]
-    from disent.readers.labels import folder_factors
-
-    table = folder_factors(table, source, folder, names, column)
-    return (table.index >= 0).nonzero()[0].tolist(), table[table.index >= 0]
-
-
-def with_sub_folders(*arguments):  # type: ignore[no-untyped-def]
-    from disent.readers.labels import with_sub_folders
-
-    return with_sub_folders(*arguments)

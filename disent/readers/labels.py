@@ -141,17 +141,16 @@ def check_labels(table: pd.DataFrame, source: Path, columns: Any, kinds: Any) ->
 
 
 def take_groups(
-    table: pd.DataFrame | None, arrays: Mapping[str, LazyArray], rows: Any, column: Any, keep: bool
+    table: pd.DataFrame | None, arrays: Mapping[str, LazyArray], rows: int, column: Any, keep: bool
 ) -> tuple[np.ndarray, pd.DataFrame | None]:
     """The images' groups, from a column or an array; and what is left of the table, if anything is."""
-    order, rows = (slice(None), rows) if isinstance(rows, int) else (rows, len(rows))
     columns = [] if table is None else list(table.columns)
     if not (found := same_names(str(column), columns) or same_names(str(column), arrays)):
         raise unknown("data.group_column", column, [*columns, *arrays])
     try:
         if table is None or found[0] not in columns:
             return as_groups(arrays[found[0]].read(), rows), table
-        groups = as_groups(table[found[0]].iloc[order], rows)
+        groups = as_groups(table[found[0]], rows)
     except DisentError as error:
         raise DisentError(f"{found[0]!r}: {error}. See data.group_column") from error
     rest = table if keep else table.drop(columns=found[0])

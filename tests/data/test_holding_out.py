@@ -109,7 +109,7 @@ def test_a_video_is_held_out_in_stretches(load):
 def test_no_kind_of_image_is_held_out_whole(load):
     backgrounds = np.arange(600) % 3
     tested = held(load(None, (IMAGES // 16 + 100 * backgrounds[:, None, None]).astype("u1"), test_share=0.1))
-    assert tested.any() and np.bincount(backgrounds, tested).max() <= 100
+    assert set(backgrounds[tested]) == {0, 1, 2} and 40 <= tested.sum() <= 80
 
 
 def test_a_copy_in_another_group_is_not_tested_on(load):

@@ -14,7 +14,9 @@ import torch.nn.functional as F
 from disent.data.files.cache import CachedImages
 from disent.utils.files import atomic
 
-_NEAR = 0.25  # of the median distance between two thumbnails: a compressed, resized or retouched copy is nearer
+# A compressed, resized or retouched copy is nearer than this share of the distance within which a tenth of all pairs
+# of thumbnails lie. Their median would not do: a few backgrounds can make all else look small.
+_NEAR = 0.4
 _MOST_COPIES = 100
 _THUMBNAIL, _SKETCH = 16, 64  # its side, and how many random projections stand for it
 _SEARCHED, _NEIGHBOURS = 10, 5  # principal components in which neighbours are looked for, and how many for each image
@@ -32,7 +34,7 @@ def digest(content: bytes) -> np.uint64:
 
 def likeness(images: CachedImages, names: Sequence[str] | None) -> Likeness:
     """It takes a pass over all the images, so it is kept beside them in the cache."""
-    path = images.entry.with_suffix(".likeness")
+    path = images.entry.with_suffix(".likeness-v1")  # raise it when the sets would change
     with suppress(OSError, ValueError, EOFError):
         return Likeness(*np.load(path))
     digests, sketches = _sketch(images)
@@ -77,17 +79,17 @@ def _sets(points: np.ndarray, order: np.ndarray) -> np.ndarray:
     if len(points) < 3:
         return np.arange(len(points))
     some = np.random.default_rng(0).integers(len(points), size=(2, 10_000))
-    quartile, typical = np.percentile(distances(some[:, some[0] != some[1]]), [25, 50])
+    decile, quartile = np.percentile(distances(some[:, some[0] != some[1]]), [10, 25])
     pairs = _neighbours(points)
-    pairs = pairs[:, distances(pairs) < _NEAR * typical]
+    pairs = pairs[:, distances(pairs) < _NEAR * decile]
     steps = np.stack([order[:-1], order[1:]])[:, order[:-1] != order[1:]]
     if np.median(distances(steps)) < quartile:  # frames of a video, or slices of a volume
         pairs = np.hstack([pairs, steps])
-    sets, longest, most = DisjointSet(range(len(points))), math.sqrt(len(points)), min(len(points) / 5, _MOST_COPIES)
+    sets, longest = DisjointSet(range(len(points))), math.sqrt(len(points))
     for first, second in pairs.T[distances(pairs).argsort(kind="stable")].tolist():
         if (a := sets[first]) != (b := sets[second]):
             size = sets.subset_size(a) + sets.subset_size(b)
-            if size <= longest or (size <= most and math.dist(points[a], points[b]) < _NEAR * typical):
+            if size <= longest or (size <= _MOST_COPIES and math.dist(points[a], points[b]) < _NEAR * decile):
                 sets.merge(a, b)
     return np.array([sets[point] for point in range(len(points))])
 

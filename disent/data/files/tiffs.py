@@ -129,5 +129,5 @@ def _divide_by_alpha(block: np.ndarray) -> np.ndarray:
     """Premultiplied colours as plain ones, since they are laid over the background later."""
     whole, alpha = block.dtype.kind != "f", block[:, -1:]
     opaque = np.iinfo(block.dtype).max if whole else 1
-    colours = block[:, :-1] * (opaque / np.where(alpha > 0, alpha, opaque))
-    return np.concatenate([(colours.round().clip(0, opaque) if whole else colours).astype(block.dtype), alpha], axis=1)
+    colours = block[:, :-1] * float(opaque) / np.where(alpha > 0, alpha, opaque)
+    return np.concatenate([(colours.clip(0, opaque) if whole else colours).astype(block.dtype), alpha], axis=1)

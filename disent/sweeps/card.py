@@ -3,11 +3,12 @@
 Processes that share a GPU only take turns on it, whereas the streams of one process overlap.
 """
 
+import io
 import os
 import threading
 import time
 import traceback
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
 from multiprocessing import AuthenticationError, current_process
 from multiprocessing.connection import Connection, Listener
 from queue import SimpleQueue
@@ -82,7 +83,8 @@ class Card:
         if key not in self._datasets:  # runs on the same data share it, and its images on the GPU
             in_use = [member.dataset for member in self.members]
             self._datasets = {name: one for name, one in self._datasets.items() if one in in_use}
-            self._datasets[key] = build_dataset(start.config.data)
+            with redirect_stderr(io.StringIO()):  # the sweep has said it all
+                self._datasets[key] = build_dataset(start.config.data)
         if lane.has_graphs(self.device) and not self._lanes:
             self._lanes.append(lane.Lane(self.device))
         own = self._lanes.pop() if self._lanes else None

@@ -1,9 +1,12 @@
 """Every setting of a sweep is built once before any run starts, to find its mistakes and what it needs."""
 
 import copy
+import io
 import os
+import sys
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import redirect_stderr
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -33,11 +36,13 @@ def check(context: Any, configs: Sequence[Config], names: Sequence[str], here: b
     """The configs come back with what building fills in. Unless `here`, they are for a cluster's other nodes."""
     keys = [repr(replace(config, seed=0)) for config in configs]
     firsts = {key: keys.index(key) for key in keys}
+    data = [config.data for config in configs]
+    aloud = {data.index(one) for one in data}  # what there is to say of some data is said once
     workers, found = min(len(firsts), cpu_count()), {}
     with KeepAlive() as lock:
         pool = ProcessPoolExecutor(workers, context, processes.begin, (processes.environment(), lock.path))
         try:
-            futures = {key: pool.submit(_check, configs[first], here) for key, first in firsts.items()}
+            futures = {key: pool.submit(_check, configs[first], here, first in aloud) for key, first in firsts.items()}
             for key, future in futures.items():
                 try:
                     found[key] = future.result()
@@ -51,7 +56,7 @@ def check(context: Any, configs: Sequence[Config], names: Sequence[str], here: b
     ]
 
 
-def _check(config: Config, here: bool) -> tuple[Config, Needs]:
+def _check(config: Config, here: bool, aloud: bool) -> tuple[Config, Needs]:
     import torch
 
     from disent.training.launch.ranks import check_trainer
@@ -63,7 +68,8 @@ def _check(config: Config, here: bool) -> tuple[Config, Needs]:
     check_trainer(trainer)
     if not here:  # a login node has no GPU
         config.trainer = replace(trainer, accelerator="cpu", devices=1, num_nodes=1, precision="32-true")
-    parts = RunParts(config)
+    with redirect_stderr(sys.stderr if aloud else io.StringIO()):
+        parts = RunParts(config)
     config.trainer = trainer
     if parts.ranks.accelerator != "cuda":
         return config, Needs()

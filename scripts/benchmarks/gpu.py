@@ -1,72 +1,57 @@
-"""What a GPU gains, with no download: its tests, two recipes, steps and a shared sweep.
+"""What a GPU gains, with no download: its tests, a step, a whole run, a sweep of 15 runs, and a study of 360.
 
-The steps and the sweep are timed on the CPU too. A part that takes too long is stopped, and the others still run.
-`--accelerator cpu` rehearses it.
+    gpu                                         all but the study
+    gpu --only step run sweep --against ../older
+    gpu --only study --keep runs/study
+
+With no other clone to go against, the step, the run and the sweep are timed on the CPU too.
 """
 
 import argparse
-import os
-import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
-from command import ROOT
+from command import ROOT, train
 from joblib import cpu_count
 
-HERE = Path(__file__).parent
-STEPS = ["experiment=fast", "experiment=pose", "experiment=images data=scenes", "experiment=paper"]
-VARIANTS = ["trainer.precision=bf16-mixed", "trainer.compile=true"]
-
-
-def parts(accelerator: str, steps: int) -> dict[str, list[list[str]]]:
-    """Python's arguments for the commands of each part."""
-    gpu, cpu = f"trainer.accelerator={accelerator}", "trainer.accelerator=cpu"
-    recipes, step = [str(HERE / "recipes.py")], [str(HERE / "step.py"), "--rounds=1", f"--steps={steps}"]
-    swept, seeds = f"experiment=fast steps={5 * steps} scoring.audit=false", map(str, range(cpu_count()))
-    return {
-        "tests": [["-m", "pytest", "--quiet", "tests/platforms/test_gpu.py"]],
-        "recipes": [[*recipes, f"experiment=pose {gpu}", f"experiment=fast {gpu}", "--seeds", "5"]],
-        "steps": [[*step, f"{recipe} {gpu}", f"{recipe} {cpu}"] for recipe in STEPS],
-        "variants": [[*step, f"experiment=fast {gpu} {variant}"] for variant in VARIANTS],
-        "sweep": [[*recipes, f"{swept} {gpu}", f"{swept} {cpu}", "--sweep", "--seeds", *seeds]],  # a run for each core
-    }
-
-
-def succeeds(arguments: list[str], accelerator: str, seconds: float) -> bool:
-    environment = os.environ | {"DISENT_TEST_DEVICE": accelerator}
-    with subprocess.Popen([sys.executable, *arguments], cwd=ROOT, env=environment, start_new_session=True) as process:
-        try:
-            return process.wait(seconds) == 0
-        except subprocess.TimeoutExpired:
-            print("Out of time", flush=True)
-            return False
-        finally:
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGTERM)
+COMMANDS = {
+    "run": ["experiment=fast", "model.align=true"],
+    "sweep": ["-m", "experiment=fast", "model.beta=1,4,16", "seed=0,1,2,3,4"],
+    "study": ["experiment=study", "seed=range(10)"],
+}
+WARM_UP = ["experiment=fast", "steps=2", "val_every=2", "scoring.train_rows=200", "scoring.test_rows=100"]
+GPU, CPU = "trainer.accelerator=gpu", "trainer.accelerator=cpu"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--accelerator", default="gpu", choices=["gpu", "cuda", "mps", "cpu"])
-    parser.add_argument("--only", nargs="+", choices=parts("cpu", 1), default=list(parts("cpu", 1)))
-    parser.add_argument("--seconds", type=float, default=300, help="the most for one command")
-    parser.add_argument("--steps", type=int, default=200, help="that are timed; a sweep's runs take five times as many")
+    parser.add_argument("--only", nargs="+", choices=["tests", "step", *COMMANDS])
+    parser.add_argument("--against", type=Path, metavar="CLONE")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the runs here")
+    parser.add_argument("--warm", action="store_true", help="the clones have compiled their kernels already")
     args = parser.parse_args()
+    parts = args.only or ["tests", "step", "run", "sweep"]
+    other = ("the other clone", args.against, GPU) if args.against else ("the CPU", ROOT, CPU)
+    sides = [("the GPU", ROOT, GPU), other]
+    print(f"{cpu_count()} cores", flush=True)
 
-    import torch
-
-    from disent import DisentError
-    from disent.utils.hardware import choose_device
-
-    try:
-        accelerator = choose_device(args.accelerator)
-    except DisentError as error:
-        parser.error(str(error))
-    card = torch.cuda.get_device_name() if accelerator == "cuda" else accelerator
-    print(f"{card} and {cpu_count()} cores, with torch {torch.__version__}", flush=True)
-    commands = [command for name in args.only for command in parts(accelerator, args.steps)[name]]
-    sys.exit(not all([succeeds(command, accelerator, args.seconds) for command in commands]))  # noqa: C419 - run them all
+    if "tests" in parts:
+        subprocess.run([sys.executable, "-m", "pytest", "--quiet", "tests/platforms/test_gpu.py"], cwd=ROOT, check=True)
+    if "step" in parts:
+        against = [f"--against={args.against}"] if args.against else [f"experiment=paper {CPU}"]
+        step = [sys.executable, str(Path(__file__).with_name("step.py")), "--rounds=1", "--steps=400"]
+        subprocess.run([*step, f"experiment=paper {GPU}", *against], check=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        chosen = [part for part in parts if part in COMMANDS]
+        for number, clone in enumerate({clone for _, clone, _ in sides} if chosen and not args.warm else ()):
+            train(*WARM_UP, f"run_dir={scratch}/warm-{number}", clone=clone)
+        for part in chosen:
+            for number, (name, clone, device) in enumerate(sides[: 1 if part == "study" else 2]):
+                folder = f"{'run' if part == 'run' else 'sweep'}_dir={args.keep or scratch}/{part}-{number}"
+                cost = train(*COMMANDS[part], device, folder, clone=clone)
+                print(f"{part}, {name}: {cost.seconds:.1f} s, first step after {cost.start:.1f} s", flush=True)
 
 
 if __name__ == "__main__":

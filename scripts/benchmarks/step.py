@@ -2,7 +2,7 @@
 
     step experiment=fast experiment=pose
     step experiment=fast --against ../older
-    step 'experiment=quickstart trainer.threads=auto' 'experiment=quickstart trainer.threads=2' --busy
+    step 'experiment=textbook trainer.threads=auto' 'experiment=textbook trainer.threads=2' --busy
 
 Each recipe is one argument. They take turns, each in a new process, and the median of the rounds is printed.
 Launches are the calls that would start a kernel on a GPU, as the tests' pretend accelerator counts them.
@@ -18,7 +18,7 @@ import tempfile
 import time
 import timeit
 from collections.abc import Callable
-from contextlib import ExitStack, redirect_stdout
+from contextlib import ExitStack, redirect_stdout, suppress
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -80,6 +80,10 @@ def plain_step(trainer: Any, model: Any, device: torch.device) -> Callable[[], N
 
 def measure(overrides: list[str]) -> dict[str, float]:
     """Milliseconds, and on a CPU the launches too."""
+    with suppress(ImportError):  # an older clone has no replay
+        from disent.replay import safety
+
+        safety._WATCHERS += (Timer,)
     train_here(*overrides, callback=Timer)
     timer = Timer.latest
     trainer, model, marks = timer.trainer, timer.model, timer.marks
@@ -125,7 +129,7 @@ def launches(trainer: Any, model: Any) -> int:
 
 def describe(rounds: list[dict[str, float]]) -> str:
     found, times = {key: median(each[key] for each in rounds) for key in rounds[0]}, [each["run"] for each in rounds]
-    parts = [f"{found['run']:.1f} ms" + (f" ({min(times):.1f} to {max(times):.1f})" if len(rounds) > 1 else "")]
+    parts = [f"{found['run']:.2f} ms" + (f" ({min(times):.1f} to {max(times):.1f})" if len(rounds) > 1 else "")]
     if "plain" in found:
         parts += [f"{found['plain']:.1f} ms in a plain loop"]
     if "products" in found:

@@ -43,6 +43,7 @@ nav:
       - exploring.md
       - board.md
       - comparing.md
+      - export.md
   - Score:
       - scoring.md
       - trust.md

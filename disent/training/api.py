@@ -83,8 +83,8 @@ def train(
         values = _by_name(given, dataset) if module is None else _for_module(module, given, dataset)
         values["callbacks"] = {type(one).__name__: to_spec(type(one), {"arguments": one}) for one in theirs}
         config = Config.parse(values | {"run_dir": run_dir and os.fspath(run_dir)})
-    if module is None:
-        dataset = _with_recipe(dataset, config.data)
+    if module is None or resumed:
+        dataset = _as_configured(dataset, config.data)
     if resumed:
         require_same(config, module, dataset)
 
@@ -132,8 +132,8 @@ def _by_name(given: Mapping[str, Any], dataset: Dataset) -> dict[str, Any]:
     return values | {"data": spec | {key: value for key, value in values["data"].items() if key not in own}}
 
 
-def _with_recipe(dataset: Dataset, spec: Mapping[str, Any]) -> Dataset:
-    """Built again if the config sets what was left at its default, as a recipe does to hold images out."""
+def _as_configured(dataset: Dataset, spec: Mapping[str, Any]) -> Dataset:
+    """Built again if the config sets what was left at its default, as a recipe or a resumed run may."""
     if isinstance(dataset, TorchDataset):
         return dataset
     own, usual = arguments(dataset, defaults=False), to_spec(dict, defaults_of(type(dataset)))

@@ -11,6 +11,7 @@ from support import held_schedules, history, results, saved_step
 
 import disent
 from disent.cli import main
+from disent.data import ImageFolder
 from disent.runs.folder import Run
 from disent.runs.title import run_title
 
@@ -51,6 +52,13 @@ def test_it_opens_whole_and_scores_as_it_did(name, capsys):
     assert printed["scores"] == pytest.approx(kept, abs=5e-3)
     for key in ("reconstruction", "kl"):
         assert printed["diagnostics"][key] == pytest.approx(stored["diagnostics"][key], rel=1e-3)
+
+
+@pytest.mark.slow
+def test_a_resume_in_python_reads_the_images_as_the_run_did():
+    data = ImageFolder("swatches", factors_path="swatches.csv", kinds={"hue": "periodic"}, size=16)
+    run = disent.train(disent.load("rings"), data, 251, resume="rings")
+    assert (run.model.step, run.config()["data"]["fit"]) == (251, "stretch")
 
 
 @pytest.mark.slow

@@ -149,7 +149,7 @@ def test_a_failed_write_names_its_file(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_a_picture_that_cannot_be_drawn_does_not_fail_the_run(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("disent.evaluation.pictures.grid", lambda *_: 1 / 0)
+    monkeypatch.setattr("disent.evaluation.recording.draw_pictures", lambda *_, **__: 1 / 0)
     results = fit(tmp_path, new()).read_results()
     assert (results.status, list(results.scores)) == ("finished", ["mig", "mig_aligned"])
     assert "could not be drawn: ZeroDivisionError" in capsys.readouterr().err

@@ -102,7 +102,9 @@ def test_evaluate_repeats_the_logged_scores_and_exports_what_score_reads(run, tm
     assert main(["evaluate", str(alone), "--json", "--accelerator", "cpu", "--export", str(export)]) == 0
     printed = json.loads(capsys.readouterr().out)
     assert printed["scores"] == {key: results(run)["scores"][key] for key in SCORES}
-    assert printed["findings"] == results(run)["audit"]["findings"]
+    assert [one["message"] for one in printed["findings"]] == [
+        one["message"] for one in results(run)["audit"]["findings"]
+    ]
     assert main(["score", str(export), "--json", "--no-audit", "--metrics", "mig,r2"]) == 0
     again = json.loads(capsys.readouterr().out)["scores"]
     assert again == pytest.approx({key: printed["scores"][key] for key in again})

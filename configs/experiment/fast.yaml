@@ -23,4 +23,4 @@ when:
 untuned:  # for another network or optimiser, unless the recipe was asked for by name
   steps: 6000
   batch_size: 64
-  lr: {start: 2.0e-3}
+  lr: {start: 4.0e-3}

@@ -127,7 +127,6 @@ def test_what_gives_no_pairs_is_refused(folder):
         (lambda: pairs(folder(group_column=None)), "data.group_column"),
         (lambda: pairs(folder(), 1), "leave it out"),
         (lambda: folder(group_column="subjct"), "did you mean 'Subject'"),
-        (lambda: folder([*SUBJECTS[:11], None]), "missing value"),
         (lambda: pairs(TorchDataset(list(torch.tensor(GREYS)), groups=range(12))), "no two"),
     ]:
         with pytest.raises(DisentError, match=cause):

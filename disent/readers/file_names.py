@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from unicodedata import normalize
 
+from disent.metrics.inputs.labels import tidy
 from disent.readers.formats import IMAGE_SUFFIXES
 
 _SUFFIX = re.compile(rf"({'|'.join(map(re.escape, IMAGE_SUFFIXES))})(?=(#\d+)?$)", re.IGNORECASE)
@@ -14,7 +15,7 @@ def find_names(cells: Sequence[str], names: Sequence[str]) -> list[list[int]]:
     """For each cell, the places of the names that it could mean.
 
     Either may be a longer path than the other, and a stack's name means all its pages. If no name fits exactly, then
-    case, an image's suffix and a number's leading zeros do not matter.
+    case, kinds of space, an image's suffix and a number's leading zeros do not matter.
 
     >>> names = ["a/001.png", "b/002.png", "c.tif#0", "c.tif#1"]
     >>> find_names(["001.png", "C:\\\\old\\\\b\\\\002.png", "2", "b/001.png", "c.tif", "c.tif#1"], names)
@@ -51,7 +52,11 @@ def is_image_name(name: str) -> bool:
 
 
 def loosely(name: str) -> str:
-    return re.sub(r"(?<![^/])0+(?=\d+$)", "", _SUFFIX.sub("", _clean(name)).casefold())  # a table reads 001 as 1
+    """
+    >>> loosely("Day\u00a01/007.TIF")
+    'day 1/7'
+    """
+    return re.sub(r"(?<![^/])0+(?=\d+$)", "", _SUFFIX.sub("", tidy(_clean(name))).casefold())
 
 
 def _clean(path: str) -> str:

@@ -1,4 +1,4 @@
-"""Measure the audit and purity × coverage, for the tables in docs/measurements.md.
+"""Measure the audit and the stress suite, for the tables in docs/measurements.md.
 
 Each part prints a table and, with --out, writes it as PART.csv. Thresholds were tuned on seeds below 1,000.
 """
@@ -20,8 +20,7 @@ from threadpoolctl import threadpool_limits
 
 import disent
 from disent.auditing.running import audit_sample
-from disent.evaluation.evaluator import TRAINING_METRICS
-from disent.metrics import METRICS, attribute, make_sample, run_metrics
+from disent.metrics import METRICS, TRAINING_METRICS, attribute, make_sample, run_metrics
 from disent.reports.spreadsheets import write_csv
 from disent.stress import ENCODERS, case, run
 from disent.utils.files import make_folder
@@ -168,101 +167,17 @@ def cost(seeds: range) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["work", "seconds"])
 
 
-def _purity_cases(seed: int) -> Iterator[tuple[str, str, Arguments]]:
-    rng = np.random.default_rng(seed)
-
-    def draw(*names: Any, noise: float = 0, **settings: Any) -> Arguments:
-        arrays = case(*names, **settings).draw(seed)
-        return arrays | {"codes": arrays["codes"] + noise * rng.normal(size=arrays["codes"].shape)}
-
-    for encoder in ("scaled", "warped", "mixed", "rotated", "dropped", "spread"):
-        for rho in (0, 0.5, 0.95):
-            yield f"{encoder} by correlation", f"{rho}", draw("correlated", encoder, rho=rho)
-    for distribution in ("independent", "correlated"):
-        for keep in (1, 3, 5, 7):
-            yield f"{distribution}, kept of 8", f"{keep}", draw(distribution, "dropped", d=8, keep=keep)
-    for distribution in ("redundant", "jointly_redundant"):
-        yield "redundant factor dropped", distribution, draw(distribution, "dropped", keep=4)
-    for encoder in ("copied", "warped_copies", "spread", "wide_mixed"):
-        for ratio in (1, 2, 5, 10):
-            yield f"{encoder} by width", f"{ratio}", draw("independent", encoder, ratio=ratio)
-    for rows, ratio in ((30, 1), (50, 40), (200, 100), (1000, 10)):
-        yield "noise", f"{rows} rows, {5 * ratio} codes", draw("independent", "gaussian_noise", rows, ratio=ratio)
-
-    classes, gaussian = rng.integers(0, 20, (1000, 5)), draw("independent", "mixed")
-    values = gaussian["factors"]
-    yield "one-to-one", "classes relabelled", {"codes": rng.permutation(20)[classes], "factors": classes}
-    yield "one-to-one", "cut and swapped", {"codes": (ndtr(values) + 0.3) % 1, "factors": values}
-    yield "one-to-one", "reciprocal", {"codes": 1 / values, "factors": values}
-    yield "one-to-one", "scales 1e-8 to 1e8", {"codes": values * np.logspace(-8, 8, 5), "factors": values}
-
-    for copies in (0, 1, 20):
-        yield (
-            "mixed, padded with a pure code",
-            f"{copies}",
-            gaussian | {"codes": np.hstack([gaussian["codes"], *[values[:, :1]] * copies])},
-        )
-    for encoder in ("scaled", "rotated"):
-        for rho in (0, 0.5, 0.95):
-            settings: Arguments = {"degrees": 20} if encoder == "rotated" else {}
-            yield (
-                f"noisy {encoder} by correlation",
-                f"{rho}",
-                draw("correlated", encoder, noise=0.3, rho=rho, **settings),
-            )
-    faint = rng.normal(size=(1000, 100)) + 0.09 * values @ rng.normal(size=(5, 100))
-    yield "perfect codes beside 100 that are 96% noise", "", {"codes": np.hstack([values, faint]), "factors": values}
-    yield from _awkward_cases(rng)
-    joint = case("jointly_redundant", "scaled").draw(seed)["factors"]
-    yield "product kept, a parent dropped", "", {"codes": joint[:, 1:], "factors": joint}
-    hidden = values + np.column_stack([values[:, 1:4].prod(axis=1), np.zeros((1000, 4))])
-    yield "a three-factor term in one code", "", {"codes": hidden, "factors": values}
-
-
-def _awkward_cases(rng: np.random.Generator, rows: int = 3000) -> Iterator[tuple[str, str, Arguments]]:
-    """Classes, rare attributes and repeated rows."""
-    for strength in (0, 0.5, 1.5, 3):
-        logits = strength * rng.normal(size=(rows, 3)) @ rng.normal(size=(3, 8)) + rng.normal(size=(rows, 8))
-        logits = logits / logits.std(axis=0) - rng.uniform(0, 1.2, 8)
-        for name, noise in [("perfect", 0), ("noisy", 0.4)]:
-            codes = logits + noise * rng.normal(size=logits.shape)
-            yield f"{name} logits by shared cause", f"{strength}", {"codes": codes, "factors": logits > 0}
-    labels, other = rng.integers(0, 100, rows), rng.random(rows)
-    codes = np.column_stack([np.eye(100)[labels] + 0.02 * rng.normal(size=(rows, 100)), other])
-    yield "one-hot, 100 classes", "", {"codes": codes, "factors": np.column_stack([labels, other])}
-    classes = rng.integers(0, [6, 6, 3, 3], (rows, 4))
-    yield "two factors a code", "", {"codes": classes[:, :2] + 0.3 * classes[:, 2:], "factors": classes}
-    rare, spikes = rng.random((rows, 10)) < 0.02, rng.exponential(size=(rows, 300)) * (rng.random((rows, 300)) < 0.005)
-    codes = np.hstack([rare * (1 + rng.random(rare.shape)), spikes])
-    yield "rare attributes beside sparse noise", "", {"codes": codes, "factors": rare}
-    subjects = np.arange(rows) % 300
-    factors, codes = rng.integers(0, [3, 6, 10, 10], (300, 4))[subjects], rng.normal(size=(300, 10))[subjects]
-    for jitter in (0, 0.1, 0.5):
-        noisy = codes + jitter * rng.normal(size=codes.shape)
-        yield "repeated noise by jitter", f"{jitter}", {"codes": noisy, "factors": factors}
-    yield "repeated noise by jitter", "0.5, with groups", {"codes": noisy, "factors": factors, "groups": subjects}
-    walks = np.cumsum(rng.normal(size=(rows, 9)), axis=0)
-    unrelated = {"codes": walks[:, 3:], "factors": walks[:, :3]}
-    yield "unrelated random walks", "", unrelated
-    yield "unrelated random walks", "in 15 groups", unrelated | {"groups": np.arange(rows) // 200}
-    for count in (12, 30, 300):
-        subjects = np.arange(rows) % count
-        values = rng.normal(size=(count, 4))
-        codes = ENCODERS["rotated"].function(values, rng)[subjects] + 0.05 * rng.normal(size=(rows, 4))
-        yield "rotated, by groups", f"{count}", {"codes": codes, "factors": values[subjects], "groups": subjects}
-
-
-def purity(seeds: range) -> pd.DataFrame:
-    """Purity × coverage against its targets and at its weak points."""
-    cases = (found for seed in track(seeds, "purity") for found in _purity_cases(seed))
-    rows = [
-        {"case": name, "setting": setting, **disent.score(**arguments, metrics=["purity_coverage"]).scores}
-        for group in (cases, (("reference", *found) for found in _reference()))
-        for name, setting, arguments in group
-    ]
-    runs = pd.DataFrame(rows).groupby(["case", "setting"], sort=False)
-    summary = runs["purity_coverage"].agg(["mean", "min", "max", "count"])
-    return summary.join(runs[["purity", "coverage"]].mean()).reset_index()
+def drift(seeds: range) -> pd.DataFrame:
+    """Coverage of three random walks over 2,000 rows: by six unrelated walks, and by the same three with noise."""
+    rows = []
+    for seed in track(seeds, "drift"):
+        rng = np.random.default_rng(seed)
+        unrelated, factors = (rng.normal(size=(2000, width)).cumsum(axis=0) for width in (6, 3))
+        noisy = factors + 0.3 * factors.std(axis=0) * rng.normal(size=factors.shape)  # R² is 0.92
+        for name, codes in [("unrelated", unrelated), ("noisy", noisy)]:
+            rows.append((name, disent.score(codes=codes, factors=factors, metrics="coverage").scores["coverage"]))
+    scores = pd.DataFrame(rows, columns=["codes", "coverage"]).groupby("codes", sort=False)["coverage"]
+    return scores.describe(percentiles=[0.05, 0.5, 0.95]).reset_index()
 
 
 def unfairness(seeds: range) -> pd.DataFrame:
@@ -283,7 +198,7 @@ def suite(seeds: range) -> dict[str, pd.DataFrame]:
     return {"properties": results.properties, "grid": results.grid, "published": results.published}
 
 
-SEEDS = {findings: 500, intervals: 30, chance: 10, purity: 5, unfairness: 3, cost: 1, suite: 4}
+SEEDS = {findings: 500, intervals: 30, chance: 10, drift: 100, unfairness: 3, cost: 1, suite: 4}
 
 
 def main() -> None:

@@ -35,7 +35,7 @@ REFERENCE = Path(__file__).parents[2] / "data" / "reference"
 SCORES = json.loads((REFERENCE / "scores.json").read_text())
 SIZES = np.array([3, 6, 40, 32, 32])
 SPACE = FactorSpace(*(Factor(f"f{index}", int(size)) for index, size in enumerate(SIZES)))
-STANDARD = [name for name in METRICS if name != "purity_coverage"]
+STANDARD = [name for name in METRICS if name != "coverage"]
 FEW_STAGES = 3
 
 

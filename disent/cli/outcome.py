@@ -31,6 +31,8 @@ def report_run(run: Run) -> int:
             out.print("Chance is what shuffled latents score, and perfect is what the true factors score.")
     for key in set(shown) & set(results.reasons):
         out.print(text(f"{about(key, recorded).title} is not defined: {results.reasons[key]}."))
+    if labelled := results.settings.get("labelled_rows"):
+        out.print(text(f"Labelled images scored: {', '.join(f'{name} {rows:,}' for name, rows in labelled.items())}."))
     if can_align := not math.isnan(solved := results.scores.get(_SOLVED, math.nan)):
         out.print(f"MIG {results.scores['mig']:.2f}, or {solved:.2f} with its axes solved.")
     if results.stopped_early:

@@ -78,7 +78,9 @@ def train(
     if resumed and run_dir is not None and Path(run_dir).resolve() != resumed.folder.resolve():
         raise DisentError("a resumed run stays in its folder: leave run_dir out")
     if resumed:
-        config = resumed_config(resumed, flatten(given))
+        spec = describe_data(dataset)
+        places = {f"data.{key}": spec[key] for key in ("path", "factors_path") if spec.get(key)}  # they may have moved
+        config = resumed_config(resumed, flatten(given) | places)
     else:
         values = _by_name(given, dataset) if module is None else _for_module(module, given, dataset)
         values["callbacks"] = {type(one).__name__: to_spec(type(one), {"arguments": one}) for one in theirs}

@@ -17,8 +17,9 @@ from disent.plots.grids import cut_grid
 STORED = Path(__file__).with_name("format_1")
 RUNS = ["factor", "interrupted", "sweep/beta-1_seed-0"]
 SWEEP = (
-    "experiment=textbook data=sprites data.size=32 batch_size=8 metrics=[mig,r2] scoring.train_rows=200 scoring.test_rows=100 "
-    "trainer.accelerator=cpu network.latents=2 network._target_=tiny_network.Tiny network.name=tiny steps=6"
+    "experiment=textbook data=sprites data.size=32 batch_size=8 metrics=[mig,r2] scoring.train_rows=200 "
+    "scoring.test_rows=100 trainer.accelerator=cpu steps=6 "
+    "network.latents=2 network._target_=tiny_network.Tiny network.name=tiny"
 )
 
 

@@ -39,7 +39,8 @@ def test_the_bare_command_keeps_its_loss_and_its_aligned_mig(tmp_path, capsys):
     """A quarter of its steps. Seeds 0 to 2 reach a loss of 121 to 126, and an aligned MIG of 0.31 to 0.32; at a
     quarter of its rate the loss is 130."""
     quick = ["steps=400", "val_every=400", "metrics=[mig]", "scoring.audit=false", "trainer.accelerator=cpu"]
-    assert main(["train", *quick, "scoring.train_rows=2000", "scoring.test_rows=1000", f"run_dir={tmp_path / 'run'}"]) == 0
+    quick += ["scoring.train_rows=2000", "scoring.test_rows=1000"]
+    assert main(["train", *quick, f"run_dir={tmp_path / 'run'}"]) == 0
     found, printed = results(tmp_path / "run"), capsys.readouterr().out
     plain, aligned = found["scores"]["mig"], found["scores"]["mig_aligned"]
     assert found["diagnostics"]["reconstruction"] + 4 * found["diagnostics"]["kl"] < 128

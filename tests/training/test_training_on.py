@@ -10,7 +10,7 @@ from support import events, refusal, results, train
 
 import disent
 from disent.cli import main
-from disent.data import Sprites
+from disent.data import ImageFolder, Sprites
 from disent.models import BetaVAE
 from disent.runs.folder import Run
 from disent.runs.moving import locate
@@ -91,6 +91,8 @@ def test_a_run_finds_images_that_moved_with_it_or_is_told_where_they_are(tmp_pat
     assert "data.path=" in refusal(capsys, "train", f"resume={run}", "steps=3")
     assert main(["train", f"resume={run}", "steps=3", f"data.path={elsewhere}"]) == 0
     assert (results(run)["step"], Run(run).config()["data"]["path"]) == (3, str(elsewhere))
+    data = ImageFolder(elsewhere.rename(tmp_path / "third"), size=16)
+    assert disent.train("beta_vae", data, 4, resume=run).model.step == 4
 
 
 def test_a_path_is_found_by_the_longest_end_of_it_that_exists(tmp_path):

@@ -9,7 +9,7 @@ import numpy as np
 from disent.auditing import findings
 from disent.auditing.findings import Effect, Finding, listed
 from disent.auditing.resampling import DRIFTING, Estimate, Resamples
-from disent.metrics import Attribution, Report, Sample, Undefined, about, caveats, run_metrics
+from disent.metrics import Attribution, Report, Sample, Undefined, about, attribute, caveats, run_metrics
 from disent.metrics.attribution import NAMED
 from disent.metrics.coverage import PURE, Coverage, has_second, measure_coverage
 from disent.metrics.held_out import held_out_part
@@ -38,7 +38,7 @@ class Examined:
 
     @cached_property
     def sample(self) -> Sample:
-        """The scored rows that have every label, since the checks set the factors against each other."""
+        """The scored rows that have every label, for the fits that set all the factors against each other."""
         return self.scored.cached(Sample.without_gaps) if self.scored.has_gaps else self.scored
 
     @property
@@ -47,7 +47,7 @@ class Examined:
 
     @property
     def found(self) -> Attribution:
-        return self.covered.attribution
+        return attribute(self.scored)
 
     @cached_property
     def informative(self) -> np.ndarray:
@@ -75,7 +75,7 @@ class Examined:
     @cached_property
     def linear(self) -> np.ndarray:
         """(d,) the held-out R² of a linear fit to all the codes, as the linear scores see them."""
-        codes, d = standardize(self.found.sample.codes), len(self.sample.kinds)
+        codes, d = standardize(self.covered.decoder.sample.codes), len(self.sample.kinds)
         return 1 - np.minimum(self.covered.decoder.linear(codes, range(d)), 1)
 
     @cached_property
@@ -146,9 +146,12 @@ def few_samples(case: Examined) -> Evidence:
 
 def missing_factors(case: Examined) -> Evidence:
     covered, names, parts = case.covered, case.sample.factor_names, []
-    missing = [j for j in covered.needed if covered.coverage[j] < MISSING_R2]
-    readable, shares = covered.readable, case.found.shares * case.found.sample.in_use[:, None]
-    held = np.maximum(shares, case.found.added + case.found.joint) * case.informative[:, None]
+    missing = [j for j in covered.needed if covered.coverage[j] < MISSING_R2 and not _read_on_own_rows(case, j)]
+    # The labels and the heat map come from this, and must not be contradicted.
+    found, readable = attribute(case.whole), covered.readable
+    held = np.maximum(found.shares, found.added + found.joint)
+    held[np.arange(len(held)), found.main] = np.maximum(found.shares.max(axis=1), found.explained)
+    held = held[:, np.isin(case.whole.factor_names, names)] * (case.whole.in_use & (found.explained >= NAMED))[:, None]
     if lost := [names[j] for j in missing if max(readable[j], case.linear[j], held[:, j].max()) < MISSING_R2]:
         parts.append(f"the latents say little or nothing about {listed(lost)}")
     for j in (j for j in missing if names[j] not in lost):
@@ -167,6 +170,13 @@ def missing_factors(case: Examined) -> Evidence:
     count = "A factor is" if len(missing) == 1 else f"{len(missing)} factors are"
     effect = findings.MISSING if case.sample.kl is None else findings.MISSING_FROM_VAE
     return (f"{count} missing: {'; '.join(parts[:3])}", effect) if parts else None
+
+
+def _read_on_own_rows(case: Examined, j: int) -> bool:
+    """Whether a factor that cannot be read on the fully labelled rows can be on all that have it."""
+    if case.covered.readable[j] >= MISSING_R2 or case.scored.labelled[j] == len(case.sample):
+        return False
+    return bool(measure_coverage(case.scored.with_factors([j]).without_gaps()).coverage[0] >= MISSING_R2)
 
 
 def at_chance(case: Examined) -> Evidence:
@@ -233,7 +243,7 @@ def overcomplete(case: Examined) -> Evidence:
 
 
 def nonlinear_codes(case: Examined) -> Evidence:
-    readable, sample = case.covered.readable, case.found.sample
+    readable, sample = case.covered.readable, case.covered.decoder.sample
     gain = np.where(caveats.unordered_factors(sample) | (case.covered.coverage < MISSING_R2), 0, readable - case.linear)
     # The best of several fits wins a little by luck, and more so on few test rows.
     clear = gain - CLEAR_GAIN - 2 * (1 - readable) / np.sqrt(len(sample.test))
@@ -273,7 +283,7 @@ def diagnose(whole: Sample, report: Report, estimates: Mapping[str, Estimate]) -
             raise Undefined(f"only {len(case.sample)} rows have every label")
         near_perfect = case.covered.coverage[case.covered.needed].min() >= NEAR_PERFECT
         if case.scored.has_gaps:
-            notes.append(f"Findings on what latents follow rest on the {len(case.sample):,} fully labelled rows.")
+            notes.append(f"Findings on how the factors relate rest on the {len(case.sample):,} fully labelled rows.")
     except Undefined as reason:
         notes.append(f"The audit did not look for dependence, mixing or missing factors: {reason}.")
         near_perfect, skipped = False, OF_FITS

@@ -20,7 +20,7 @@ PURE = 0.9  # a code is one factor's own if that factor is so much of what two e
 
 @dataclass(frozen=True)
 class Coverage:
-    attribution: Attribution
+    shares: np.ndarray  # (m, d) of the attribution
     decoder: "Decoder"
     related: np.ndarray  # (d, d) the information that two factors share
     parents: dict[int, list[int]]  # each redundant factor -> what it is a function of
@@ -39,7 +39,7 @@ class Coverage:
 )
 def coverage(sample: Sample) -> Result:
     covered, names = sample.cached(measure_coverage), sample.factor_names
-    used, needed = covered.attribution.sample, np.isin(range(len(names)), covered.needed)
+    used, needed = covered.decoder.sample, np.isin(range(len(names)), covered.needed)
     redundant, notes = np.isin(range(len(names)), list(covered.parents)), unseen_note(used)
     if left_out := ["repeats"] * (sample.repeats is not None) + ["outliers"] * bool(sample.outliers.any()):
         notes.append(f"coverage leaves out {' and '.join(left_out)}, and rests on {len(used):,} rows.")
@@ -49,7 +49,7 @@ def coverage(sample: Sample) -> Result:
         notes.append(f"coverage leaves out {sample.names(new)}, whose classes in the test rows are new.")
     return Result(
         scores={"coverage": covered.coverage[needed].mean()},
-        matrices={"factor_shares": covered.attribution.shares},
+        matrices={"factor_shares": covered.shares},
         per_factor={"coverage": np.where(needed, covered.coverage, np.nan)},
         settings={"redundant_factors": {names[j]: [names[k] for k in of] for j, of in covered.parents.items()}},
         notes=notes,
@@ -104,7 +104,7 @@ def measure_coverage(whole: Sample) -> Coverage:
     tested = len(sample.test) if sample.groups is None else len(np.unique(sample.groups[sample.test]))
     counted = ((following > 0) | own)[sample.in_use].any(axis=0) | (error < alone * (1 - 2 / np.sqrt(tested)))
     values = np.maximum(from_own, gain / (1 + gain)) * counted
-    return Coverage(found, decoder, related, parents, needed, 1 - error, 1 - alone, values)
+    return Coverage(found.shares, decoder, related, parents, needed, 1 - error, 1 - alone, values)
 
 
 def _by_ranks_where_needed(found: Attribution) -> Attribution:

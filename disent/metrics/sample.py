@@ -44,6 +44,7 @@ class Sample:
     groups: np.ndarray | None = None  # (n,) numbers of groups or of blocks that drift; the split parts none
     repeats: np.ndarray | None = None  # (n,) a number that each row shares with its repeats, if many have one
     intervene: Intervene | None = None  # if an encoder was given; it does not follow other codes or rows
+    unlabelled: int = 0  # rows that were left out for having no label
     held_out: bool = False  # the model saw rows like the training ones, and none like the test rows
     _cache: dict[Any, Any] = field(default_factory=dict, init=False)
     _factor_cache: dict[Any, Any] = field(default_factory=dict, init=False)

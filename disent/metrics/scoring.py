@@ -83,7 +83,7 @@ def run_metrics(
         "split": "first rows" if sample.train.max() < sample.test.min() else "shuffled",
         "kinds": dict(zip(sample.factor_names, sample.kinds, strict=True)),
     }
-    if sample.has_gaps:
+    if sample.has_gaps or sample.unlabelled:
         settings["labelled_rows"] = dict(zip(sample.factor_names, sample.labelled.tolist(), strict=True))
     if sample.groups is not None:
         settings["groups"] = len(np.unique(sample.groups))

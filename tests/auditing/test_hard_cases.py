@@ -65,6 +65,13 @@ def test_a_factor_that_a_latent_is_named_after_is_not_called_absent(rng):
     assert "missing_factors" not in findings(codes, (subject, light), kinds={"f0": "categorical"}, groups=subject)
 
 
+def test_a_factor_is_not_called_missing_because_few_rows_have_every_label(rng):
+    subject, light = rng.integers(0, 40, 2000), rng.random(2000)
+    codes = rng.normal(size=(40, 6))[subject] + 0.6 * rng.normal(size=(2000, 6)), light
+    factors = subject, np.where(np.arange(2000) < 60, light, np.nan)
+    assert "missing_factors" not in findings(codes, factors, kinds={"f0": "categorical"})
+
+
 def test_a_factor_that_is_read_from_a_trace_in_anothers_code_is_named(rng):
     a, b = rng.integers(0, 6, 3000), rng.integers(0, 3, 3000)
     assert "f1 has no latent of its own" in findings(a + 0.3 * b, (a, b))["mixed_codes"]

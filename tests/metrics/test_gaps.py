@@ -43,6 +43,7 @@ def test_rows_with_no_label_change_nothing_and_keep_the_others_numbers():
     padded = disent.score(codes=codes, factors=np.r_[np.full((50, 3), np.nan), FACTORS], train_rows=650, metrics="r2")
     assert padded.scores == disent.score(codes=codes[50:], factors=FACTORS, train_rows=600, metrics="r2").scores
     assert any("Row 57 is an outlier" in note for note in padded.notes)
+    assert padded.settings["labelled_rows"] == {"f0": ROWS, "f1": ROWS, "f2": ROWS}
 
 
 @pytest.mark.parametrize("dtype", [object, "string", "category"])

@@ -126,7 +126,7 @@ def _labelled_part(sample: Sample, split_again: bool) -> Sample:
         sample = replace(sample, train=train, test=test)
     if min(len(sample.train), len(sample.test)) < 2:
         raise TooFewLabels(f"{too_few}, and the sides have {len(sample.train)} and {len(sample.test)}")
-    return replace(sample, notes=(*sample.notes, *notes))
+    return replace(sample, notes=(*sample.notes, *notes), unlabelled=len(labelled) - len(sample))
 
 
 def _check_shapes(codes: Any, factors: Any) -> None:

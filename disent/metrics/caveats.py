@@ -72,7 +72,9 @@ def describe_outliers(sample: Sample) -> str | None:
 
 
 def require_varied(sample: Sample, factors: np.ndarray, in_test: bool = True) -> None:
-    """Raise unless each column of (n, d) `factors` varies in the training rows, and `in_test`."""
+    """Raise unless each column of (n, d) `factors` varies in the training rows, and `in_test`. A gap is NaN."""
+    if (untested := ~sample.known[sample.test].any(axis=0)).any():
+        raise Undefined(f"no test row has a label for {sample.names(untested)}")
     parts = ("seen", "held-out") if sample.held_out else ("training", "test")
     for part, rows in zip(parts, [sample.train, sample.test] if in_test else [sample.train], strict=False):
         if (constant := ~varies(factors[rows])).any():

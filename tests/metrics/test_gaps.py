@@ -77,3 +77,6 @@ def test_held_out_rows_may_have_gaps():
         for each in (FACTORS, GAPPED)
     )
     assert gapped.scores == pytest.approx(whole.scores, abs=0.02)
+    untested = np.where((np.arange(ROWS) < 400)[:, None] | [True, True, False], FACTORS, np.nan)
+    report = disent.score(codes=CODES, factors=untested, metrics="r2", train_rows=400, held_out=True)
+    assert report.reasons == {"r2": "no test row has a label for f2"}

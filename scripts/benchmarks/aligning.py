@@ -1,12 +1,13 @@
 """What aligning costs, and how often it finds a curve where there is none.
 
 python scripts/benchmarks/aligning.py RUN    the CPU time that model.align=true would have added to a run without it
-python scripts/benchmarks/aligning.py        false curves and kinds in Gaussian, uniform and clustered codes
+python scripts/benchmarks/aligning.py        curves, bent lines and kinds in Gaussian, uniform and clustered codes
 """
 
 import argparse
 import math
 import time
+from collections import Counter
 from functools import partial
 
 import lightning
@@ -64,8 +65,10 @@ def false_curves() -> None:
     for what, find, shape, trials in finders:
         log_var = torch.full(shape, 2 * math.log(0.05))
         for name, draw in draws.items():
-            found = sum(len(find(lambda z: z, draw(shape), log_var)) for _ in range(trials))
-            print(f"{what} in {name}: {found} of {trials}")
+            found = Counter(
+                type(one).__name__ for _ in range(trials) for one in find(lambda z: z, draw(shape), log_var)
+            )
+            print(f"{what} in {name}, of {trials}: {dict(found)}")
 
 
 if __name__ == "__main__":

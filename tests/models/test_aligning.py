@@ -97,6 +97,12 @@ def test_independence_does_not_overrule_the_decoder():
     assert degrees_off(best_rotation(lambda z: torch.tensor([5, 7]) * z, diagonals, log_var).rotation) < 0.1
 
 
+def test_independence_does_not_hold_a_model_on_axes_that_its_decoder_rejects():
+    turn = torch.tensor([[1.0, 1.0], [-1.0, 1.0]]) / 2**0.5  # the codes are uncorrelated, and the factors are not
+    decode, log_var = lambda z: torch.tensor([5, 7]) * (z @ turn.T), torch.full((ROWS, 2), -4.6)
+    assert degrees_off(turn @ best_rotation(decode, correlated(0.9) @ turn, log_var).rotation) < 1
+
+
 def test_copies_of_a_row_are_never_both_fitted_to_and_checked_on():
     codes = torch.randn(50, 2)[torch.randint(50, (ROWS,))]
     fitted, checked = ({*codes[rows, 0].tolist()} for rows in halves(codes))

@@ -8,7 +8,7 @@ from typing import Self
 import torch
 
 from disent.errors import DisentError
-from disent.models.aligning.curves import find_curves
+from disent.models.aligning.curves import Curve, find_curves
 from disent.models.aligning.kinds import Kinds, find_kinds
 from disent.models.aligning.merge import Merge
 from disent.models.aligning.pins import Pin
@@ -46,8 +46,11 @@ class Alignment:
         turn = best_rotation(lambda z: decode(unit * z), mean / unit, log_var, independence, fixed)
         turned = turned_by(turn.rotation, decode, mean, log_var + 2 * math.log(unit))
         curves = find_curves(*turned, taken=range(fixed))
-        taken = [*range(fixed), *(column for curve in curves for column in curve.taken)]
-        return cls(turn, [*curves, *(find_kinds(*turned, taken) if kinds else [])], kinds)
+        # Kinds come before a bent line, which may be a part of their rings.
+        taken = [*range(fixed), *(column for curve in curves if isinstance(curve, Curve) for column in curve.taken)]
+        for found in find_kinds(*turned, taken) if kinds else []:
+            curves = [*(curve for curve in curves if not {*curve.taken} & {*found.taken}), found]
+        return cls(turn, curves, kinds)
 
     @property
     def fall(self) -> float:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from disent.models.aligning.evidence import clearly_positive, halves
-from disent.models.aligning.merge import Merge, damage, times
+from disent.models.aligning.merge import Damage, Merge, times
 from disent.models.aligning.paths import path_through
 from disent.models.aligning.rotation import Decode
 from disent.models.latents import Latent, Periodic
@@ -74,7 +74,10 @@ def find_curves(decode: Decode, mean: Tensor, log_var: Tensor, taken: Sequence[i
         for pair in map(torch.tensor, itertools.combinations(sorted({*in_use} - used), 2)):
             trial = fit(mean[fitted][:, pair], pair, noise[pair])
             if trial and _go_together(trial, mean[checked], noise):
-                found.append((damage(decode, mean[checked], log_var[checked], trial), pair))
+                damage = Damage.of(trial, decode, mean[checked], log_var[checked])
+                # A bent line gains less than a ring. It may be a part of a larger shape, which its samples would leave.
+                if fit is _curve_around_a_hole or not clearly_positive(damage.both - damage.noisy):
+                    found.append((damage.ratio, pair))
         for harm, pair in sorted(found, key=lambda each: each[0]):
             if harm < 1 and used.isdisjoint(pair.tolist()) and (curve := fit(mean[:, pair], pair, noise[pair])):
                 curves.append(curve)

@@ -14,6 +14,6 @@ def halves(codes: Tensor) -> tuple[np.ndarray, np.ndarray]:
     return rows[~checked], rows[checked]
 
 
-def clearly_positive(gains: np.ndarray) -> bool:
-    """Whether the mean of the rows' gains lies beyond its sampling noise."""
-    return bool(gains.mean() > _ERRORS * gains.std() / len(gains) ** 0.5)
+def clearly_positive(*gains: np.ndarray) -> bool:
+    """Whether the mean of some rows' gains, or the sum of several such means, lies beyond its sampling noise."""
+    return bool(sum(rows.mean() for rows in gains) > _ERRORS * sum(rows.var() / len(rows) for rows in gains) ** 0.5)

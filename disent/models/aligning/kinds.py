@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, laplacian
 from torch import Tensor
 
-from disent.models.aligning.merge import CHECKED, Merge, damage, nearest_side
+from disent.models.aligning.merge import CHECKED, Damage, Merge, nearest_side
 from disent.models.aligning.rotation import Decode
 from disent.models.latents import Categorical, Latent, Periodic
 
@@ -65,7 +65,7 @@ def find_kinds(decode: Decode, mean: Tensor, log_var: Tensor, taken: list[int]) 
         columns = torch.tensor(sorted(free[:count]))
         if rings := _separate_rings((mean / unit)[:-CHECKED, columns]):
             kinds = Kinds(columns=columns, unit=unit[columns], knots=torch.stack(rings))
-            if damage(decode, mean, log_var, kinds) < 1:
+            if Damage.of(kinds, decode, mean, log_var).ratio < 1:
                 return [kinds]
     return []
 

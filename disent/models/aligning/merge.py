@@ -1,14 +1,16 @@
 """What every way of putting fewer latents in place of several has, and how one is judged."""
 
 import math
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from disent.models.aligning.rotation import Decode
 from disent.models.latents import Latent
 
-CHECKED = 256  # images, the last, on which `damage` is measured
+CHECKED = 256  # images, the last, on which damage is measured
 
 
 class Merge(nn.Module):
@@ -42,17 +44,28 @@ class Merge(nn.Module):
         return kl[:, None]
 
 
-def damage(decode: Decode, mean: Tensor, log_var: Tensor, merge: Merge) -> float:
-    """How much a merge changes the reconstructions, in units of what its latents' own posterior noise does."""
-    codes, taken = mean[-CHECKED:], torch.tensor(merge.taken)
-    noise = (0.5 * log_var[-CHECKED:]).exp() * torch.randn(codes.shape, generator=torch.Generator().manual_seed(0))
+class Damage(NamedTuple):
+    """(images,) squared changes in the reconstructions."""
 
-    def change(values: Tensor) -> float:
-        batches = zip(codes.split(64), codes.index_copy(1, taken, values).split(64), strict=True)
-        return sum((decode(old) - decode(new)).square().sum().item() for old, new in batches)
+    moved: np.ndarray  # from moving the codes onto a merge
+    noisy: np.ndarray  # from its latents' own posterior noise
+    both: np.ndarray
 
-    noisy = change((codes + noise)[:, taken])
-    return change(merge.decode(merge.encode(codes))) / noisy if noisy > 0 else math.inf
+    @classmethod
+    def of(cls, merge: Merge, decode: Decode, mean: Tensor, log_var: Tensor) -> "Damage":
+        codes, taken, changes = mean[-CHECKED:], torch.tensor(merge.taken), []
+        noise = torch.randn(codes.shape, generator=torch.Generator().manual_seed(0))
+        samples = codes + (0.5 * log_var[-CHECKED:]).exp() * noise
+        for some, z in zip(codes.split(64), samples.split(64), strict=True):
+            moves = merge.decode(merge.encode(some)), z[:, taken], merge.decode(merge.encode(z))
+            images = torch.stack([decode(some.index_copy(1, taken, values)) for values in moves])
+            changes.append((images - decode(some)).flatten(2).square().sum(2))
+        return cls(*torch.cat(changes, dim=1).cpu().numpy())
+
+    @property
+    def ratio(self) -> float:
+        """Under 1, the merge does less than the noise."""
+        return float(self.moved.sum() / self.noisy.sum()) if self.noisy.any() else math.inf
 
 
 def nearest_side(points: Tensor, starts: Tensor, ends: Tensor) -> tuple[Tensor, Tensor]:

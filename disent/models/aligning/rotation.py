@@ -22,6 +22,7 @@ _PLACES = 128  # codes at which the metric is measured, to fit and again to chec
 _STEP = 0.15  # of the differences, about a posterior's width: a derivative would see only the pixels on an edge
 _IMAGES_AT_ONCE = 64
 _LEAST_ROWS = 32
+_ROUNDING = 1e-5  # nats, which decide no tie
 _ANGLES = np.linspace(-1, 1, 11, dtype=np.float32)[np.argsort(abs(np.arange(11) - 5))]  # 0 first, so it wins a tie
 _REACHES = np.radians([41] * 4 + [20, 20, 10, 10, 5, 5, 2.5, 1.2, 0.6, 0.3]).tolist()  # of the angles, in each sweep
 
@@ -41,24 +42,28 @@ class Turn:
 
 def best_rotation(decode: Decode, mean: Tensor, log_var: Tensor, independence: bool = True, fixed: int = 0) -> Turn:
     """From (rows, latents) posteriors on the CPU. The first `fixed` axes stay as they are."""
+    none = Turn.none(mean.shape[1])
     if mean.shape[1] - fixed < 2 or not mean.isfinite().all() or len(mean.unique(dim=0)) < _LEAST_ROWS:
-        return Turn.none(mean.shape[1])
+        return none
     fitted, checked = halves(mean)
     places = np.concatenate([fitted[:_PLACES], checked[:_PLACES]])
     metric = decoder_metric(decode, mean[places])
     if not np.isfinite(metric).all():  # it has diverged, which its loss will show
-        return Turn.none(mean.shape[1])
+        return none
     metric *= _precision(metric.diagonal(0, 1, 2), log_var[places].numpy())
-    metric, mean, log_var = metric[:, fixed:, fixed:], mean[:, fixed:], log_var[:, fixed:]
-    (metric, new_metric), codes = np.split(metric, [len(fitted[:_PLACES])]), mean[checked].numpy().T
-    rotation = minimize(metric, mean[fitted].numpy().T if independence else None)
-    rotation = _confirmed(_nearest_to_identity(rotation), new_metric, codes if independence else None)
-    kl = _costs(new_metric, np.eye(len(rotation))) - _costs(new_metric, rotation)
-    turned = rotation.T @ codes
-    counted = independence & (np.maximum(codes.var(1), turned.var(1)) > log_var.exp().mean(0).numpy())  # not spare
-    entropy = (_entropies(codes) - _entropies(turned))[counted]
+    metric, checked_metric = np.split(metric[:, fixed:, fixed:], [len(fitted[:_PLACES])])
+    codes, checked_codes = (mean[rows, fixed:].numpy().T for rows in (fitted, checked))
+    rotation = _nearest_to_identity(minimize(metric, codes if independence else None))
+    rotation = _confirmed(rotation, checked_metric, checked_codes if independence else None)
+
+    kl = _costs(checked_metric, np.eye(len(rotation))) - _costs(checked_metric, rotation)
+    turned, noise = rotation.T @ checked_codes, log_var[:, fixed:].exp().mean(0).numpy()
+    counted = independence & (np.maximum(checked_codes.var(1), turned.var(1)) > noise)  # not spare
+    entropy = _surprises(checked_codes[counted]) - _surprises(turned[counted])
+    if not (clearly_positive(kl) or clearly_positive(kl, entropy)):
+        return none
     whole = torch.block_diag(torch.eye(fixed), torch.tensor(rotation, dtype=torch.float32))
-    return Turn(whole, float(kl.mean()), float(entropy.sum()))
+    return Turn(whole, float(kl.mean()), max(float(entropy.mean()), 0.0))
 
 
 def turned_by(rotation: Tensor, decode: Decode, mean: Tensor, log_var: Tensor) -> tuple[Decode, Tensor, Tensor]:
@@ -73,22 +78,26 @@ def _nearest_to_identity(rotation: np.ndarray) -> np.ndarray:
 
 
 def _confirmed(rotation: np.ndarray, metric: np.ndarray, codes: np.ndarray | None) -> np.ndarray:
-    """Turn each pair of axes back, unless these rows, which the rotation was not fitted to, bear its turn out.
-
-    Independence counts only where the decoder has no preference that holds from image to image. A trained decoder
-    leans slightly towards whichever axes it had, so its mean preference alone would forbid nearly every turn.
-    """
+    """Turn each pair of axes back, unless these rows, which the rotation was not fitted to, bear its turn out."""
     for i, j in itertools.combinations(range(len(rotation)), 2):
         angle = np.arctan2(rotation[i, j] - rotation[j, i], rotation[i, i] + rotation[j, j])
         new = rotation[:, [i, j]]
         old = new @ np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        saved = (_costs(metric, old) - _costs(metric, new)).round(5)  # so that rounding decides no tie
-        if clearly_positive(saved):
+        saved = _costs(metric, old) - _costs(metric, new)
+        if clearly_positive(saved - _ROUNDING):
             continue
-        objects = -saved.mean() > saved.std()
-        if objects or codes is None or not clearly_positive(_surprises(old.T @ codes) - _surprises(new.T @ codes)):
+        tied = not _consistent(-saved)
+        if not (tied and codes is not None and clearly_positive(_shapes(old.T @ codes) - _shapes(new.T @ codes))):
             rotation[:, [i, j]] = old
     return rotation
+
+
+def _consistent(losses: np.ndarray) -> np.ndarray:
+    """Whether the decoder's (..., places) losses hold from image to image. If so, independence has no say.
+
+    A trained decoder leans slightly towards whichever axes it had, so their mean alone would forbid most turns.
+    """
+    return np.asarray(losses.mean(-1) > losses.std(-1) + _ROUNDING)
 
 
 def _costs(metric: np.ndarray, axes: np.ndarray) -> np.ndarray:
@@ -97,14 +106,16 @@ def _costs(metric: np.ndarray, axes: np.ndarray) -> np.ndarray:
 
 
 def _surprises(codes: np.ndarray) -> np.ndarray:
-    """(axes, rows) -> (rows,) each row's part in the entropies of the standardised codes.
-
-    Standardised, since merely to decorrelate two latents is no gain: their factors may be correlated.
-    """
+    """(axes, rows) -> (rows,) each row's part in the sum of the entropies, from the spacings around it."""
     ordered, ranks, reach = np.sort(codes), codes.argsort().argsort(), int(codes.shape[1] ** 0.5)
     low, high = (ranks - reach).clip(0), (ranks + reach).clip(max=codes.shape[1] - 1)
     spacings = np.take_along_axis(ordered, high, 1) - np.take_along_axis(ordered, low, 1)
-    return np.log((spacings / (codes.std(1, keepdims=True) + 1e-9) + 1e-3) / (high - low)).sum(0)
+    return np.log((spacings + 1e-3) / (high - low)).sum(0)
+
+
+def _shapes(codes: np.ndarray) -> np.ndarray:
+    """The same once standardised: merely to decorrelate two latents is no gain, as their factors may be correlated."""
+    return _surprises(codes / (codes.std(1, keepdims=True) + 1e-9))
 
 
 def decoder_metric(decode: Decode, codes: Tensor) -> np.ndarray:
@@ -130,21 +141,20 @@ def minimize(metric: np.ndarray, codes: np.ndarray | None) -> np.ndarray:
         turns = np.stack([cos, sin, -sin, cos], axis=1).reshape(-1, 2, 2)  # (angle, new axis, old axis)
         squares = (turns[..., None] * turns[:, :, None]).reshape(-1, 4)
         for pair in map(list, itertools.combinations(range(len(axes)), 2)):
-            costs = _nats(squares @ metric[np.ix_(pair, pair)].reshape(4, -1))
+            diagonals = squares @ metric[np.ix_(pair, pair)].reshape(4, -1)
+            nats = 0.5 * np.log1p(diagonals.clip(0)).reshape(len(turns), 2, -1).sum(1)  # (angles, places)
+            costs = nats.mean(1)
             if codes is not None:
-                costs += _entropies(turns.reshape(-1, 2) @ codes[pair])
-            if best := costs.reshape(-1, 2).sum(1).argmin():
+                ruled_out = _consistent(nats - nats[costs.argmin()])
+                costs += _entropies(turns.reshape(-1, 2) @ codes[pair]).reshape(-1, 2).sum(1)
+                costs[ruled_out] = np.inf
+            if best := costs.argmin():
                 axes[pair] = turns[best] @ axes[pair]
                 metric[:, pair] = turns[best] @ metric[:, pair]
                 metric[pair] = np.tensordot(turns[best], metric[pair], 1)
                 if codes is not None:
                     codes[pair] = turns[best] @ codes[pair]
     return axes.T
-
-
-def _nats(diagonal: np.ndarray) -> np.ndarray:
-    """(axes, places) -> (axes,)."""
-    return 0.5 * np.log(1 + diagonal.clip(0)).mean(1)
 
 
 def _entropies(codes: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ class Condition:
     name: str
     usual: float  # the commonest class or the mean, for codes that come with no value
     classes: Sequence[str] = ()  # that training saw
+    counts: Sequence[int] = ()  # of each class's training images
     untrained: Sequence[str] = ()  # that fell wholly into the test share, and so count as unknown
     low: float = 0.0  # the range of a number in training
     high: float = 1.0

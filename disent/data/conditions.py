@@ -64,7 +64,7 @@ def _describe(name: str, dataset: Dataset) -> Condition:
             f"{name} {untrained[0]!r} is held out whole, and a decoder cannot draw a class that it was never trained "
             "on: hold images out by something else (see data.hold_out and data.group_column)"
         )
-    return Condition(name, float(counts.argmax()), _labels(name, dataset, levels), untrained)
+    return Condition(name, float(counts.argmax()), _labels(name, dataset, levels), counts.tolist(), untrained)
 
 
 def _items(dataset: Dataset) -> np.ndarray:

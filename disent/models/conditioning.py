@@ -1,7 +1,6 @@
 """Telling any decoder a condition: it follows the code as further inputs, into the layers that read the code."""
 
 import json
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -15,20 +14,25 @@ from disent.conditions import Condition, usual_values
 from disent.errors import DisentError
 from disent.models.networks import Network
 
+_HALF_TRUSTED = 100  # images of a class
+
 
 class Conditioning(nn.Module):
     """Building one widens the network's decoder. Called with codes, it returns that decoder's input."""
 
     record: Tensor  # the conditions as JSON, so that the weights alone restore them
     usual: Tensor
+    gains: Tensor  # (inputs,)
 
     def __init__(self, network: Network, conditions: Sequence[Condition]) -> None:
         super().__init__()
-        _widen_decoder(network, sum(len(one.classes) or 1 for one in conditions))
+        gains = torch.tensor([gain for one in conditions for gain in _gains(one)])
+        _widen_decoder(network, len(gains))
         self.conditions = tuple(conditions)
         self.values: Tensor | None = None
         record = json.dumps([asdict(one) for one in conditions]).encode()
         self.register_buffer("record", torch.tensor(list(record), dtype=torch.uint8))
+        self.register_buffer("gains", gains)
         self.register_buffer("usual", self._inputs(torch.from_numpy(usual_values(conditions))), persistent=False)
 
     @staticmethod
@@ -53,15 +57,22 @@ class Conditioning(nn.Module):
         return torch.cat([z, inputs.to(z.dtype).expand(z.shape[0], -1)], dim=1)
 
     def _inputs(self, values: Tensor) -> Tensor:
-        """One for each class or number, centred and about as spread as a latent. An unknown value gives zeros."""
+        """One for each class or number, centred. An unknown value gives zeros."""
         columns = []
         for one, value in zip(self.conditions, values.float().split(1, dim=1), strict=True):
             if count := len(one.classes):
                 one_hot = (value == torch.arange(count, device=value.device)).float()
-                columns.append((one_hot - one_hot.mean(1, keepdim=True)) * math.sqrt(count))
+                columns.append(one_hot - one_hot.mean(1, keepdim=True))
             else:
-                columns.append(torch.where(value.isnan(), 0, (value - one.usual) * (4 / (one.high - one.low))))
-        return torch.cat(columns, dim=1)
+                columns.append(torch.where(value.isnan(), 0, value - one.usual))
+        return torch.cat(columns, dim=1) * self.gains
+
+
+def _gains(condition: Condition) -> list[float]:
+    """A number spreads as a latent does. A small class is shrunk as a random effect is, or it would be memorised."""
+    if not condition.classes:
+        return [4 / (condition.high - condition.low)]
+    return [2 * count / (count + _HALF_TRUSTED) for count in condition.counts]
 
 
 @torch.no_grad()

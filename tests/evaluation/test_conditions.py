@@ -25,7 +25,7 @@ TABLE = pd.DataFrame({"batch": np.resize(list(GREYS), ROWS), "x": RANDOM.uniform
 BLOBS = 90 * np.exp(-((np.arange(16) - TABLE["x"].to_numpy()[:, None, None]) ** 2) / 8).repeat(16, axis=1)
 PIXELS = (BLOBS + TABLE["batch"].map(GREYS).to_numpy()[:, None, None]).astype(np.uint8)
 IMAGES = torch.from_numpy(PIXELS[:, None] / np.float32(255))
-THREE = [Condition("batch", 1, list(GREYS)), Condition("age", 40, low=20, high=60)]
+THREE = [Condition("batch", 1, list(GREYS), [40, 40, 40]), Condition("age", 40, low=20, high=60)]
 
 
 def files(folder, table=TABLE):

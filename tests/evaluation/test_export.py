@@ -22,7 +22,7 @@ def turned_and_merged(network):
     """With a rotation, a ring and a condition, and weights that make each of them matter."""
     torch.manual_seed(0)
     model = models.BetaVAE(network=network(SHAPE, 4), align=True).eval()
-    model.condition_on([Condition("batch", 0, ["a", "b"])])
+    model.condition_on([Condition("batch", 0, ["a", "b"], [50, 50])])
     for parameter in model.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)
     angles = torch.linspace(0, 2 * torch.pi, 513)[1:]

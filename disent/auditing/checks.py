@@ -64,8 +64,9 @@ class Examined:
     def mixtures(self) -> np.ndarray:
         """(m,) mask of those in which the second factor has a good part, other than by choosing the first's curve."""
         part = self.found.gain
-        for code, (_, coarser) in self.found.by.items():
-            part[code] = self.found.sure[code, coarser]
+        for code, (finer, coarser) in self.found.by.items():
+            is_angle = self.scored.kinds[finer] == "periodic"  # whose zero is arbitrary, and so are its classes' means
+            part[code] = 0 if is_angle else self.found.sure[code, coarser]
         return np.asarray(self.impure & (part >= (1 - PURE) * self.found.explained))
 
     @property

@@ -33,6 +33,12 @@ def test_an_interaction_does_not_hide_a_mixture(rng):
     assert "differently for each" in findings((size, x + 2 * x * scaled), (x, size))["mixed_codes"]
 
 
+def test_an_angle_within_each_shapes_symmetry_is_no_mixture(rng):
+    shape, turn = rng.integers(0, [3, 40], (2000, 2)).T
+    found = findings((shape, turn % (10 << shape)), (shape, turn), kinds=["categorical", "periodic"])
+    assert "follows f1, but differently for each f0" in found["mixed_codes"]
+
+
 @pytest.mark.parametrize(("rho", "error"), [(0.8, 0.5), (0.95, 1)])
 def test_errors_in_the_labels_of_related_factors_are_not_blamed_on_the_codes(rho, error, rng):
     true = rng.multivariate_normal([0, 0], [[1, rho], [rho, 1]], 3000)

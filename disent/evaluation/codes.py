@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +54,7 @@ def encode(
     decodes, overridden = callable(getattr(model, "decode", None)), encoders.overrides_encode(model)
     given = _given(model, data if own is None else own, stream.rows, condition or {}) if decodes else None
     batches = stream.batches(check_integer("batch_size", batch_size))
-    advance = progress and (lambda done: progress(f"encoding {stream.rows:,} images", done))
+    advance = partial(progress, f"encoding {stream.rows:,} images") if progress else None
     with torch_threads(opened.threads):
         found = survey(model, batches, stream.rows, given, encoders.encode if overridden else encoders.infer, advance)
 

@@ -73,7 +73,7 @@ class Decoding:
             table = _as_table(codes, names)
             given = _conditions(table, model.conditions, names, labels or {})
         else:
-            drawn, given = _sample(opened, samples, seed)
+            drawn, given = sample_codes(opened, samples, seed)
             table = pd.DataFrame(drawn, columns=names)
         if table.empty:
             raise DisentError("the table of codes has no rows")
@@ -104,7 +104,7 @@ class Decoding:
         return files
 
 
-def _sample(opened: OpenRun, rows: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def sample_codes(opened: OpenRun, rows: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Codes and conditions. A latent with no fixed prior is drawn from the values that the run saved."""
     if check_integer("samples", rows) > _MOST_SAMPLES:
         raise DisentError(f"samples can be at most {_MOST_SAMPLES:,}, not {rows:,}")

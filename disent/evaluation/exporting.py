@@ -23,6 +23,7 @@ from disent.conditions import usual_values
 from disent.data.streams import conversion_of, ranges_of
 from disent.errors import DisentError
 from disent.evaluation import encoders
+from disent.evaluation.decoding import sample_codes
 from disent.evaluation.opening import OpenRun, PathName, open_run
 from disent.models import Autoencoder, Periodic
 from disent.utils.files import make_folder, to_json, write_bytes
@@ -53,7 +54,7 @@ def export(run: Any, out: PathName, *, config_dir: PathName | None = None) -> tu
 
     with encoders.frozen(model):
         encoder, decoder = _Encoder(model), _Decoder(model)
-        codes = _some_codes(model, max(_CHECKED_ROWS))
+        codes = _some_codes(opened, max(_CHECKED_ROWS))
         parts = {encoder: [decoder(*codes)], decoder: codes}  # so the check needs no data
         files = [_convert(part, inputs, onnx, about) for part, inputs in parts.items()]
     for path, content in zip(paths, files, strict=True):
@@ -116,13 +117,13 @@ def _describe(opened: OpenRun) -> dict[str, Any]:
     }
 
 
-def _some_codes(model: Autoencoder, rows: int) -> list[Tensor]:
+def _some_codes(opened: OpenRun, rows: int) -> list[Tensor]:
     """The decoder's inputs."""
-    rng = np.random.default_rng(0)
-    codes = np.stack([one.sample(rng.standard_normal(rows), rows, rng) for one in model.latent_space], axis=1)
-    given = usual_values(model.conditions, rows)
-    for column, one in enumerate(model.conditions):
-        given[:, column] = one.sample(rows, rng)
+    try:
+        codes, given = sample_codes(opened, rows, seed=0)
+    except DisentError:  # a latent has no prior, and no codes were saved
+        codes = np.random.default_rng(0).standard_normal((rows, len(opened.latents())))
+        given = usual_values(opened.model.conditions, rows)
     return [torch.tensor(values, dtype=torch.float32) for values in (codes, given) if values.size]
 
 

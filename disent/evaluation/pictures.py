@@ -147,9 +147,10 @@ def draw_data(dataset: Dataset) -> bytes:
 
 def _heat_map(attribution: Mapping[str, Any], pool: Pool, evaluator: Evaluator) -> Image.Image:
     """A factor with gaps says how many rows its column is drawn from."""
-    rows = evaluator.train_rows if evaluator.held_out else len(evaluator.items)
+    dataset = evaluator.dataset
+    gaps = dict(zip(dataset.factor_names, np.isnan(dataset.factors(evaluator.items)).any(0), strict=True))
     labelled = zip(attribution["factors"], attribution["rows"], strict=True)
-    factors = [name if count >= rows else f"{name} ({count:,} rows)" for name, count in labelled]
+    factors = [f"{name} ({rows:,} rows)" if gaps[name] else name for name, rows in labelled]
     shares = np.array(attribution["shares"], float) * pool.active[:, None]  # the decoder ignores the others
     heading = "Share of each latent's variance" + ", on seen rows" * evaluator.held_out
     return heat_map(shares, attribution["latents"], factors, heading)

@@ -51,8 +51,8 @@ A, B = stripes([340, 0, 0, 0.2, 0], [20, 3, 10, 1, 0])
 
 def read(picture):
     """(rows, columns, latents) codes, and the rows' names."""
-    tiles, labels = grids.cut_grid(picture)
-    pixels = np.asarray(tiles.convert("L")) / 255
+    tiles, labels = grids.cut_tiles(picture)
+    pixels = np.asarray(grids.mosaic(tiles).convert("L")) / 255
     rows = pixels[40::82]
     codes = np.stack([rows[:, 8 + 16 * latent :: 82] for latent in range(5)], axis=-1) * SCALE.numpy()
     return codes, [lines[0] for lines in labels]

@@ -12,7 +12,7 @@ from support import events, history, results, saved_step, weights
 import disent
 from disent.cli import main
 from disent.models import FactorVAE
-from disent.plots.grids import cut_grid
+from disent.plots.grids import cut_tiles, mosaic
 
 STORED = Path(__file__).with_name("format_1")
 RUNS = ["factor", "interrupted", "sweep/beta-1_seed-0"]
@@ -50,7 +50,7 @@ def test_it_scores_and_draws_as_it_did(capsys):
     assert printed["scores"] == pytest.approx(stored["scores"], abs=2e-3)
     for key in ("reconstruction", "kl", "total_correlation"):
         assert printed["diagnostics"][key] == pytest.approx(stored["diagnostics"][key], rel=1e-3, abs=1e-6)
-    assert cut_grid(disent.traverse("interrupted", latents="all")["grid"])[0].size == (9 * 66 - 2, 2 * 66 - 2)
+    assert mosaic(cut_tiles(disent.traverse("interrupted", latents="all")["grid"])[0]).size == (9 * 66 - 2, 2 * 66 - 2)
     with pytest.raises(disent.DisentError, match=r"use disent\.load"):
         FactorVAE.load_from_checkpoint("factor/checkpoints/last.ckpt")
 

@@ -88,7 +88,14 @@ class Card:
         if lane.has_graphs(self.device) and not self._lanes:
             self._lanes.append(lane.Lane(self.device))
         own = self._lanes.pop() if self._lanes else None
-        self.members.append(Member(link, start, self._datasets[key], self.device, own))
+        member = Member(link, start, self._datasets[key], self.device, own)
+        first = not any(
+            (one.dataset, one.config.network) == (member.dataset, start.config.network) for one in self.members
+        )
+        member.advance()
+        if own and first:  # it may have made tables on the GPU that other lanes will read
+            own.stream.synchronize()
+        self.members.append(member)
 
     def _fail(self, link: Link) -> None:
         """That run goes on in its own process. If it has broken CUDA, this process ends, and so do all the others."""

@@ -64,7 +64,7 @@ class Member:
     def __init__(self, link: Link, start: Start, dataset: Dataset, device: torch.device, lane: Lane | None) -> None:
         self.link, self.start, self.config = link, start, start.config
         self.dataset, self.device, self.lane = dataset, device, lane
-        self.ended = self._stopping = self._last = self._started = False
+        self.ended = self._stopping = self._last = False
         self._unsolved: Outputs | None = None  # of the step after which it waits for a solution
         self._queued = deque[tuple[Any, list[Report]]]()  # for each stretch, its event and what it is copying
         self._notes: list[str] = []
@@ -89,9 +89,6 @@ class Member:
         with self._running():
             reports = self._adopt(*solutions) if solutions else self._stretch()
             self._queued.append((self.lane and self.lane.stream.record_event(), reports))
-        if self.lane and not self._started:  # it may have made tables on the GPU that other lanes will read
-            self.lane.stream.synchronize()
-        self._started = True
         return True
 
     def close(self) -> Lane | None:

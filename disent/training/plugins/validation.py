@@ -41,7 +41,8 @@ class Validate(Scores):
         recorded = record_validation(self.run, model, self.evaluator, run_title(self.config.to_dict()), quick, last)
         self.latest, self.pool, self.report = recorded.validation, recorded.pool, recorded.report
         log_scores(loggers, self.prefix, recorded.report, model.step)
-        log_pictures(loggers, "traversals", recorded.pictures.files, model.step)
+        if last or self.config.keep == "all":
+            log_pictures(loggers, "traversals", recorded.pictures.files, model.step)
         return recorded
 
     def audit(self, model: Autoencoder, logger: RunLogger) -> None:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from disent.metrics.inputs.limits import MIN_ROWS
 from disent.metrics.sample import Sample
 from disent.metrics.solvers.columns import standardize
 from disent.utils.files import plain
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
 
 NAMED = 0.2  # the share of a code's variance that puts a factor in its label
 MOST_PAIRED = 12  # factors; only those with the largest shares are tried as a code's second
+FEWEST_ROWS = 3  # a line through fewer explains anything
 AT_ONCE = 32  # codes, so that memory stays flat
 
 
@@ -123,13 +123,13 @@ def _analyses(sample: Sample, codes: np.ndarray, chosen: list[list[int]]) -> Ite
     """For each list of factors that enough rows have: the last of them, and an analysis of the codes on those rows."""
     from disent.metrics.solvers.variance import Analysis
 
-    if len(sample) < MIN_ROWS:
+    if len(sample) < FEWEST_ROWS:
         return
     values = np.ascontiguousarray(standardize(sample.codes[:, codes]))
     for factors in chosen:
         if not sample.has_gaps:
             yield factors[-1], Analysis(sample, values, factors)
-        elif len(part := sample.with_factors(factors).without_gaps()) >= MIN_ROWS:
+        elif len(part := sample.with_factors(factors).without_gaps()) >= FEWEST_ROWS:
             yield factors[-1], Analysis(part, standardize(part.codes[:, codes]), range(len(factors)))
 
 

@@ -35,7 +35,8 @@ def test_an_interaction_does_not_hide_a_mixture(rng):
 
 def test_an_angle_within_each_shapes_symmetry_is_no_mixture(rng):
     shape, turn = rng.integers(0, [3, 40], (2000, 2)).T
-    found = findings((shape, turn % (10 << shape)), (shape, turn), kinds=["categorical", "periodic"])
+    angle = (turn + 7 * shape) % (10 << shape) + 0.1 * rng.normal(size=2000)  # from a zero of each shape's own
+    found = findings((shape, angle), (shape, turn), kinds=["categorical", "periodic"])
     assert "follows f1, but differently for each f0" in found["mixed_codes"]
 
 

@@ -1,6 +1,7 @@
 # @package _global_
 # The 36 settings of Locatello et al., 2019, on the data's own recipe.
 keep: model
+val_every: 100000  # a study compares last steps, so the quick recipes validate only there
 
 hydra:
   mode: MULTIRUN

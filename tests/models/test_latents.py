@@ -12,7 +12,7 @@ import disent
 from disent import models
 from disent.cli import main
 from disent.data import Sprites
-from disent.plots.grids import cut_grid
+from disent.plots.grids import cut_tiles, mosaic
 
 FEW = {"train_rows": 300, "test_rows": 100, "audit": False}
 
@@ -64,7 +64,7 @@ def test_a_model_of_every_kind(tmp_path):
         f"validation_kl/{name}" for name in ("angle", "class", "free")
     }
     # The row of the class has three pictures, and is blank after them.
-    row = np.asarray(cut_grid(disent.traverse(run)["grid"])[0].convert("L"))[66 + 33, 32::66]
+    row = np.asarray(mosaic(cut_tiles(disent.traverse(run)["grid"])[0]).convert("L"))[66 + 33, 32::66]
     assert (row == 255).tolist() == [False] * 3 + [True] * 6
 
 

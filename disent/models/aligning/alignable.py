@@ -22,7 +22,7 @@ from disent.models.latents import Encoding, Latent, Posterior
 
 _TURNS = (0.3, 0.5, 0.7)  # shares of a fit: late enough for the factors to be learnt, and early enough to adapt
 _PINNING = 0.15  # the share at which the labels first choose the pins' axes
-_PULL = 30.0  # the weight of the pins' squared error
+_PULL = 300.0  # the weight of the pins' squared error; at a tenth of it, pins on faces drift away
 
 
 class Alignable(Autoencoder):

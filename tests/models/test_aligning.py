@@ -200,6 +200,11 @@ def test_classes_that_spilt_into_a_second_latent_become_one():
     assert (axes.unmerge(merged) - codes).square().mean().sqrt() < 0.1
 
 
+def test_a_ring_that_the_latest_codes_have_left_is_not_merged():
+    radii = 1.4 + torch.rand(ROWS, 1) * (torch.arange(ROWS)[:, None] > 0.8 * ROWS)
+    assert curves_of(on_circle(2 * math.pi * torch.rand(ROWS), radii), noise=0.22)[1] == []
+
+
 def test_a_ring_whose_radius_changes_the_image_is_kept_as_two_latents():
     points = on_circle(2 * math.pi * torch.rand(ROWS), 1.1 + 0.6 * torch.rand(ROWS, 1))
     assert curves_of(points, noise=0.05)[1] == []

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -68,18 +69,19 @@ def find_curves(decode: Decode, mean: Tensor, log_var: Tensor, taken: Sequence[i
     if min(len(fitted), len(checked)) < _KNOTS:
         return []
     in_use = (mean.var(0) > _SPARE * noise.square()).nonzero()[:, 0].tolist()
-    curves, used = [], set(taken)
+    latest, used = np.sort(checked), set(taken)  # in training, the last rows are those of today's encoder
+    curves: list[Merge] = []
     for fit in (_curve_around_a_hole, path_through):
         found = []
         for pair in map(torch.tensor, itertools.combinations(sorted({*in_use} - used), 2)):
-            trial = fit(mean[fitted][:, pair], pair, noise[pair])
-            if trial and _go_together(trial, mean[checked], noise):
-                damage = Damage.of(trial, decode, mean[checked], log_var[checked])
+            curve = fit(mean[fitted][:, pair], pair, noise[pair])
+            if curve and _go_together(curve, mean[checked], noise):
+                damage = Damage.of(curve, decode, mean[latest], log_var[latest])
                 # A bent line gains less than a ring. It may be a part of a larger shape, which its samples would leave.
-                if fit is _curve_around_a_hole or not clearly_positive(damage.both - damage.noisy):
-                    found.append((damage.ratio, pair))
-        for harm, pair in sorted(found, key=lambda each: each[0]):
-            if harm < 1 and used.isdisjoint(pair.tolist()) and (curve := fit(mean[:, pair], pair, noise[pair])):
+                if isinstance(curve, Curve) or not clearly_positive(damage.both - damage.noisy):
+                    found.append((damage.ratio, curve))
+        for harm, curve in sorted(found, key=lambda each: each[0]):
+            if harm < 1 and used.isdisjoint(curve.taken):
                 curves.append(curve)
                 used |= {*curve.taken}
     return curves

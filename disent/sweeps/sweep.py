@@ -44,7 +44,9 @@ def sweep(jobs: Sequence[Job], configs: Sequence[Config]) -> tuple[Path, list[Ru
             config.run_dir, config.sweep_dir = str(run.folder), str(folder)
             _prepare(run, config)
             save_hydra_files(job, run.folder)
-        left = {run: own for run, own in zip(runs, needs, strict=True) if run.read_results().status != "finished"}
+        # Seed by seed, so that the settings can be compared long before the end.
+        in_order = sorted(zip(runs, needs, configs, strict=True), key=lambda planned: planned[2].seed)
+        left = {run: own for run, own, _ in in_order if run.read_results().status != "finished"}
         say(f"Sweep of {len(runs)} runs in {pasteable(folder)}: {len(runs) - len(left)} already finished")
         if not left:
             return folder, runs, 0

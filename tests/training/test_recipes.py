@@ -77,6 +77,11 @@ def test_another_optimiser_gets_a_gentler_pace_unless_the_recipe_is_named(config
     assert alone["lr"]["start"] < named["lr"]["start"]
 
 
+def test_annealed_vae_has_its_published_weight_only_on_the_long_recipes(configs):
+    recipes = configs("model=annealed_vae experiment=fast,images,textbook,paper")
+    assert [config["model"]["gamma"] for config in recipes] == [100, 100, 1000, 1000]
+
+
 def test_a_models_exceptions_yield_to_a_users_experiment_and_to_the_command(configs):
     (config,) = configs("experiment=longer model=joint_vae lr.end=0.001")
     assert (config["steps"], config["batch_size"]) == (5000, 64)

@@ -43,7 +43,8 @@ def files(folder, table=TABLE):
 def run(tmp_path_factory):
     home = tmp_path_factory.mktemp("batches")
     data = [f"data.{key}={value}" for key, value in files(home).items()]
-    settings = ["experiment=images", "steps=60", "batch_size=16", "network.width=16", "model.align=false"]
+    settings = ["experiment=images", "steps=120", "batch_size=16", "network.width=16", "model.align=false"]
+    settings += ["model.beta=1000", "lr.start=4e-2"]  # the latents are too dear to hold the batch
     return train(home / "run", "data=file", *data, "data.condition=[batch]", *settings)
 
 
@@ -54,9 +55,9 @@ def backgrounds(images):
 @pytest.mark.slow
 def test_the_decoder_draws_the_batch_that_it_is_told(run):
     frame = disent.encode(run)
-    assert backgrounds(disent.decode(run, frame)) == pytest.approx(backgrounds(IMAGES), abs=35)
+    assert backgrounds(disent.decode(run, frame)) == pytest.approx(backgrounds(IMAGES), abs=20)
     moved = [backgrounds(disent.decode(run, frame, condition={"batch": batch})).mean() for batch in GREYS]
-    assert np.diff(moved).min() > 10  # 60 steps leave some of the batch in the latents
+    assert moved == pytest.approx(list(GREYS.values()), abs=20)
     edited = disent.decode(run, frame.assign(batch="c 1"))
     assert torch.equal(edited, disent.load(run).decode(frame.iloc[:, 1:4].to_numpy(), {"batch": "c 1"}))
 
@@ -82,8 +83,8 @@ def test_pictures_follow_the_condition(run):
     pictures = disent.traverse(run, image=0, condition={"batch": "+"}, latents="all")
     shown, labels = cut_tiles(pictures["conditions"])
     assert [lines[-1] for lines in labels] == ["image", "decoded", *GREYS]
-    assert backgrounds(shown[1]) == pytest.approx(backgrounds(shown[0]), abs=35)
-    assert backgrounds(cut_tiles(pictures["grid"])[0][0])[4] < backgrounds(shown[-1])[0] - 40
+    assert backgrounds(shown[1]) == pytest.approx(backgrounds(shown[0]), abs=20)
+    assert backgrounds(pictures.traversals[0].tiles) == pytest.approx(GREYS["+"], abs=20)
 
 
 def test_a_table_makes_the_round_trip_and_an_unseen_class_is_refused(run, tmp_path, capsys):

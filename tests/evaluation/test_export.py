@@ -27,7 +27,8 @@ def turned_and_merged(network):
         parameter.data += 0.1 * torch.randn_like(parameter)
     angles = torch.linspace(0, 2 * torch.pi, 513)[1:]
     model.axes.rotation.copy_(torch.linalg.qr(torch.randn(4, 4))[0])
-    model.axes.set_curves([_curve_around_a_hole(torch.stack([angles.cos(), angles.sin()], 1), torch.tensor([1, 3]))])
+    ring = torch.stack([angles.cos(), angles.sin()], 1)
+    model.axes.set_curves([_curve_around_a_hole(ring, torch.tensor([1, 3]), torch.full((2,), 0.01))])
     model.axes.recent.fill_(SECRET)
     return model
 

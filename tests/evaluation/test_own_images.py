@@ -227,6 +227,18 @@ def test_bad_codes_are_refused(codes, cause, run):
         disent.decode(run, codes)
 
 
+def test_the_table_has_the_users_own_columns_even_under_a_latents_name(tmp_path):
+    np.save(tmp_path / "blobs.npy", blobs(12))
+    table = pd.DataFrame({"z1": np.arange(12) % 3 + 0.5, "note": ["=a", None, "b"] * 4})
+    table.to_csv(tmp_path / "own.csv", index=False)
+    data = ImageFile(tmp_path / "blobs.npy", factors_path=tmp_path / "own.csv", size=16, cache_dir=tmp_path)
+    run = disent.train(Autoencoder(Small(data.shape, 2)), data, 1, [], tmp_path / "run", batch_size=2)
+    frame = disent.encode(run)
+    assert list(frame) == ["row", "z0", "z1", "reconstruction_error", "held_out", "z1_label", "note"]
+    assert list(frame["z1_label"]) == list(table["z1"])
+    assert list(frame["note"].fillna("")) == ["=a", "", "b"] * 4
+
+
 def test_pictures_never_replace_the_users_own(run, tmp_path, capsys):
     (tmp_path / "grid.png").write_text("mine")
     assert main(["traverse", str(run), "--out", str(tmp_path)]) == 1

@@ -13,6 +13,7 @@ import disent
 from disent import models
 from disent.cli import main
 from disent.data import ImageFolder, Sprites
+from disent.evaluation import encoders
 from disent.plots import grids
 
 FEW = {"train_rows": 300, "test_rows": 100}
@@ -143,7 +144,7 @@ def test_a_file_of_the_training_folder_gives_the_pixels_that_training_saw(tmp_pa
     ("options", "message"),
     [
         ({"image": "nowhere.png"}, "no file nowhere.png"),
-        ({"image": __file__}, "is not an image"),
+        ({"image": __file__}, "is not a picture"),
         ({"to": -1}, "to must be a whole number"),
         ({"to": 10**7}, "at most 1,000,000"),
         ({"image": torch.zeros(3, 20, 20)}, r"shape \(1, 20, 20\), not \(3, 20, 20\)"),
@@ -177,3 +178,9 @@ def test_the_command_captions_a_run_and_leaves_its_own_pictures_alone(tmp_path, 
     assert "A is grey.png, and B is example 0." in written
     assert run.traversal.read_bytes() == own
     assert disent.traverse(run)["grid"].tobytes() == Image.open(io.BytesIO(own)).tobytes()
+
+
+@pytest.mark.parametrize("spread", [0.1, 2 * math.log(0.1)])
+def test_a_second_array_is_read_as_standard_deviations_or_log_variances(spread):
+    q = encoders.encode(lambda images: (torch.zeros(2, 1), torch.full((2, 1), spread)), torch.zeros(2, 1, 4, 4))
+    assert q.kl.item() == pytest.approx((0.01 - 1) / 2 - math.log(0.1))

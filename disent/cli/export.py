@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> None:
     import_lightning()
     from disent.evaluation.exporting import export
 
-    encoder, decoder = map(pasteable, export(args.run, args.out, config_dir=args.config_dir))
+    encoder, decoder = map(pasteable, export(args.run, args.out, data_path=args.data_path, config_dir=args.config_dir))
     say(
         f"Wrote the encoder to {encoder} and the decoder to {decoder}. Both were checked against the run, and their "
         "metadata says how to prepare images and what the latents are called.",

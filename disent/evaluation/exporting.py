@@ -35,7 +35,9 @@ _TOLERANCE = 1e-3  # of a code, and of a pixel from 0 to 1
 Function = Callable[..., np.ndarray]
 
 
-def export(run: Any, out: PathName, *, config_dir: PathName | None = None) -> tuple[Path, Path]:
+def export(
+    run: Any, out: PathName, *, data_path: PathName | None = None, config_dir: PathName | None = None
+) -> tuple[Path, Path]:
     """Write the encoder to `out`, a new .onnx or .pt2 file, and the decoder beside it, as in model.decoder.onnx.
 
     Both take any number of rows, and are written only if they give the run's own codes and images. Returns their paths.
@@ -48,7 +50,7 @@ def export(run: Any, out: PathName, *, config_dir: PathName | None = None) -> tu
         raise DisentError(f"{taken[0]} exists already: remove it, or choose another name")
     if onnx and not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
         raise DisentError("ONNX needs disent-lab's [onnx] extra: install that, or export to a .pt2 file")
-    opened = open_run(run, config_dir)
+    opened = open_run(run, config_dir, data_path=data_path)
     model, about = copy.deepcopy(opened.autoencoder("exported")).cpu().float(), to_json(_describe(opened))
     make_folder(out.parent)
 

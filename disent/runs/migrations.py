@@ -32,7 +32,8 @@ def migrate_config(config: Mapping[str, Any], number: int) -> dict[str, Any]:
         if isinstance(data := new.get("data"), Mapping):
             new["data"] = _with_defaults(data, _ADDED_TO_DATA.get(str(data.get("_target_")), {}))
         if isinstance(model := new.get("model"), Mapping) and str(model.get("_target_")).startswith("disent.models."):
-            new["model"] = _with_defaults(model, {"align": False})
+            pose = {"sharpen": 0} if model["_target_"].endswith(".PoseVAE") else {}
+            new["model"] = _with_defaults(model, {"align": False} | pose)
         if isinstance(metrics := new.get("metrics"), list):
             new["metrics"] = [name for name in metrics if name != "purity_coverage"]  # its stored scores stay
     return new

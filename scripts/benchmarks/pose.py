@@ -78,6 +78,12 @@ def light(rng: np.random.Generator) -> tuple[np.ndarray, list[int]]:
     return 0.8 - 0.5 * mask + rng.normal(0, 0.1, mask.shape), factors
 
 
+def faint(rng: np.random.Generator) -> tuple[np.ndarray, list[int]]:
+    """The noise has about seven times the signal's variance."""
+    mask, factors = placed(polygon, rng)
+    return 0.55 - 0.17 * mask + rng.normal(0, 0.085, mask.shape), factors
+
+
 def uneven(rng: np.random.Generator) -> tuple[np.ndarray, list[int]]:
     mask, factors = placed(polygon, rng)
     return mask + (1 - mask) * rng.uniform(0, 0.5), factors
@@ -114,6 +120,7 @@ TABLE = {
     "color_dsprites": Case("color_dsprites", THREE, SPRITE_FOLDS),
     "noisy_dsprites": Case("noisy_dsprites", THREE, SPRITE_FOLDS),
     "digits": Case(partial(placed, digit), THREE),
+    "faint": Case(faint, THREE, POLYGON_FOLDS),
 }
 OTHERS = {
     "polygons": Case(partial(placed, polygon), ONE, POLYGON_FOLDS),
@@ -198,7 +205,7 @@ def main() -> None:
             options += ["val_every=9999999", "scoring.audit=false", *args.set]
             for seed in args.seeds or case.seeds:
                 folder = root / f"{name}_seed-{seed}"
-                train("experiment=pose", *options, f"seed={seed}", f"run_dir={folder}")
+                train("model=pose_vae", *options, f"seed={seed}", f"run_dir={folder}")
                 mig, text = describe(folder, case)
                 scores.append(mig)
                 print(f"  seed {seed}: {text}", flush=True)

@@ -96,13 +96,13 @@ def test_the_compiled_loops_equal_the_plain_formulas(shape):
 
 
 @pytest.mark.slow
-def test_faint_kinds_are_not_merged():
+def test_faint_kinds_are_told_apart_and_their_copies_are_merged():
     """Heavy noise leaves an object a small part of the pixels' range."""
     images, factors = objects(300, 0)
     torch.manual_seed(0)
     images = 0.6 - 0.22 * images
-    kinds = fit(images + 0.03 * torch.randn_like(images), 150, kinds=5).encode(images)[:, 0].numpy()
-    assert sum(np.bincount(factors[kinds == kind, 0].astype(int)).max() for kind in set(kinds)) > 0.9 * 300
+    kinds = fit(images + 0.03 * torch.randn_like(images), 150, kinds=5).encode(images)[:, 0].tolist()
+    assert len(set(kinds)) == len(set(zip(kinds, factors[:, 0], strict=True))) == 2
 
 
 @pytest.mark.slow
@@ -268,6 +268,10 @@ def test_a_checkpoint_holds_the_prior(tmp_path):
     trainer.save_checkpoint(tmp_path / "pose.ckpt")
     loaded = PoseVAE.load_from_checkpoint(tmp_path / "pose.ckpt")
     assert torch.equal(loaded.decode(loaded.encode(images)), model.decode(model.encode(images)))
+    unsharpened = torch.load(tmp_path / "pose.ckpt")
+    del unsharpened["schedule_steps"]["sharpen"], unsharpened["hyper_parameters"]["sharpen"]
+    torch.save(unsharpened, tmp_path / "pose.ckpt")
+    assert (loaded.sharpen(4), PoseVAE.load_from_checkpoint(tmp_path / "pose.ckpt").sharpen(4)) == (1, 0)
 
 
 @pytest.mark.parametrize(
@@ -278,6 +282,7 @@ def test_a_checkpoint_holds_the_prior(tmp_path):
         (lambda: Pose((1, 32, 32), angle="no"), "angle must be true or false"),
         (lambda: Pose((1, 32, 32), kinds=1, position=False, scale=False, angle=False), "no latents"),
         (lambda: PoseVAE(Pose((1, 32, 32)), beta=0), "above 0"),
+        (lambda: PoseVAE(Pose((1, 32, 32)), sharpen=2), "from 0 to 1"),
         (lambda: PoseVAE(Pose((1, 32, 32)), likelihood="relative"), "bernoulli or gaussian"),
         (lambda: PoseVAE(Small((1, 32, 32))), "needs the pose network"),
         (lambda: VAE(Pose((1, 32, 32))).encode(torch.zeros(1, 1, 32, 32)), "model=pose_vae"),

@@ -37,7 +37,7 @@ class PosePosterior(Encoding):
     """
 
     def __init__(
-        self, network: Pose, images: Tensor, precision: Tensor | float, power: Tensor, batch_mean: BatchMean | None
+        self, network: Pose, images: Tensor, precision: Tensor, power: Tensor, batch_mean: BatchMean | None
     ) -> None:
         self.network, self.batch_mean, prior = network, batch_mean, network.prior
         with torch.no_grad(), float32_math(images):

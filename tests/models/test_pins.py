@@ -7,6 +7,7 @@ import lightning
 import numpy as np
 import pytest
 import torch
+from lightning.pytorch.callbacks import ModelCheckpoint
 from support import same
 from torch import nn
 
@@ -60,11 +61,10 @@ class Turned(models.Network):
         self.decoder.weight.data = STRENGTHS[:, None] * TURN
 
 
-def fit(model, data, steps=10, **options):
-    quiet = dict.fromkeys(["logger", "enable_progress_bar", "enable_model_summary", "enable_checkpointing"], False)
-    trainer = lightning.Trainer(
-        max_steps=steps, accelerator="cpu", callbacks=SeedEachStep(), limit_val_batches=0, **quiet
-    )
+def fit(model, data, steps=10, saving=(), **options):
+    quiet = dict.fromkeys(["logger", "enable_progress_bar", "enable_model_summary"], False)
+    quiet |= {"enable_checkpointing": bool(saving), "limit_val_batches": 0}
+    trainer = lightning.Trainer(max_steps=steps, accelerator="cpu", callbacks=[SeedEachStep(), *saving], **quiet)
     trainer.fit(model, DataModule(data, 256), **options)
     return model
 
@@ -141,6 +141,17 @@ def test_the_pull_starts_once_the_labels_have_chosen_the_axes_and_no_buffer_move
         model.finish_step()
     assert pulls == [False] * 3 + [True] * 2
     assert addresses == [buffer.data_ptr() for buffer in model.buffers()]
+
+
+@pytest.mark.slow
+def test_it_resumes_exactly(tmp_path):
+    data, saving = (
+        Dials(pin=PINNED, pin_labels=50),
+        ModelCheckpoint(tmp_path, "{step}", every_n_train_steps=4, save_top_k=-1),
+    )
+    whole = fit(models.BetaVAE(network=Turned()), data, saving=[saving])
+    resumed = fit(models.BetaVAE(network=Turned()), data, ckpt_path=tmp_path / "step=4.ckpt")
+    assert same(whole.state_dict(), resumed.state_dict())
 
 
 @pytest.mark.slow

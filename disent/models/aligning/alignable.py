@@ -16,7 +16,7 @@ from disent.models.aligning.axes import Axes
 from disent.models.aligning.curves import find_curves
 from disent.models.aligning.labelled import Labelled
 from disent.models.aligning.pins import Pin, make_pin
-from disent.models.aligning.rotation import Turn, best_rotation, turned_by
+from disent.models.aligning.rotation import Decode, Turn, best_rotation, turned_by
 from disent.models.autoencoder import Autoencoder
 from disent.models.latents import Encoding, Latent, Posterior
 
@@ -80,6 +80,10 @@ class Alignable(Autoencoder):
                     f"these pins take {needed} latents, with two for an angle, but network.latents is "
                     f"{self.network.latents}: raise it"
                 )
+            if taken := {pin.name for pin in pins} & {f"z{index}" for index in range(needed, self.network.latents)}:
+                raise DisentError(
+                    f"the factor {min(taken)} cannot be pinned, as another latent has that name: rename it"
+                )
             self.axes.set_pins(pins)
             vars(self).pop("latent_space", None)
         self.labelled_images = Labelled(images, labels).to(self.device)
@@ -88,7 +92,7 @@ class Alignable(Autoencoder):
         loss = super().loss_of(batch)
         if not (self.training and self.pins and hasattr(self, "labelled_images")):
             return loss
-        assert self.axes is not None
+        assert self.axes is not None and self.axes.pull is not None
         self.axes.eval()  # so that it does not remember the labelled images
         error = self.labelled_images.error(self._gaussians, self.pins)
         self.axes.train()
@@ -117,17 +121,18 @@ class Alignable(Autoencoder):
     def solve(self) -> Alignment:
         twin = self.cpu_copy()
         assert twin.axes is not None
-        seen, fixed = (twin.fisher_images, *twin.axes.remembered()), twin.axes.pinned
+        decode: Decode = twin.fisher_images
+        (mean, log_var), fixed = twin.axes.remembered(), twin.axes.pinned
         turn, pins = Turn.none(self.network.latents), []
         if self.step == self._solve_steps[-1]:
-            return Alignment(turn, find_curves(*seen, taken=range(fixed)) if self.align or not fixed else [])
+            return Alignment(turn, find_curves(decode, mean, log_var, range(fixed)) if self.align or not fixed else [])
         if fixed and hasattr(twin, "labelled_images"):
             pins = list(twin.pins)
-            rotation = twin.labelled_images.rotation(twin._gaussians, pins, None if twin.axes.pull else seen[1])
+            rotation = twin.labelled_images.rotation(twin._gaussians, pins, suit_to=None if twin.axes.pull else mean)
             turn = replace(turn, rotation=rotation)
-            seen = turned_by(turn.rotation, *seen)
+            decode, mean, log_var = turned_by(rotation, decode, mean, log_var)
         if self.align:
-            others = best_rotation(*seen, self.align != "objective", fixed)
+            others = best_rotation(decode, mean, log_var, self.align != "objective", fixed)
             turn = replace(others, rotation=turn.rotation @ others.rotation)
         return Alignment(turn, pins=pins)
 

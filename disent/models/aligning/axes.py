@@ -125,7 +125,8 @@ class Axes(nn.Module):
         if self.heads is None and not self.merges:
             return q
         kl = self._replace(q.kl_terms, lambda merge, kl: merge.share(kl[:, merge.taken].sum(1))) if q.has_kl else None
-        return Encoding(*(self._replace(each, lambda merge, z: merge.encode(z)) for each in (q.codes, q.z)), kl)
+        codes, z = (self._replace(each, lambda merge, values: merge.encode(values)) for each in (q.codes, q.z))
+        return Encoding(codes, z, kl)
 
     def _replace(self, values: Tensor, merged: Callable[[Merge, Tensor], Tensor]) -> Tensor:
         columns = dict(enumerate(values.unbind(1)))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from disent.errors import DisentError, unknown
+from disent.utils.text import tidy
 
 
 @dataclass(frozen=True)
@@ -36,12 +37,12 @@ class Condition:
         >>> Condition("dose", 0, ["5", "20", "+"]).values([20.0, "+", None, "05"]).tolist()
         [1.0, 2.0, nan, 0.0]
         """
-        places = {label: math.nan for label in self.untrained if not strict}
-        places |= {label: place for place, label in enumerate(self.classes)}
+        places = {tidy(label): math.nan for label in self.untrained if not strict}
+        places |= {tidy(label): place for place, label in enumerate(self.classes)}
         numbers = {_number(label): place for label, place in places.items()}
 
         def value(label: Any) -> float:
-            text, number = str(label).strip(), _number(label)
+            text, number = tidy(str(label)), _number(label)
             if label is None or not text or (math.isnan(number) and isinstance(label, float | np.floating)):
                 return math.nan
             if not self.classes:

@@ -24,6 +24,7 @@ from disent.metrics.base import Progress
 from disent.models import Autoencoder, Gaussian, Periodic
 from disent.readers.archives import Archive
 from disent.readers.formats import ARCHIVES, IMAGE_SUFFIXES, file_format
+from disent.readers.names import same_names
 from disent.readers.tables import read_columns
 from disent.utils.outputs import own_files
 from disent.utils.terminal import say
@@ -78,8 +79,9 @@ class Decoding:
         if table.empty:
             raise DisentError("the table of codes has no rows")
         columns = [_numbers(table, name, own.name) for name, own in zip(names, model.latent_space, strict=True)]
-        identity = next((table[name] for name in ("file", "row") if name in table), range(len(table)))
-        return cls(model, np.stack(columns, axis=1), with_labels(given, model.conditions, labels), list(identity))
+        identity = _column(table, "file", "row")
+        images = list(range(len(table)) if identity is None else identity)
+        return cls(model, np.stack(columns, axis=1), with_labels(given, model.conditions, labels), images)
 
     def batches(self) -> Iterator[Tensor]:
         for start in range(0, len(self.codes), _BATCH):
@@ -144,16 +146,21 @@ def _read(path: Path) -> pd.DataFrame | np.ndarray:
     return table.assign(**others).rename(columns={"files": "file", "rows": "row"})
 
 
+def _column(table: pd.DataFrame, *names: str) -> pd.Series | None:
+    """The first that the table has, if only in another case."""
+    found = [match for name in names for match in same_names(name, map(str, table.columns))]
+    return table.rename(columns=str)[found[0]] if found else None
+
+
 def _numbers(table: pd.DataFrame, name: str, first_name: str) -> np.ndarray:
     """A table that was written before the user named a latent has it under the model's own name."""
-    found = next((one for one in (name, f"'{name}", first_name) if one in table), None)
-    if found is None:
+    if (cells := _column(table, name, f"'{name}", first_name)) is None:
         raise DisentError(f"the table lacks the latent {name}; its columns are {', '.join(map(str, table.columns))}")
-    values = pd.to_numeric(table[found], errors="coerce").to_numpy(float, na_value=np.nan)
+    values = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
     if len(bad := np.flatnonzero(~(np.abs(values) < 1e30))):
-        cell = table[found].iloc[bad[0]]
+        cell = cells.iloc[bad[0]]
         what = "empty" if pd.isna(cell) else repr(str(cell))
-        raise DisentError(f"{found} must be a finite number, but in row {bad[0] + 1:,} of the table it is {what}")
+        raise DisentError(f"{name} must be a finite number, but in row {bad[0] + 1:,} of the table it is {what}")
     return values.astype(np.float32)
 
 
@@ -164,10 +171,12 @@ def _conditions(
     for column, one in enumerate(conditions):
         if one.name in labels:
             continue
-        if (name := own_name(one.name, latents)) not in table:
-            say(f"The table has no {name}, so every row is decoded as {one.label(one.usual)}: see --condition")
-            continue
-        given[:, column] = one.values(table[name].astype(object).where(table[name].notna(), None))
+        if (cells := _column(table, name := own_name(one.name, latents))) is None:
+            raise DisentError(
+                f"the decoder needs each row's {name}: give that column, or one for all, as in "
+                f"--condition {one.name}={one.label(one.usual)}"
+            )
+        given[:, column] = one.values(cells.astype(object).where(cells.notna(), None))
         if unknown := int(np.isnan(given[:, column]).sum()):
             say(f"Rows whose {name} is empty, or was only held out, are decoded as an average one: {unknown:,}")
     return given

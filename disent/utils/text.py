@@ -19,5 +19,10 @@ def printable(text: object, keep: str = "") -> str:
     )
 
 
+def tidy(label: str) -> str:
+    """The same for all labels that read the same: with no stray spaces, and in one Unicode form."""
+    return " ".join(unicodedata.normalize("NFC", label).split())
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

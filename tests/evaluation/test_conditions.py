@@ -95,6 +95,10 @@ def test_a_table_makes_the_round_trip_and_an_unseen_class_is_refused(run, tmp_pa
     assert "never trained on batch 'D'" in refusal(capsys, "decode", run, table, "--out", tmp_path / "out")
     assert "batch 'E'" in refusal(capsys, "decode", run, "--samples", 1, "--condition", "batch=E")
     assert not (tmp_path / "out").exists()
+    with pytest.raises(DisentError, match="needs each row's batch"):
+        disent.decode(run, np.zeros((1, 3)))
+    shouted = pd.DataFrame({"Z0": [0], "Z1": 0, "Z2": 0, "Batch": " c  1"})
+    assert torch.equal(disent.decode(run, shouted), disent.decode(run, [0, 0, 0], condition={"batch": "c 1"}))
 
 
 def test_new_images_need_their_condition_only_for_the_error(run):

@@ -86,11 +86,6 @@ def cut_tiles(picture: Image.Image) -> tuple[list[np.ndarray], list[list[str]]]:
     return rows, [list(map(str, lines)) for lines in layout["labels"]]
 
 
-def cut_grid(picture: Image.Image) -> tuple[Image.Image, list[list[str]]]:
-    rows, labels = cut_tiles(picture)
-    return (mosaic(rows) if labels else picture), labels
-
-
 def animation(walks: Sequence[np.ndarray], labels: Sequence[Label], caption: Caption) -> list[Image.Image]:
     """(frames, ...) images for each latent -> frames that play there and back, each latent in a labelled panel."""
     tiles = _tiles(walks, labels, least=128)

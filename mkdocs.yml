@@ -37,6 +37,7 @@ nav:
       - platforms.md
   - Data:
       - own-data.md
+      - conditions.md
       - data.md
       - scenes.md
   - Look and compare:

@@ -140,7 +140,7 @@ class Dataset(torch.utils.data.Dataset, Component, ABC):
         """Record in a run's folder which images a test share kept from it."""
 
     def keep_split(self, folder: Path) -> bool:
-        """Divide the images as that run did, even if some have come or gone. Return whether it recorded how."""
+        """Divide the images as that run did, even if some have come or gone. Return whether that was possible."""
         return False
 
     def __getitem__(self, index: int) -> Tensor | tuple[Tensor, Tensor]:

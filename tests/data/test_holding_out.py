@@ -100,16 +100,29 @@ def test_copies_stay_together(load, copies, noise):
     assert (tested == tested[:, :1]).all() and 80 <= tested.sum() <= 160
 
 
-def test_a_video_is_held_out_in_stretches(load):
+@pytest.mark.parametrize("stills", [0, 900])
+def test_a_video_is_held_out_in_stretches_whose_ends_are_not_measured(load, stills):
     frames = gaussian_filter1d(IMAGES - 127.5, 2, axis=0) + 127.5
-    tested = held(load(None, frames.astype("u1"), test_share=0.1))
-    assert 40 <= tested.sum() <= 80 and np.diff(tested).sum() < tested.sum() / 5
+    others = np.random.default_rng(1).normal(127.5, frames.std(), (stills, 16, 16)).clip(0, 255)
+    data = load(None, np.concatenate([frames, others]).astype("u1"), test_share=0.2)
+    tested = held(data)[:600]
+    assert 40 <= tested.sum() <= 160 and np.diff(tested).sum() < tested.sum() / 5
+    inner = tested & np.r_[True, tested[:-1]] & np.r_[tested[1:], True]
+    assert set(data.held_out(2000, RNG)) & set(range(590)) == set(np.flatnonzero(inner[:590]))
 
 
 def test_no_kind_of_image_is_held_out_whole(load):
     backgrounds = np.arange(600) % 3
     tested = held(load(None, (IMAGES // 16 + 100 * backgrounds[:, None, None]).astype("u1"), test_share=0.1))
     assert set(backgrounds[tested]) == {0, 1, 2} and 40 <= tested.sum() <= 80
+
+
+def test_an_image_with_no_group_stays_with_its_near_copies(load):
+    table = pd.DataFrame({"who": [*np.arange(100) // 5, *[None] * 200], "x": np.arange(300) % 7})
+    images = np.concatenate([IMAGES[:100], IMAGES[:100] ^ 1, IMAGES[100:150], IMAGES[100:150] ^ 1])
+    tested = held(load(table, images, group_column="who", test_share=0.3))
+    assert np.array_equal(tested[:100], tested[100:200]) and np.array_equal(tested[200:250], tested[250:])
+    assert tested[:100].any() and tested[200:].any() and set(tested[:100].reshape(-1, 5).sum(1)) == {0, 5}
 
 
 def test_a_copy_in_another_group_is_not_tested_on(load):
@@ -119,12 +132,13 @@ def test_a_copy_in_another_group_is_not_tested_on(load):
 
 
 def test_a_run_keeps_its_split(load, tmp_path):
-    """Even if it was drawn in another way. Of the new images, none that is like a training image is held out."""
+    """Even if it was drawn in another way. A new image may be a training image saved again, so none is held out."""
     (run := load(None, IMAGES[:100], test_share=0.2, split="position")).save_split(tmp_path)
     later = load(None, np.concatenate([IMAGES[:100], IMAGES[:100] ^ 1, IMAGES[100:200]]), test_share=0.2)
     assert not later.keep_split(tmp_path / "cache") and later.keep_split(tmp_path)
     old, copies, new = held(later).reshape(3, 100)
-    assert np.array_equal(old, held(run)) and not (copies & ~old).any() and new.any()
+    assert np.array_equal(old, held(run)) and not copies.any() and not new.any()
+    assert not load(None, IMAGES[:100] ^ 1, test_share=0.2).keep_split(tmp_path)
 
 
 def test_the_split_by_position_never_changes(load, tmp_path):

@@ -49,6 +49,26 @@ def share_by_identity(share: float, identities: np.ndarray, sets: np.ndarray) ->
     return np.isin(sets, np.unique(sets)[order[:taken]])
 
 
+def with_strays(groups: np.ndarray, sets: np.ndarray) -> np.ndarray:
+    """The groups, after an image that has none has joined the largest one in its set of near copies.
+
+    >>> with_strays(np.array([0, 0, 1, 2, 3, 4]), np.array([0, 1, 1, 2, 2, 3])).tolist()
+    [0, 0, 0, 2, 2, 4]
+    """
+    sizes = np.bincount(groups)[groups]
+    by_size = (-sizes).argsort(kind="stable")
+    _, firsts, numbers = np.unique(sets[by_size], return_index=True, return_inverse=True)
+    largest = groups[by_size[firsts]][numbers][by_size.argsort()]
+    return np.where(sizes > 1, groups, largest)
+
+
+def without_ends(tested: np.ndarray, held: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """The `tested` mask, without frames that are one of the `steps` from a training image, unless too few are left."""
+    inner = tested.copy()
+    inner[steps[~held[steps[::-1]]]] = False
+    return inner if inner.sum() > 1 else tested
+
+
 def share_by_position(share: float, rows: int, groups: np.ndarray | None) -> np.ndarray:
     """(images,) mask of whole groups, or of rows, drawn at random."""
     groups = np.arange(rows) if groups is None else groups

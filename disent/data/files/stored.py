@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from unicodedata import normalize
@@ -13,7 +14,7 @@ from torch import Tensor
 from disent.data.base import Dataset
 from disent.data.files import holding_out
 from disent.data.files.cache import CachedImages
-from disent.data.files.near_copies import digest, likeness
+from disent.data.files.near_copies import Likeness, digest, likeness
 from disent.data.grid import FactorGrid, find_grid
 from disent.errors import DisentError, check_number, unknown
 from disent.readers.formats import reading
@@ -85,39 +86,39 @@ class StoredDataset(Dataset):
         if not len(self._seen):
             advice = "; data.test_share=null keeps none for testing" * bool(self._share)
             raise DisentError(f"all {len(self):,} images are held out, so none is left to train on{advice}")
+        if self._share and self._split == "content" and self.groups is None:
+            tested = holding_out.without_ends(tested, held, self._likeness.steps)
+        self._measured = np.flatnonzero(tested | self._named)
 
     def _test_share(self) -> np.ndarray:
         if self._split == "position" or self._share == 1:
             return holding_out.share_by_position(self._share, len(self), self.groups)
-        digests, identities, sets = self._likeness()
-        tested = holding_out.share_by_identity(self._share, identities, sets)
+        digests, sets, _ = self._likeness
+        names = [digest(os.fsencode(normalize("NFC", name))) for name in self.file_names or ()]
+        sets = sets if self.groups is None else holding_out.with_strays(self.groups, sets)
+        tested = holding_out.share_by_identity(self._share, np.array(names) if names else digests, sets)
         return tested & ~np.isin(digests, digests[~tested])  # a copy in another group has been trained on
 
-    def _likeness(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """(images,) each: digests of their pixels, and of their names if they have any; and sets that stay whole."""
-        digests, sets = likeness(self._cached, self.file_names)
-        names = [digest(os.fsencode(normalize("NFC", name))) for name in self.file_names or ()]
-        return digests, np.array(names) if names else digests, sets if self.groups is None else self.groups
+    @cached_property
+    def _likeness(self) -> Likeness:
+        return likeness(self._cached, self.file_names)
 
     def save_split(self, folder: Path) -> None:
         if self._share:
-            digests, identities, _ = self._likeness()
             with atomic(folder / _SPLIT_FILE) as partial, partial.open("wb") as file:
-                trained = np.union1d(digests[self._seen], identities[self._seen])
-                np.savez(file, digests=digests, tested=self._tested, trained=trained)
+                np.savez(file, digests=self._likeness.digests, tested=self._tested)
 
     def keep_split(self, folder: Path) -> bool:
         if not self._share or not (path := folder / _SPLIT_FILE).exists():
             return False
         with reading(path), np.load(path) as recorded:
-            theirs, tested, trained = recorded["digests"], recorded["tested"], recorded["trained"]
-        digests, identities, sets = self._likeness()
-        if not np.array_equal(digests, theirs):
-            # A new image draws its own lot, unless it is like one that was trained on, or has taken its name.
-            known = np.isin(sets, sets[np.isin(digests, trained)]) | np.isin(identities, trained)
-            tested = np.isin(digests, np.setdiff1d(theirs[tested], trained)) | (self._test_share() & ~known)
-        self._hold(tested)
-        return True
+            theirs, tested = recorded["digests"], recorded["tested"]
+        if not np.array_equal(digests := self._likeness.digests, theirs):
+            # An image that looks new is not tested on: it may be a training image that was saved again.
+            tested = np.isin(digests, np.setdiff1d(theirs[tested], theirs[~tested]))
+        if found := bool(tested.any()):
+            self._hold(tested)
+        return found
 
     def __len__(self) -> int:
         return len(self._cached)
@@ -153,7 +154,7 @@ class StoredDataset(Dataset):
     def held_out(self, rows: int, rng: np.random.Generator) -> np.ndarray:
         if not len(self._held):
             return super().held_out(rows, rng)
-        return rng.choice(self._held, min(rows, len(self._held)), replace=False)
+        return rng.choice(self._measured, min(rows, len(self._measured)), replace=False)
 
     def fingerprint(self) -> str:
         groups = b"" if self.groups is None else self.groups.astype("<i8").tobytes()

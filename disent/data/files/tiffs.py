@@ -27,8 +27,10 @@ def open_tiff(file: Path, axes: str | None) -> Iterator[list[StoredArray]]:
     # Left to itself, tifffile takes all pages to be like the first if a few are.
     with tifffile.TiffFile(file, is_uniform=False) as tiff:
         parts: list[Any] = tiff.series
-        if parts[0].kind == "generic" and (len(parts) > 1 or parts[0].is_pyramidal):  # it has sorted them by size
-            parts = [tifffile.TiffPageSeries([page.aspage()]) for page in tiff.pages]
+        if parts[0].kind == "generic":  # it has sorted the pages by size, and would show each as it does the first
+            pages = [page.aspage() for page in tiff.pages]
+            if len(parts) > 1 or parts[0].is_pyramidal or len(set(map(_look, pages))) > 1:
+                parts = [tifffile.TiffPageSeries([page]) for page in pages]
         found: list[StoredArray] = []
         for series in [series for series in parts if not series.keyframe.is_reduced] or parts[:1]:
             if series.kind in _SETS and any(page is None or page.parent is not tiff for page in series):
@@ -36,6 +38,11 @@ def open_tiff(file: Path, axes: str | None) -> Iterator[list[StoredArray]]:
             else:
                 found.append(_whole(file, series, axes))
         yield found
+
+
+def _look(page: Any) -> tuple[int, bytes]:
+    """Its orientation and its palette."""
+    return page.tags.valueof("Orientation", 1), b"" if page.colormap is None else page.colormap.tobytes()
 
 
 def _whole(file: Path, series: Any, given: str | None) -> StoredArray:

@@ -2,6 +2,7 @@
 
 import gzip
 import struct
+import zipfile
 from pathlib import Path
 
 import h5py
@@ -211,6 +212,21 @@ def test_a_tiffs_colours_are_those_that_pillow_sees(folder, mode):
     image.save("a.tif")
     image.convert({"1": "L", "LA": "LA"}.get(mode, "RGBA" if mode.endswith("A") else "RGB")).save("b.png")
     assert np.array_equal(*folder())
+
+
+def test_each_page_has_its_own_palette(file):
+    pages = [Image.fromarray(image.transpose(1, 2, 0)).quantize(16) for image in RGB]
+    pages[0].save("a.tif", save_all=True, append_images=pages[1:])
+    assert np.array_equal(file("a.tif").transpose(0, 2, 3, 1), [np.asarray(page.convert("RGB")) for page in pages])
+
+
+def test_a_video_or_a_zip_is_told_to_be_unpacked(file, folder):
+    Path("a.mp4").write_bytes(b"\0\0\0\x20ftypisom")
+    with zipfile.ZipFile("b.zip", "w") as archive:
+        archive.writestr("1.png", "")
+    for read in (folder, lambda: file("a.mp4"), lambda: file("b.zip")):
+        with pytest.raises(DisentError, match="save its pictures as PNG files"):
+            read()
 
 
 def test_pages_of_mixed_sizes_keep_their_order(file):

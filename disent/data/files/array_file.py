@@ -10,11 +10,12 @@ import numpy as np
 
 from disent.data.files.axes import BLOCK, RESHAPE, as_nchw, describe_axes, find_axes, in_blocks, to_nchw
 from disent.data.files.cache import CachedImages
+from disent.data.files.image_files import UNPACK
 from disent.data.files.pixels import Conversion, ImageSource, Layout
 from disent.errors import DisentError
 from disent.readers.archives import Archive, npy_header
 from disent.readers.arrays import LazyArray
-from disent.readers.formats import IMAGE_SUFFIXES, TABLES, file_format, reading
+from disent.readers.formats import ARCHIVES, STACKS, TABLES, file_format, reading
 
 _LARGEST_BLOCK = 2**28  # bytes, where images are not stored one after another; two blocks are in memory at once
 _IMAGE_NAMES = ("images", "imgs", "image", "x", "data")
@@ -54,9 +55,10 @@ class ArrayImages(ImageSource):
 
 class ArrayFile(Archive):
     def __init__(self, path: Path) -> None:
-        if path.is_dir() or (path.name.lower().endswith(IMAGE_SUFFIXES) and file_format(path) in TABLES):
-            found = "a folder" if path.is_dir() else "one picture"
-            raise DisentError(f"{path} is {found}; name a file of many images, or a folder of them with data=folder")
+        if path.is_dir():
+            raise DisentError(f"{path} is a folder, so use data=folder")
+        if file_format(path) in TABLES:  # as is any file with no signature that disent knows
+            raise DisentError(f"{path} is not a file of many images ({', '.join(ARCHIVES + STACKS)}). {UNPACK}")
         super().__init__(path)
 
     def image_name(self, given: str | None) -> str:
@@ -67,7 +69,7 @@ class ArrayFile(Archive):
         found = self.distinct([name for name in found if name in named] or found or named[:1])
         held = ", ".join(f"{name} {shape}" for name, shape in self.shapes.items()) or "nothing"
         if not found:
-            raise DisentError(f"{self.path} has no array of images; it holds {held}. {RESHAPE}")
+            raise DisentError(f"{self.path} has no array of images; it holds {held}. {RESHAPE if self else UNPACK}")
         if len(found) > 1:
             raise DisentError(f"{self.path} has more than one array of images; set data.images_key to one of: {held}")
         return found[0]

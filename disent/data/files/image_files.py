@@ -17,6 +17,7 @@ from disent.readers.formats import IMAGE_SUFFIXES, reading, refuse_scans, signat
 from disent.utils.terminal import say
 from disent.utils.text import count
 
+UNPACK = "For a video, an animation or a zip, save its pictures as PNG files in a folder, and use data=folder"
 _TEXT = (".csv", ".tsv", ".txt", ".md", ".json", ".yaml")
 
 
@@ -147,7 +148,7 @@ def find_images(folder: Path) -> list[str]:
     if not images:
         for name in [name for name in sorted(names) if not name.lower().endswith(_TEXT)][:1]:
             refuse_scans(folder / name)
-        hint = f"; if a file such as {min(names)} holds many, name it with data=file" if names else ""
+        hint = f". If {min(names)} holds arrays, name it with data=file. {UNPACK}" if names else ""
         raise DisentError(f"{folder} holds no images ({', '.join(IMAGE_SUFFIXES)}){hint}")
     if runs:
         say(f"Folders of disent's own results are left out: {len(runs):,}, such as {runs[0]}")

@@ -79,7 +79,7 @@ def light(rng: np.random.Generator) -> tuple[np.ndarray, list[int]]:
 
 
 def faint(rng: np.random.Generator) -> tuple[np.ndarray, list[int]]:
-    """The noise has about seven times the signal's variance."""
+    """The noise has about six times the signal's variance."""
     mask, factors = placed(polygon, rng)
     return 0.55 - 0.17 * mask + rng.normal(0, 0.085, mask.shape), factors
 

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from unicodedata import normalize
 
-from disent.metrics.inputs.labels import tidy
 from disent.readers.formats import IMAGE_SUFFIXES
+from disent.utils.text import tidy
 
 _SUFFIX = re.compile(rf"({'|'.join(map(re.escape, IMAGE_SUFFIXES))})(?=(#\d+)?$)", re.IGNORECASE)
 

@@ -12,7 +12,6 @@ from disent.errors import DisentError, unknown
 from disent.factors import Kind
 from disent.metrics.inputs.arrays import column_names, is_number
 from disent.metrics.inputs.factors import read_factors
-from disent.metrics.inputs.labels import tidy
 from disent.metrics.inputs.splitting import as_groups
 from disent.readers.archives import Archive
 from disent.readers.arrays import LazyArray
@@ -22,7 +21,7 @@ from disent.readers.joining import Side, Wording, join
 from disent.readers.names import as_list, same_names, select
 from disent.readers.tables import read_columns
 from disent.utils.terminal import say
-from disent.utils.text import count
+from disent.utils.text import count, tidy
 
 _FACTOR_NAMES = ("factors", "latents_classes", "latents/classes", "latents", "labels", "targets", "arr_1")
 

@@ -6,11 +6,7 @@ from unicodedata import normalize
 import numpy as np
 
 from disent.errors import DisentError
-
-
-def tidy(label: str) -> str:
-    """The same for all labels that read the same: with no stray spaces, and in one Unicode form."""
-    return " ".join(normalize("NFC", label).split())
+from disent.utils.text import tidy
 
 
 def fold(label: str) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from disent.errors import DisentError
 from disent.readers.formats import TABLES, file_format
-from disent.readers.identifiers import id_columns, is_text
+from disent.readers.identifiers import id_columns, is_text, unique_columns
 from disent.readers.inputs import Table, read_input
 from disent.readers.joining import Side, Wording, join
 from disent.readers.names import same_names, some
@@ -104,7 +104,10 @@ def _read(codes: Source, factors: Source, group_column: str | None, **options: A
     beside = [name for name in (codes.id_column, factors.id_column, group_column) if name]
     options |= {"beside": beside, "alone": one_table or not one_file}
     table = read_input("factors", factors.path, factors.key, **options)
-    return table if one_table else read_input("codes", codes.path, codes.key, **options), table
+    if one_table:
+        return table, table
+    twins = [] if one_file else unique_columns(table.frame)
+    return read_input("codes", codes.path, codes.key, twins=twins, **options), table
 
 
 def _identifiers(table: Table, other: Table) -> list[Any]:

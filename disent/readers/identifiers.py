@@ -12,6 +12,10 @@ from disent.readers.archives import Archive
 UNNAMED = ("(column ", "Unnamed: ")  # how disent and pandas label a column with no heading
 
 
+def as_text(cells: pd.Series) -> list[str]:
+    return [str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell) for cell in cells.tolist()]
+
+
 def is_text(column: pd.Series) -> bool:
     return column.dtype.kind == "O" and column.notna().any() and not any(map(is_number, column.dropna()))
 
@@ -46,9 +50,9 @@ def id_columns(frame: pd.DataFrame, other: Container[Any] = ()) -> list[Any]:
     return [name for name in found if frame.shape[1] > 1 and (is_whole(frame[name]) or frame[name].dtype.kind == "O")]
 
 
-def id_arrays(arrays: Archive, rows: int, wanted: Sequence[str] = ()) -> pd.DataFrame:
-    """An archive's arrays that have an identifier's name, and those `wanted`."""
-    named = [name for name in arrays if names_ids(name) or name in ("name", "names", "row", "rows")]
+def id_arrays(arrays: Archive, rows: int, wanted: Sequence[str] = (), twins: Sequence[Any] = ()) -> pd.DataFrame:
+    """An archive's arrays that have an identifier's name or that of a table's column in `twins`, and those `wanted`."""
+    named = [name for name in arrays if names_ids(name) or name in ("name", "names", "row", "rows", *twins)]
     named = [name for name in named if not arrays[name].dtype.hasobject]
     found = [name for name in [*named, *wanted] if arrays[name].shape in ((rows,), (rows, 1))]
     return pd.DataFrame({name: arrays[name].read().ravel() for name in found})
@@ -57,6 +61,16 @@ def id_arrays(arrays: Archive, rows: int, wanted: Sequence[str] = ()) -> pd.Data
 def names_ids(name: str) -> bool:
     pattern = r"(?i:(^|[\W_])(id|idx|index|file|file_?name|path|image|img)s?)$|[a-z]I[dD]s?$"
     return name.startswith(UNNAMED) or bool(re.search(pattern, name))
+
+
+def unique_columns(frame: pd.DataFrame) -> list[Any]:
+    """Columns of words or whole numbers that tell all the rows apart."""
+    return [name for name, cells in frame.items() if cells.is_unique and (is_text(cells) or is_whole(cells))]
+
+
+def numbers_files(column: pd.Series) -> bool:
+    """Whether its heading says that it identifies images, and not, say, their subjects."""
+    return bool(re.fullmatch(r"(?i)(image|img|file|frame|photo)?[\W_]*(id|idx|name|number|no)?\.?", str(column.name)))
 
 
 def is_saved_index(column: pd.Series) -> bool:

@@ -47,8 +47,16 @@ class Table:
         return [labels[name] for name in select(f"column of {self.path}{sheet}:", names, list(labels))]
 
 
-def read_input(role: str, path: Path, key: str | None, beside: Sequence[str], alone: bool, **options: Any) -> Table:
-    """`key` is an array or a sheet. An archive's arrays named in `beside` become columns too."""
+def read_input(
+    role: str,
+    path: Path,
+    key: str | None,
+    beside: Sequence[str],
+    alone: bool,
+    twins: Sequence[Any] = (),
+    **options: Any,
+) -> Table:
+    """`key` is an array or a sheet. An archive's arrays named in `beside`, or as `twins` are, become columns too."""
     if file_format(path) in TABLES:
         frame = read_columns(path, sheet=key, **options)
         identifiers = list(dict.fromkeys(index_columns(frame) + name_columns(frame)))
@@ -83,7 +91,7 @@ def read_input(role: str, path: Path, key: str | None, beside: Sequence[str], al
     if role == "codes" and "format" in arrays and "groups" in arrays:  # in an export; elsewhere it could be anything
         stored["groups"] = arrays["groups"].read()
     wanted = {other: wanted for wanted in beside for other in _lookup(wanted, arrays)}
-    ids = id_arrays(arrays, len(frame), list(wanted)).drop(columns=[found[0], *frame], errors="ignore")
+    ids = id_arrays(arrays, len(frame), list(wanted), twins).drop(columns=[found[0], *frame], errors="ignore")
     ids = ids.rename(columns=wanted)
     notes = [f"The {role} are the array {arrays[found[0]].what}, of shape {arrays[found[0]].shape}."]
     notes += [

@@ -13,9 +13,10 @@ import numpy as np
 import pandas as pd
 
 from disent.errors import DisentError
-from disent.readers.file_names import file_of, find_names, is_image_name, loosely
-from disent.readers.identifiers import counts_rows, is_saved_index, is_text, is_whole
+from disent.readers.file_names import file_of, find_names, is_image_name
+from disent.readers.identifiers import as_text, counts_rows, is_saved_index, is_whole, numbers_files, unique_columns
 from disent.readers.names import same_names, some
+from disent.readers.serial_numbers import is_sorted_label, shuffles_rows, stems_and_numbers, step_back
 
 
 class Side(NamedTuple):
@@ -31,14 +32,18 @@ class Side(NamedTuple):
             return [self.frame[self.chosen]]
         return [self.frame[name] for name, dtype in self.frame.dtypes.items() if name in self.ids or dtype.kind == "O"]
 
+    def shuffled_numbers(self) -> list[pd.Series]:
+        """Under any heading. They could be a factor, so they cast doubt on the order, but join nothing unasked."""
+        return [cells for name, cells in self.frame.items() if isinstance(name, str) and shuffles_rows(cells)]
+
 
 class Wording(NamedTuple):
     """What an item is called, and how the user asks for each way of pairing. A folder's images have no order."""
 
     item: str
     column: str
-    index: str | None = None
-    position: str | None = None
+    by_index: str | None = None
+    by_position: str | None = None
 
 
 class Pairing(NamedTuple):
@@ -61,7 +66,7 @@ class _Link:
 
     @cached_property
     def found(self) -> list[list[int]]:
-        return find_names(_as_text(self.cells), _as_text(self.names))
+        return find_names(as_text(self.cells), as_text(self.names))
 
     @cached_property
     def matched(self) -> int:
@@ -71,7 +76,7 @@ class _Link:
         """Whether the two are the same, row for row."""
         if len(self.names) != len(self.cells):
             return False
-        same = _as_text(self.names) == _as_text(self.cells)
+        same = as_text(self.names) == as_text(self.cells)
         return same or all(places == [row] for row, places in enumerate(self.found))
 
 
@@ -80,7 +85,7 @@ def join(items: Side, table: Side, by: str | None, wording: Wording, spare_rows:
     if by == "position":
         return _in_order(items, table, wording)
     by_index = by == "index" or (table.chosen is not None and not items.columns())
-    if (link := _row_numbers(items, table) if by_index else _identity(items, table, wording)) is None:
+    if (link := _row_numbers(items, table, wording) if by_index else _identity(items, table, wording)) is None:
         _check_order(items, table, wording)
         return _in_order(items, table, wording)
     rows = np.arange(len(link.names)) if link.agrees() else _match(link, items, table, wording.item, spare_rows)
@@ -110,12 +115,14 @@ def _by_trust(links: list[_Link], table: Side) -> Iterator[list[_Link]]:
     yield (text := [link for link in links if not link.numeric])
     if any(is_image_name(str(link.cells.iloc[0])) for link in text):  # these were meant to match
         return
-    told_apart = sum(cells.is_unique and (is_text(cells) or is_whole(cells)) for _, cells in table.frame.items()) > 1
+    told_apart = len(unique_columns(table.frame)) > 1
     named, indexes = [], []
-    for link in (link for link in links if link.numeric == 1 or (link.numeric and link.one_heading)):
+    for link in (link for link in links if link.numeric and (link.one_heading or not is_whole(link.names))):
         counters, one_length = sum(map(counts_rows, link.both)), len(link.names) == len(link.cells)
         if not any(map(is_saved_index, link.both)):
-            named += [] if counters == 2 and one_length else [link]
+            # A table of subjects 1 to 38 would fit the first files of many.
+            meant = link.one_heading or numbers_files(link.cells) or 2 * len(link.cells) > len(link.names)
+            named += [link] if meant and not (counters == 2 and one_length) else []
         elif link.numeric == 2:  # any frame gets an index that counts, whatever its rows' order
             indexes += [] if counters else [link]
         elif one_length and all(link.found) and not (counters and told_apart):  # it numbers files such as 7.png
@@ -123,16 +130,21 @@ def _by_trust(links: list[_Link], table: Side) -> Iterator[list[_Link]]:
     yield from (named, indexes)
 
 
-def _row_numbers(items: Side, table: Side) -> _Link:
+def _row_numbers(items: Side, table: Side, wording: Wording) -> _Link:
     """Each side's numbers. One that has none counts its rows: from 0, or from 1 if the other's reach its length."""
     found = []
-    for side in (items, table):
-        parts = (_stems_and_numbers(cells) for cells in side.columns())
-        serial = [numbers for stems, numbers in parts if stems.nunique(dropna=False) == 1 and is_whole(numbers)]
+    for columns in (items.columns(), table.columns() + (table.shuffled_numbers() if table.chosen is None else [])):
+        parts = map(stems_and_numbers, columns)
+        serial = [numbers for stems, numbers in parts if stems.nunique() == 1 and is_whole(numbers)]
         found.append(min(serial, key=lambda ids: (not ids.is_unique, counts_rows(ids)), default=None))
     for side, other in [(0, 1), (1, 0)]:
         if found[side] is None and (numbers := found[other]) is not None:
             length = len((items, table)[side].frame)
+            if table.chosen is not None and 0 < numbers.min() <= numbers.max() < length:
+                raise DisentError(
+                    f"{table.path}: {table.chosen!r} could count from 0 or from 1; make it count from 0, head it "
+                    f"'index', and use {wording.by_index}"
+                )
             found[side] = pd.Series(np.arange(length) + (numbers.min() > 0 and numbers.max() == length))
     if found[0] is None or found[1] is None:
         raise DisentError(f"neither {items.path} nor {table.path} has a saved index, or other numbers for its rows")
@@ -143,8 +155,8 @@ def _match(link: _Link, items: Side, table: Side, item: str, spare_rows: bool) -
     for side, ids in zip((items, table), link.both, strict=True):
         if (bad := ids.isna() | (side is items and ids.duplicated())).any():
             raise DisentError(f"{side.path}: {ids.name!r} is missing or repeated in data row {bad.argmax() + 1}")
-    rows, names, spare = np.full(len(link.names), -1), _as_text(link.names), []
-    for row, (cell, places) in enumerate(zip(_as_text(link.cells), link.found, strict=True)):
+    rows, names, spare = np.full(len(link.names), -1), as_text(link.names), []
+    for row, (cell, places) in enumerate(zip(as_text(link.cells), link.found, strict=True)):
         if not places:
             spare.append(f"{cell!r} (data row {row + 1})")
         elif len(places) > 1 and len(files := sorted({file_of(names[place]) for place in places})) > 1:
@@ -162,7 +174,7 @@ def _match(link: _Link, items: Side, table: Side, item: str, spare_rows: bool) -
 
 def _check_order(items: Side, table: Side, wording: Wording) -> None:
     """Refuse to go by position if the identifiers disagree, or show that one side was put in another order."""
-    if wording.position is None:
+    if wording.by_position is None:
         files = [cells.iloc[0] for cells in table.columns() if is_image_name(str(cells.iloc[0]))]
         raise DisentError(
             f"{table.path}: no column names the {wording.item}s in {items.path}, such as {items.frame.iat[0, 0]}"
@@ -176,19 +188,22 @@ def _check_order(items: Side, table: Side, wording: Wording) -> None:
     for link in links:
         comparable = link.one_heading or (link.numeric != 1 and link.names.is_unique and link.cells.is_unique)
         if comparable and not link.agrees():
-            names, cells = (some(_as_text(column), 3) for column in link.both)
+            names, cells = (some(as_text(column), 3) for column in link.both)
             raise DisentError(
                 f"{link.names.name!r} in {items.path} ({names}) and {link.cells.name!r} in {table.path} ({cells}) "
                 f"have other rows, or rows in different orders; join them with {wording.column}, or keep their order "
-                f"with {wording.position}"
+                f"with {wording.by_position}"
             )
-    for side, other, columns in [(table, items, ids[1]), (items, table, ids[0])]:
+    in_order = any(column.is_monotonic_increasing for column in ids[1])
+    labels = (cells for name, cells in table.frame.items() if name not in table.ids)
+    by_label = bool(ids[1]) and not in_order and any(map(is_sorted_label, labels))
+    for side, other, columns in [(table, items, ids[1] + table.shuffled_numbers()), (items, table, ids[0])]:
         for column in columns:
-            if column.is_unique and (step := _step_back(column)):
+            if column.is_unique and (step := step_back(column, by_label and side is table)):
                 raise DisentError(
                     f"{column.name!r} in {side.path} is out of order ({step}), as if the rows had been sorted or "
-                    f"shuffled. If it numbers the rows of {other.path} from 0, use {wording.index}; if both files "
-                    f"have this order, use {wording.position}; or else name the rows in both"
+                    f"shuffled. If it numbers the rows of {other.path} from 0, use {wording.by_index}; if both files "
+                    f"have this order, use {wording.by_position}; or else name the rows in both"
                 )
 
 
@@ -201,26 +216,5 @@ def _in_order(items: Side, table: Side, wording: Wording) -> Pairing:
         return Pairing(table.frame.index.get_indexer(pd.RangeIndex(count)))
     raise DisentError(
         f"{items.path} has {count:,} {wording.item}s, but the factors in {table.path} have {rows:,} rows. Unless one "
-        f"is transposed, name the rows in both; or if one gives the other's row numbers, from 0, use {wording.index}"
+        f"is transposed, name the rows in both; or if one gives the other's row numbers, from 0, use {wording.by_index}"
     )
-
-
-def _step_back(ids: pd.Series) -> str | None:
-    """Where serial numbers first fall. Those in names count if the names are otherwise alike, or sorted as text."""
-    stems, numbers = _stems_and_numbers(ids)
-    if stems.nunique() > 1 and not ids.astype(str).is_monotonic_increasing:
-        return None
-    falls = np.flatnonzero(numbers.groupby(stems).diff() < 0)
-    return "{1} follows {0}".format(*_as_text(ids.iloc[falls[0] - 1 : falls[0] + 1])) if len(falls) else None
-
-
-def _stems_and_numbers(ids: pd.Series) -> tuple[pd.Series, pd.Series]:
-    """Each name's last number, after the name without it."""
-    if is_whole(ids):
-        return pd.Series("", ids.index), ids
-    parts = ids.astype(object).map(lambda name: loosely(str(name))).str.extract(r"^(.*?)([0-9]+)([^0-9]*)$")
-    return parts[0] + parts[2], parts[1].astype(float).rename(ids.name)
-
-
-def _as_text(cells: pd.Series) -> list[str]:
-    return [str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell) for cell in cells.tolist()]

@@ -16,7 +16,7 @@ from disent.metrics.inputs.splitting import as_groups
 from disent.readers.archives import Archive
 from disent.readers.arrays import LazyArray
 from disent.readers.formats import ARCHIVES, file_format
-from disent.readers.identifiers import id_arrays, id_columns, index_columns, is_whole, name_columns
+from disent.readers.identifiers import id_arrays, id_columns, index_columns, is_whole, name_columns, unique_columns
 from disent.readers.joining import Side, Wording, join
 from disent.readers.names import as_list, same_names, select
 from disent.readers.tables import read_columns
@@ -98,7 +98,9 @@ def array_factors(
         raise DisentError("give the factors by data.factors_key or by data.factors_path, not both")
     if table is not None:
         column = None if pair_by in ("index", "position") else _chosen(pair_by, table)
-        ids = id_arrays(file, rows, same_names(column, file) if column else []).reindex(range(rows))
+        ids = id_arrays(file, rows, same_names(column, file) if column else [], unique_columns(table)).reindex(
+            range(rows)
+        )
         side = Side(source, table, [*table.attrs["ids"], *id_columns(table, ids), *name_columns(table)], column)
         wording = Wording("image", *(f"data.pair_by={how}" for how in ("COLUMN", "index", "position")))
         table = _joined(Side(file.path, ids, list(ids)), side, pair_by, wording)

@@ -85,12 +85,14 @@ def test_identifiers_that_do_not_line_up_are_refused(error, code_ids, factor_ids
     assert message in error(*BOTH)
 
 
-def test_an_index_that_counts_neither_vouches_for_an_order_nor_contradicts_it(report):
+def test_an_index_that_counts_neither_vouches_for_an_order_nor_contradicts_it(report, error):
     codes, factors = pd.DataFrame(CODES, columns=["z0", "z1"]), pd.DataFrame(FACTORS, columns=["a", "b"])
     codes.to_csv("z.csv")
     for index in (ROWS + 1, 3 * ROWS, [f"{row % 7}-{row}" for row in SHUFFLED], FILES):
         factors.set_axis(index).to_csv("y.csv")
         assert_scores(report(*BOTH))
+    factors.assign(file=FILES[SHUFFLED]).to_csv("y.csv", index=False)
+    assert "out of order" in error(*BOTH)
     codes.assign(file=FILES).to_csv("z.csv")
     factors.assign(file=FILES).iloc[SHUFFLED].reset_index(drop=True).to_csv("y.csv")
     assert_scores(report(*BOTH))
@@ -98,13 +100,16 @@ def test_an_index_that_counts_neither_vouches_for_an_order_nor_contradicts_it(re
 
 def image_labels(pair_by=None, **arrays):
     """What training on an array of images takes from y.csv."""
-    np.savez("images.npz", images=np.full((120, 8, 8), 200, "u1"), **arrays)
+    np.savez("images.npz", images=np.random.default_rng(1).integers(256, size=(120, 8, 8), dtype="u1"), **arrays)
     data = ImageFile("images.npz", factors_path="y.csv", pair_by=pair_by, size=None, cache_dir="cache")
     assert data.factor_names == ["a", "b"]
     return data.factors(ROWS)
 
 
-@pytest.mark.parametrize("ids", [{"": 3 * ROWS}, {"image_id": 5 * ROWS + 2}, {"file": np.char.add("img_", FILES)}])
+SERIAL = [{"": 3 * ROWS}, {"image_id": 5 * ROWS + 2}, {"Slice": ROWS + 1}, {"file": np.char.add("img_", FILES)}]
+
+
+@pytest.mark.parametrize("ids", [*SERIAL, {"file": [f"s{row:03}_light{row % 7}.pgm" for row in ROWS]}])
 def test_a_table_that_was_sorted_is_refused_in_scoring_and_in_training(error, ids):
     np.save("z.npy", CODES)
     write({}, ids, factor_rows=FACTORS[:, 0].argsort(kind="stable"))
@@ -118,8 +123,16 @@ def test_an_array_of_images_is_joined_by_its_names_or_on_request_by_its_row_numb
     write({}, {"file": FILES}, factor_rows=SHUFFLED[SHUFFLED < 90])
     np.testing.assert_array_equal(image_labels(names=FILES), partly)
     np.testing.assert_array_equal(image_labels("index"), partly)
+    write({}, {"sample": FILES}, factor_rows=SHUFFLED)
+    np.testing.assert_array_equal(image_labels(sample=FILES), FACTORS)
+    write({}, {"Slice": ROWS + 1}, factor_rows=SHUFFLED)
+    np.testing.assert_array_equal(image_labels("index"), FACTORS)
+    write({}, {"Slice": ROWS + 1}, factor_rows=ROWS[:90])
+    with pytest.raises(disent.DisentError, match="from 0 or from 1"):
+        image_labels("Slice")
     write({}, {"frame": ROWS}, factor_rows=SHUFFLED[SHUFFLED < 90])
     np.testing.assert_array_equal(image_labels("frame"), partly)
+    write({}, {}, factor_rows=ROWS[:90])
     with pytest.raises(disent.DisentError, match=r"120 images.*90 rows"):
         image_labels()
 
@@ -178,6 +191,14 @@ def test_files_listed_as_text_are_not_paired_with_unnamed_labels_unasked(report,
     assert report("own.csv", "--factor-columns", "a")["code_names"] == ["z0", "z1"]
 
 
+def test_a_table_of_subjects_does_not_number_the_first_files(report, error):
+    files = write_encoded("csv", "file", FILES)
+    write({}, {"subject_id": ROWS}, factor_rows=ROWS[:40])
+    assert "120 rows" in error(*files)
+    write({}, {"image_id": ROWS}, factor_rows=ROWS[:40])
+    assert_scores(report(*files), labelled=ROWS[:40])
+
+
 def test_a_row_that_names_a_stack_labels_each_of_its_pages(report):
     files = write_encoded("csv", "file", [f"{row // 6}.tif#{row % 6}" for row in ROWS])
     pd.DataFrame({"file": [f"{row}.tif" for row in range(20)], "a": FACTORS[:20, 0]})[::-1].to_csv("y.csv")
@@ -219,6 +240,9 @@ def test_an_archive_has_identifiers_too(report):
     files = ["--codes", "z.npz", "--factors", "list_attr.txt"]
     assert_scores(report(*files), SHUFFLED)
     assert_scores(report(*files, "--id-column", "filenames,0"), SHUFFLED)
+    np.savez("z.npz", codes=CODES[SHUFFLED], sample=FILES[SHUFFLED])
+    write({}, {"sample": FILES})
+    assert_scores(report("--codes", "z.npz", "--factors", "y.csv"), SHUFFLED)
 
 
 def test_a_column_named_like_an_identifier_can_be_a_factor(report):

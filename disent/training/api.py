@@ -27,7 +27,7 @@ from disent.training.presets import CONFIGS, presets
 from disent.training.resuming import resumed_config, run_to_resume
 from disent.training.run_parts import Objects
 from disent.training.start_run import start_run
-from disent.utils.components import UNSAVED, arguments, defaults_of, keywords, to_spec
+from disent.utils.components import UNSAVED, arguments, defaults_of, find_own_modules, keywords, to_spec
 from disent.utils.files import plain
 from disent.utils.terminal import say
 
@@ -45,19 +45,22 @@ def train(
     logger: Logger | Sequence[Logger] | bool | None = None,
     *,
     resume: str | os.PathLike[str] | None = None,
+    config_dir: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> TrainedRun:
     """Train a model on a disent or torch dataset.
 
     A name, such as "factor_vae", takes the recipe that the command would. `options` may then hold the model's
     arguments, as in `gamma=20`, and `lr`, `experiment`, `network` and `optimizer`. The last two are each a name, or a
-    dict of settings. A module is trained in place, from the weights that it has, with its own optimiser and rate.
+    dict of settings. `config_dir` holds your own configs and modules, as with the command's --config-dir.
+    A module is trained in place, from the weights that it has, with its own optimiser and rate.
 
     `options` are also batch_size, seed, val_every, slow_every, checkpoint_every, log_every, keep, a dict `scoring`,
     and the Trainer's arguments with `threads`, `compile` and `replay`. What is left out is as in the command's config,
     or with `resume=FOLDER` as in that run's. Ctrl-C saves a checkpoint and then raises KeyboardInterrupt.
     """
     given = plain({key: options.pop(key) for key in _SETTINGS if key in options})  # NumPy's numbers too
+    given |= {} if config_dir is None else {"config_dir": os.fspath(config_dir)}
     given |= {} if steps is None else {"steps": plain(steps)}
     chosen = None if metrics is None else resolve_metrics(metrics) if metrics else []
     given |= {} if chosen is None else {"metrics": [_metric_name(metric) for metric in chosen]}
@@ -85,6 +88,7 @@ def train(
         values = _by_name(given, dataset) if module is None else _for_module(module, given, dataset)
         values["callbacks"] = {type(one).__name__: to_spec(type(one), {"arguments": one}) for one in theirs}
         config = Config.parse(values | {"run_dir": run_dir and os.fspath(run_dir)})
+    find_own_modules(config.config_dir)
     if module is None or resumed:
         dataset = _as_configured(dataset, config.data)
     if resumed:
@@ -128,10 +132,12 @@ def _by_name(given: Mapping[str, Any], dataset: Dataset) -> dict[str, Any]:
         elif key not in choices:
             settings[key] = value
     data = f"data={spec['name']}" if spec.get("name") in presets("data") else "~data"
-    with session(None):
+    config_dir = settings.pop("config_dir", None)
+    with session(config_dir and Path(config_dir)):
         values = compose_job([data, *(f"{key}={name}" for key, name in choices.items())], settings).values
     own = {} if isinstance(dataset, TorchDataset) else arguments(dataset, defaults=False)
-    return values | {"data": spec | {key: value for key, value in values["data"].items() if key not in own}}
+    spec |= {key: value for key, value in values["data"].items() if key not in own}
+    return values | {"data": spec, "config_dir": config_dir}
 
 
 def _as_configured(dataset: Dataset, spec: Mapping[str, Any]) -> Dataset:
@@ -148,7 +154,8 @@ def _for_module(model: Autoencoder, given: Mapping[str, Any], dataset: Dataset) 
     values = {key: value for key, value in defaults.items() if key not in ("defaults", "hydra")} | dict(given)
     values |= {section: defaults[section] | given.get(section, {}) for section in ("scoring", "trainer")}
     if model.trained_with is not None or model.step:
-        values["origin"] = origin_of(model.trained_with or {}, model.step, "trained further")
+        how = "aligned and trained further" if getattr(model, "alignment", None) else "trained further"
+        values["origin"] = origin_of(model.trained_with or {}, model.step, how)
         model.stretch_schedules((model.trained_with or {}).get("steps", model.step), None)
     return values | describe(model, dataset)
 

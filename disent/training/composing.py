@@ -68,14 +68,13 @@ def session(config_dir: Path | None) -> Iterator[None]:
 def compose_all(overrides: Sequence[Override]) -> list[Job]:
     """A job for each combination.
 
-    In a sweep of models, `model.KEY` goes to each that has the setting, and `NAME.KEY` to the model of that name.
+    In a sweep of models, `model.KEY` goes to each that has the setting, and `NAME.KEY` to `model=NAME` alone.
     """
     families = list(_families(overrides))
     models = [base.values["model"] for base, _ in families]
-    names = {model.get("name") for model in models} | set(loader().get_group_options("model"))
+    names = set(loader().get_group_options("model"))
     for override in overrides:
-        name = override.key_or_group.partition(".")[0]
-        if name in names and all(model.get("name") != name for model in models):
+        if (name := override.key_or_group.partition(".")[0]) in names - {base.model for base, _ in families}:
             raise DisentError(f"{override.key_or_group} is a setting of {name}, which is not among the runs' models")
 
     jobs = []
@@ -83,11 +82,11 @@ def compose_all(overrides: Sequence[Override]) -> list[Job]:
         own = {}
         for override in asked:
             model, (group, _, key) = base.values["model"], override.key_or_group.partition(".")
-            if group == model.get("name"):
+            if group == base.model:
                 override = parse_one(str(override.input_line).replace(group, "model", 1))
             elif group in names or (group == "model" and key and _is_for_others(key, model, models)):
                 continue
-            own[override.key_or_group] = override
+            own[override.key_or_group, override.is_delete()] = override
         jobs += [_job(base, combination) for combination in expand(list(own.values()))]
     return jobs
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import time
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,14 +19,15 @@ from disent.training.plugins.validation import Validate
 
 
 def derive_run(
-    parent: OpenRun, model: Autoencoder, evaluator: Evaluator, folder: Path, how: str, changes: Mapping[str, Any]
+    parent: OpenRun, model: Autoencoder, evaluator: Evaluator, folder: Path, how: str, changes: dict[str, Any]
 ) -> Run:
     """`model` replaces the parent's. `how` says what was done to it, and `changes` replace sections of the config."""
     if parent.run is None:
         raise DisentError("a new run can be made from a run's folder, but not from a checkpoint alone")
     began, before = time.monotonic(), parent.run.read_results()
     origin = origin_of(parent.config, model.step, how) | {"run": str(parent.run.folder)}
-    config = Config.parse({**parent.config, **changes, "origin": origin, "run_dir": str(folder), "sweep_dir": None})
+    own = {"data": parent.data_config(), "origin": origin, "run_dir": str(folder), "sweep_dir": None}
+    config = Config.parse(parent.config | changes | own)
     checkpoint = checkpoints.read(parent.run.folder) | {"config": config.to_dict(), "state_dict": model.state_dict()}
     model.on_save_checkpoint(checkpoint)
     with whole_run(folder) as run, contextlib.closing(RunLogger(run.folder, model.step)) as logger:

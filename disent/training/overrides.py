@@ -74,12 +74,16 @@ def apply(config: DictConfig, override: Override) -> None:
 
 
 def assign(config: DictConfig, key: str, value: Any, new: bool = False) -> None:
-    """A key must be in the config, be `new`, or be one that its class takes. The Trainer and schedules check theirs."""
+    """A key must be in the config, be `new`, or be one that its class takes.
+
+    The Trainer, a schedule, a logger and a callback check theirs when they are built.
+    """
     merge = not (isinstance(value, Mapping) and "schedule" in value)  # or it would keep a preset's `after` and `until`
+    group, _, name = key.partition(".")
+    chosen = group in ("logger", "callbacks") and name.partition(".")[0] in (config.get(group) or ())
     try:
-        OmegaConf.update(config, key, value, merge=merge, force_add=new or key.startswith(("trainer.", "lr.")))
+        OmegaConf.update(config, key, value, merge=merge, force_add=new or chosen or group in ("trainer", "lr"))
     except (ConfigAttributeError, ConfigKeyError) as error:
-        group, _, name = key.partition(".")
         if group not in COMPONENTS or not name or not takes(group, config[group], name):
             raise _unknown_key(config, error.full_key or key) from error
         OmegaConf.update(config, key, value, merge=merge, force_add=True)

@@ -10,6 +10,7 @@ from typing import Any
 
 import yaml
 from hydra import compose
+from hydra.core.default_element import ConfigDefault
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException, MissingConfigException
@@ -30,6 +31,7 @@ _USUAL_RECIPE = "images"
 @dataclass
 class Base:
     recipe: str
+    model: str | None  # as in model=NAME
     values: Values
     hydra: DictConfig
     offered: dict[str, Values]  # for each component, what a recipe that nobody named has added to it
@@ -69,7 +71,7 @@ def compose_base(choices: Sequence[Override]) -> Base:
         group: {key: value for key, value in values[group].items() if asked[group].get(key) != value}
         for group in ("model", "optimizer")
     }
-    return Base(recipe, values, hydra, {} if "recipe" in asked else offered)
+    return Base(recipe, chosen["model"], values, hydra, {} if "recipe" in asked else offered)
 
 
 def withdraw_offers(values: Values, base: Base) -> None:
@@ -124,9 +126,10 @@ def _is_untuned(recipe: str, chosen: Mapping[str, Any]) -> bool:
 
 
 def _own_files(chosen: Sequence[tuple[str, Any]]) -> Iterator[Values]:
-    """The content of those that are not built in."""
+    """The content of those that are not built in, each after that of the files that it builds on."""
     for group, name in chosen:
         if name and name not in presets(group) and (file := loader().repository.load_config(f"{group}/{name}")):
+            yield from _own_files([(group, one.path) for one in file.defaults_list if isinstance(one, ConfigDefault)])
             content: Any = OmegaConf.to_container(file.config)
             yield content if file.header["package"] == "_global_" else {group: content}
 

@@ -121,8 +121,6 @@ class RunParts:
 
 def _last_checkpoint(run: Run, config: Config) -> dict[str, Any] | None:
     if not any(file.exists() for file in (run.checkpoint, run.history_file, run.progress_file)):
-        if config.origin:
-            raise DisentError(f"{run.folder} began from another run's weights, and never saved them: make it anew")
         return None  # it never took a step
     saved = checkpoints.read(run.checkpoint)
     if saved["global_step"] > config.steps:

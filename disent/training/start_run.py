@@ -35,6 +35,8 @@ def start_run(
     from disent.training.run_parts import RunParts
 
     parts = RunParts(config, resumed, objects)
+    if resumed and config.origin and not parts.resuming:
+        raise DisentError(f"{resumed.folder} began from another run's weights, and never saved them: make it anew")
     if resumed or config.run_dir:
         run = resumed or Run(Path(str(config.run_dir)).expanduser())
     elif parts.ranks.count > 1 and parts.ranks.launched:
@@ -55,18 +57,15 @@ def start_run(
         if parts.resuming and parts.model.step == config.steps and run.read_results().status == "finished":
             more = " A larger steps= extends it." if config.keep == "all" else ""
             say(f"{run.folder} has finished its {config.steps:,} steps.{more}")
-            return run
-        run.remove_partial_files()
-        if resumed:  # first, or a kill could leave a longer run marked finished
-            run.update_results(status="pending", error=None)
-        run.write_config(config.to_dict())
-        parts.dataset.save_split(run.folder)
-        on_start(run)
-        say(_heading(parts, run))
-        if parts.ranks.launched:
-            fit(parts, run)
         else:
-            _train_ranks(parts, run)
+            run.remove_partial_files()
+            if resumed:  # first, or a kill could leave a longer run marked finished
+                run.update_results(status="pending", error=None)
+            run.write_config(config.to_dict())
+            parts.dataset.save_split(run.folder)
+            on_start(run)
+            say(_heading(parts, run))
+            (fit if parts.ranks.launched else _train_ranks)(parts, run)
         if config.keep == "model" and run.read_results().status == "finished":
             drop_optimizer(run)
     return run

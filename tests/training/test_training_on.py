@@ -15,6 +15,7 @@ from disent.models import BetaVAE
 from disent.runs.folder import Run
 from disent.runs.moving import locate
 from disent.runs.title import run_title
+from disent.training.launch import ranks
 
 SMALL = ["data=sprites", "data.size=32", "metrics=[]", "log_every=1", "steps=4"]
 FALLING = "lr={schedule: linear, start: 0.008, end: 0}"
@@ -56,12 +57,28 @@ def test_a_model_that_is_trained_further_gets_schedules_of_the_new_length(start,
 
 
 @pytest.mark.slow
+def test_spawned_ranks_train_an_aligned_model_further_and_the_run_says_so(finished, tmp_path, monkeypatch):
+    monkeypatch.setattr(ranks.Ranks, "launched", False)
+    monkeypatch.setattr(ranks, "spawn", lambda function, count, *args: function(*args))
+    few = {"train_rows": 40, "test_rows": 20}
+    run = disent.train(disent.align(finished), Sprites(32), 1, [], tmp_path, batch_size=4, scoring=few)
+    assert run.results()["status"] == "finished"
+    assert run_title(run.config()).endswith(", aligned and trained further")
+
+
+@pytest.mark.slow
 def test_a_run_that_keeps_only_its_model_opens_but_is_not_extended(finished, tmp_path, capsys):
     run = train(tmp_path, *SMALL, "keep=model")
     assert Run(run).checkpoint.stat().st_size < 0.4 * Run(finished).checkpoint.stat().st_size
     assert disent.load(run).step == 4
     assert main(["train", f"resume={run}"]) == 0
     assert "cannot be extended" in refusal(capsys, "train", f"resume={run}", "steps=5")
+
+
+@pytest.mark.slow
+def test_a_finished_run_can_be_told_to_keep_only_its_model(run, finished):
+    assert main(["train", f"resume={run}", "keep=model"]) == 0
+    assert Run(run).checkpoint.stat().st_size < 0.4 * Run(finished).checkpoint.stat().st_size
 
 
 @pytest.mark.slow
@@ -89,6 +106,8 @@ def test_a_run_finds_images_that_moved_with_it_or_is_told_where_they_are(tmp_pat
 
     elsewhere = (project / "photos").rename(tmp_path / "pictures")
     assert "data.path=" in refusal(capsys, "train", f"resume={run}", "steps=3")
+    disent.align(run, out=tmp_path / "aligned", data_path=elsewhere)
+    assert Run(tmp_path / "aligned").config()["data"]["path"] == str(elsewhere)
     assert main(["train", f"resume={run}", "steps=3", f"data.path={elsewhere}"]) == 0
     assert (results(run)["step"], Run(run).config()["data"]["path"]) == (3, str(elsewhere))
     data = ImageFolder(elsewhere.rename(tmp_path / "third"), size=16)

@@ -37,6 +37,7 @@ nav:
       - platforms.md
   - Data:
       - own-data.md
+      - pins.md
       - conditions.md
       - data.md
       - scenes.md

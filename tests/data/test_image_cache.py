@@ -124,7 +124,7 @@ def test_another_process_maps_the_cache_rather_than_copy_it(path, everything):
 def test_images_that_fit_stay_on_the_device_once_for_all_runs(path, monkeypatch, everything, images):
     np.save(path, images)
     np.save(path.with_name("other.npy"), images)
-    room = 6 * ImageFile(path, size=None)._cached.nbytes  # of which a quarter takes one dataset, but not two
+    room = 6 * ImageFile(path, size=None)._cached._rows.nbytes  # of which a quarter takes one dataset, but not two
     monkeypatch.setattr(torch.cpu, "mem_get_info", lambda device: (room, room), raising=False)
     runs = [ImageFile(file, size=None) for file in (path, path, path.with_name("other.npy"))]
     assert all((everything(run)[:, 0] == images).all() for run in runs)

@@ -49,10 +49,6 @@ class CachedImages:
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         return CachedImages, (self.entry,)  # a spawned process maps the file again rather than receive a copy
 
-    @property
-    def nbytes(self) -> int:
-        return self._rows.nbytes
-
     def images(self, rows: np.ndarray, device: torch.device) -> Tensor:
         """(n,) row numbers -> (n, channels, height, width) floats. The host never waits for the device."""
         if device not in self._resident:
@@ -63,9 +59,8 @@ class CachedImages:
         else:
             pixels = table.index_select(0, send(rows, device))
             if self.packed:
-                pixels = (pixels[:, :, None] >> torch.arange(7, -1, -1, dtype=torch.uint8, device=device) & 1).flatten(
-                    1
-                )
+                bits = torch.arange(7, -1, -1, dtype=torch.uint8, device=device)
+                pixels = (pixels[:, :, None] >> bits & 1).flatten(1)
         images = pixels[:, : self._pixels].float().view(len(rows), *self.shape)
         return images if self.packed else images.div_(255)
 
@@ -86,7 +81,7 @@ class CachedImages:
             return None
         free, total = memory(device)
         taken = sum(other.nbytes for (_, place), other in _RESIDENT.items() if place == device)
-        if self.nbytes > min(free / 2, total * _RESIDENT_SHARE - taken):
+        if self._rows.nbytes > min(free / 2, total * _RESIDENT_SHARE - taken):
             return None
         table = _RESIDENT[self.entry, device] = torch.empty(self._rows.shape, dtype=torch.uint8, device=device)
         step = max(1, _UPLOAD // self._rows.shape[1])
@@ -152,16 +147,14 @@ def exclusive(path: Path) -> Iterator[None]:
 
     lock = FileLock(make_folder(path.parent) / f".{path.name}.lock")
     try:
-        lock.acquire(timeout=1)
+        held = lock.acquire(timeout=1)
     except Timeout:
         say(f"Waiting for another process, which is writing {path}")
-        lock.acquire()
-    try:
+        held = lock.acquire()
+    with held:
         for abandoned in path.parent.glob(f".{glob.escape(path.name)}*.partial"):  # by a process that was killed
             abandoned.unlink()
         yield
-    finally:
-        lock.release()
 
 
 def cached(

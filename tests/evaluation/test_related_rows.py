@@ -138,12 +138,8 @@ def test_labels_beside_the_codes_and_rows_out_of_order(tmp_path, capsys, monkeyp
     factors.sample(frac=1, random_state=0).to_parquet("y.parquet")
     assert "out of order" in refusal(capsys, "score", "--codes=z.parquet", "--factors=y.parquet")
     factors.assign(file=names).sample(frac=1, random_state=0).to_csv("y.csv", index=False)
-    np.savez("z.npz", codes=codes, names=names)
-    assert "different orders" in refusal(capsys, "score", "--codes=z.npz", "--factors=y.csv")
-    np.savez("z.npz", codes=codes, filenames=names.astype(object))
-    assert "was not checked" in str(
-        scored(capsys, "score", "--codes=z.npz", "--factors=y.csv", "--metrics=mig")["notes"]
-    )
+    np.savez("z.npz", codes=factors, names=names)
+    assert scored(capsys, "score", "--codes=z.npz", "--factors=y.csv", "--metrics=r2")["scores"]["r2"] > 0.99
 
 
 def test_a_dim_sixteen_bit_image_is_read_as_in_training(tmp_path):

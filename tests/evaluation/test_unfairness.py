@@ -46,7 +46,7 @@ def test_held_out_rows_cannot_be_intervened_on():
 
 @pytest.mark.slow
 def test_a_run_logs_both_scores_and_evaluate_repeats_them(tmp_path):
-    small = ["data=sprites", "data.size=32", "network=broadcast", "+data.fixed={orientation:0,x:0,y:0}"]
+    small = ["data=sprites", "data.size=32", "+data.fixed={orientation:0,x:0,y:0}"]
     logged = results(run := train(tmp_path / "run", *small, "metrics=[downstream,unfairness]"))
     assert not logged["about"]["unfairness"]["higher_is_better"]
     again = disent.evaluate(run).scores

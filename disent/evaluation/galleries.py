@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from disent.data import Dataset, TorchDataset
+from disent.data import TorchDataset
 from disent.data.conditions import condition_values
 from disent.data.files.custom import OwnImages
 from disent.data.streams import all_images
@@ -52,12 +52,6 @@ def leading(pool: Pool) -> list[int]:
     classes = np.array([latent.kind == "categorical" for latent in pool.latents])
     order = np.lexsort([-pool.codes.var(axis=0), -np.nan_to_num(pool.kl), classes, ~pool.active])
     return sorted(np.resize(order, 2).tolist())
-
-
-def all_codes(model: Any, dataset: Dataset) -> np.ndarray:
-    """(images, latents) in the dataset's own order."""
-    stream = all_images(dataset)
-    return survey(model, stream.batches(_BATCH), stream.rows, None).codes
 
 
 @dataclass(frozen=True)

@@ -157,7 +157,7 @@ class OpenRun:
         dataset, options = as_dataset(data), config.scoring.options() | scoring
         notes = list(_doubts_about_held_out(config.data, dataset))
         if not self.restore_split(dataset):
-            unsure = "the images or groups differ from the run's, and it kept no record of those that it trained on"
+            unsure = "the images or groups differ from the run's, and nothing says which of them it trained on"
             if options["distribution"] == "held_out":
                 raise DisentError(f"{unsure}, so none can be scored as held out")
             notes.append(f"The test share was drawn anew: {unsure}.")

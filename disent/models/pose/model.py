@@ -31,8 +31,8 @@ class PoseVAE(Autoencoder):
     β is also the posterior's temperature. `merge` is the price of a nat of entropy in the kinds' use: a kind that
     saves less reconstruction than that falls out of use. While it is 0, every kind has the same chance.
 
-    A faint object, as in heavy noise, leaves a kind little to save. With `sharpen` at 1, the posterior weighs its pixels
-    as if it were clear. At 0 the price falls with the contrast instead, so that faint kinds are not merged.
+    A faint object, as in heavy noise, leaves a kind little to save. With `sharpen` at 1, the posterior weighs its
+    pixels as if it were clear. At 0 the price falls with the contrast instead, so that faint kinds are not merged.
     """
 
     network: Pose

@@ -20,7 +20,8 @@ from disent.metrics import METRICS, Report, Sample, make_sample, resolve_metrics
 from disent.metrics.inputs.arrays import as_table, column_names
 from disent.metrics.registry import ON_REQUEST
 from disent.readers.names import select
-from disent.utils.files import atomic, make_folder, to_json
+from disent.utils.files import make_folder, to_json
+from disent.utils.outputs import own_files
 from disent.utils.terminal import make_console, progress_bar
 
 
@@ -113,9 +114,9 @@ def _kinds(items: list[str], names: tuple[str, ...], stored: list[str] | None) -
 def _write_pictures(report: Report, folder: Path) -> None:
     from disent.plots.matrices import heat_map
 
-    for name, matrix in report.matrices.items():
-        picture = heat_map(matrix, report.code_names, report.factor_names, name)
-        with atomic(folder / (re.sub(r"\W", "_", name) + ".png")) as partial:
-            picture.save(partial, format="PNG")
+    with own_files(folder) as staging:
+        for name, matrix in report.matrices.items():
+            picture = heat_map(matrix, report.code_names, report.factor_names, name)
+            picture.save(staging / (re.sub(r"\W", "_", name) + ".png"))
     done = f"Wrote the matrices to {folder}" if report.matrices else "These metrics have no matrix to draw."
     make_console(stderr=True).print(text(done), soft_wrap=True)

@@ -99,6 +99,9 @@ def test_table_and_pictures_take_names_as_text(capsys, report):
     assert "n/a" in shown and "only one" in shown
     with Image.open("pictures/mutual_information.png") as picture:
         assert len(picture.getcolors(10**6)) > 100
+    Path("pictures/mutual_information.png").write_text("mine")
+    assert main(["score", "odd.npz", "--metrics", "mig", "--no-audit", "--out", "pictures"]) == 1
+    assert "did not write" in capsys.readouterr().err and Path("pictures/mutual_information.png").read_text() == "mine"
     found = report("odd.npz")
     assert found["scores"]["mig"] is None and "only one" in found["reasons"]["mig"]
 

@@ -8,6 +8,7 @@ import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -39,9 +40,26 @@ def format_of(content: Any, path: Path, newest: int) -> int:
     return content["format"]
 
 
+def _inside(name: str) -> cached_property[Path]:
+    return cached_property(lambda run: run.folder / name)
+
+
 @dataclass(frozen=True)
 class Run:
     folder: Path
+
+    config_file = _inside("config.yaml")
+    results_file = _inside("results.json")
+    history_file = _inside("history.json")
+    codes_file = _inside("codes.npz")
+    checkpoint = _inside("checkpoints/last.ckpt")
+    pictures = _inside("traversals")
+    traversal = _inside("traversals/grid.png")
+    tiles_file = _inside("traversals.npz")  # the same traversals as data
+    names_file = _inside("names.yaml")
+    log_file = _inside("train.log")  # what the run printed, when it is part of a sweep
+    lock_file = _inside(".lock")
+    progress_file = _inside(".progress")  # the current step, for a sweep's progress bars
 
     @classmethod
     def holding(cls, path: Path) -> "Run | None":
@@ -50,57 +68,6 @@ class Run:
             return cls(path)
         run = cls((path if len(path.parts) > 2 else path.absolute()).parent.parent)
         return run if run.checkpoint.absolute() == path.absolute() else None
-
-    @property
-    def config_file(self) -> Path:
-        return self.folder / "config.yaml"
-
-    @property
-    def results_file(self) -> Path:
-        return self.folder / "results.json"
-
-    @property
-    def history_file(self) -> Path:
-        return self.folder / "history.json"
-
-    @property
-    def codes_file(self) -> Path:
-        return self.folder / "codes.npz"
-
-    @property
-    def checkpoint(self) -> Path:
-        return self.folder / "checkpoints" / "last.ckpt"
-
-    @property
-    def pictures(self) -> Path:
-        return self.folder / "traversals"
-
-    @property
-    def traversal(self) -> Path:
-        return self.pictures / "grid.png"
-
-    @property
-    def tiles_file(self) -> Path:
-        """The same traversals as data."""
-        return self.folder / "traversals.npz"
-
-    @property
-    def names_file(self) -> Path:
-        return self.folder / "names.yaml"
-
-    @property
-    def log_file(self) -> Path:
-        """What the run printed, when it is part of a sweep."""
-        return self.folder / "train.log"
-
-    @property
-    def lock_file(self) -> Path:
-        return self.folder / ".lock"
-
-    @property
-    def progress_file(self) -> Path:
-        """The current step, for a sweep's progress bars."""
-        return self.folder / ".progress"
 
     def exists(self) -> bool:
         own = (self.config_file, self.results_file, self.history_file, self.codes_file, self.checkpoint, self.pictures)

@@ -12,8 +12,9 @@ _BOOKKEEPING = (
     *("log_every", "checkpoint_every", "val_every", "slow_every", "origin.run", "origin.seed"),
     *("trainer.threads", "trainer.accelerator", "trainer.compile", "trainer.profiler", "trainer.detect_anomaly"),
     *("trainer.enable_progress_bar", "trainer.enable_model_summary", "trainer.num_sanity_val_steps"),
+    "data.inferred_range",  # what a run learnt of its data
 )
-_FOUND = ("data.inferred_range",)  # what a run learnt of its data
+_PREFIXES = tuple(f"{key}." for key in _BOOKKEEPING)
 
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -29,12 +30,11 @@ def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def settings(config: Mapping[str, Any]) -> dict[str, Any]:
     """By dotted key. `val_every` is among them where a callback may stop or steer the run by its validations."""
-    flat = flatten({key: value for key, value in config.items() if key not in _BOOKKEEPING})
+    flat = {key: value for key, value in flatten(config).items() if not f"{key}.".startswith(_PREFIXES)}
     targets = [str(value) for key, value in flat.items() if key.startswith("callbacks.") and key.endswith("._target_")]
     if any(target.endswith("EarlyStopping") or not target.startswith(("lightning.", "disent.")) for target in targets):
         flat["val_every"] = config.get("val_every")
-    elsewhere = set(_BOOKKEEPING) - {"val_every"}
-    return {key: value for key, value in flat.items() if key not in elsewhere and not key.startswith(_FOUND)}
+    return flat
 
 
 def same_data(recorded: str | None, found: str | None) -> bool:

@@ -1,19 +1,27 @@
 """`disent.align`. The command of that name only passes its flags on."""
 
+import contextlib
 import os
+import time
 from pathlib import Path
 from typing import Any
 
 from disent.data import Dataset
 from disent.data.torch_dataset import as_dataset
 from disent.errors import DisentError
+from disent.evaluation import Evaluator
 from disent.evaluation.aligning import align_model
 from disent.evaluation.opening import OpenRun, open_run
 from disent.models import VAE
 from disent.models.aligning import Aligned
+from disent.runs import checkpoints
+from disent.runs.claiming import whole_run
+from disent.runs.config import Config, origin_of
 from disent.runs.folder import Run
-from disent.training.deriving import derive_run
+from disent.runs.logger import RunLogger
 from disent.training.describing import describe
+from disent.training.fit_loop import versions
+from disent.training.plugins.validation import Validate
 from disent.utils.hardware import torch_threads
 
 
@@ -48,7 +56,7 @@ def align(
         if out is not None:
             assert isinstance(aligned, VAE)
             how = "aligned" + " with kinds" * kinds + " without independence" * (not independence)
-            derive_run(opened, aligned, opened.evaluator(dataset), Path(out), how, {})
+            _derive_run(opened, aligned, opened.evaluator(dataset), Path(out), how)
     return aligned
 
 
@@ -65,3 +73,24 @@ def _check_derivable(opened: OpenRun, given: Dataset | None, out: Path) -> None:
         own, other = ((describe(opened.model, one), one.fingerprint()) for one in (opened.dataset(), given))
         if own != other:
             raise DisentError("a new run keeps its parent's data, and the data given is not that: leave out data=")
+
+
+def _derive_run(parent: OpenRun, model: VAE, evaluator: Evaluator, folder: Path, how: str) -> None:
+    """A new, finished run with `model` in place of the parent's. `how` says what was done to it."""
+    assert parent.run is not None
+    began, before = time.monotonic(), parent.run.read_results()
+    origin = origin_of(parent.config, model.step, how) | {"run": str(parent.run.folder)}
+    own = {"data": parent.data_config(), "origin": origin, "run_dir": str(folder), "sweep_dir": None}
+    config = Config.parse(parent.config | own)
+    checkpoint = checkpoints.read(parent.run.folder) | {"config": config.to_dict(), "state_dict": model.state_dict()}
+    model.on_save_checkpoint(checkpoint)
+    with whole_run(folder) as run, contextlib.closing(RunLogger(run.folder, model.step)) as logger:
+        run.write_config(config.to_dict())
+        evaluator.dataset.save_split(run.folder)
+        checkpoints.AtomicCheckpointIO().save_checkpoint(checkpoint, run.checkpoint)
+        logger.declare(config, [key for metric in evaluator.metrics for key in metric.keys])
+        validate = Validate(run, config, evaluator)
+        logger.log_metrics(validate.record(model, [logger]).diagnostics(), model.step)
+        validate.audit(model, logger)
+        ending = {"stopped_early": model.step < config.steps, "seconds": before.seconds + time.monotonic() - began}
+        run.update_results(status="finished", error=None, device=model.device.type, versions=versions(), **ending)

@@ -12,7 +12,7 @@ from lightning.pytorch import LightningModule
 from disent.errors import DisentError, check_format
 from disent.models.networks import Network
 from disent.models.schedules import Schedule, Weight
-from disent.utils.components import UNSAVED, Component, arguments, build, keywords, to_spec
+from disent.utils.components import UNSAVED, Component, arguments, build, keywords, savable, to_spec
 
 CHECKPOINT_FORMAT = 3
 
@@ -60,7 +60,7 @@ class SavedModule(LightningModule, Component, metaclass=_Built):
         if name not in self._keywords and not (self._keywords and name in self.schedules):
             return super().__setattr__(name, value)
         plain = value.to_weight() if isinstance(value, Schedule) else value
-        if UNSAVED in to_spec(dict, {name: plain}):  # an object, such as a network, is no setting
+        if UNSAVED in savable({name: plain}):  # an object, such as a network, is no setting
             return super().__setattr__(name, value)
         super().__setattr__(*self.attribute_for(name, plain))
         if name in self._keywords:
@@ -106,7 +106,7 @@ class SavedModule(LightningModule, Component, metaclass=_Built):
             "network": {key: value for key, value in network.items() if key != "shape"},
             "model": to_spec(type(self), options),
             "optimizer": self.optimizer_config,
-            "lr": to_spec(dict, {"lr": lr})["lr"],
+            "lr": savable({"lr": lr})["lr"],
         }
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -120,7 +120,7 @@ class SavedModule(LightningModule, Component, metaclass=_Built):
         if "format" in checkpoint:
             check_format("the checkpoint", checkpoint["format"], CHECKPOINT_FORMAT)
         unsaved = checkpoint.get("config", {}).get("model", {}).get(UNSAVED, [])
-        if missing := [name for name in unsaved if name not in to_spec(dict, arguments(self)).get(UNSAVED, [])]:
+        if missing := [name for name in unsaved if name not in savable(arguments(self)).get(UNSAVED, [])]:
             raise DisentError(f"a checkpoint cannot hold the argument {missing[0]}: pass {missing[0]}= again")
         self.trained_with = checkpoint.get("config", {})
         self.step = checkpoint.get("step", checkpoint.get("global_step", 0))
@@ -143,8 +143,7 @@ class SavedModule(LightningModule, Component, metaclass=_Built):
             raise DisentError("this is no Lightning checkpoint; if it has format 1, use disent.load") from error
 
     def _hyperparameters(self) -> dict[str, Any]:
-        spec = to_spec(type(self), self._options())
-        return {key: value for key, value in spec.items() if key not in ("_target_", UNSAVED)}
+        return {key: value for key, value in savable(self._options()).items() if key != UNSAVED}
 
     def _options(self) -> dict[str, Any]:
         """The constructor's arguments, with the network and the optimiser as configs."""

@@ -27,7 +27,7 @@ from disent.training.presets import CONFIGS, presets
 from disent.training.resuming import resumed_config, run_to_resume
 from disent.training.run_parts import Objects
 from disent.training.start_run import start_run
-from disent.utils.components import UNSAVED, arguments, defaults_of, find_own_modules, keywords, to_spec
+from disent.utils.components import UNSAVED, arguments, defaults_of, find_own_modules, keywords, savable, to_spec
 from disent.utils.files import plain
 from disent.utils.terminal import say
 
@@ -73,7 +73,7 @@ def train(
         )
     elif inside := {"lr", "optimizer"} & set(options):
         raise DisentError(f"{min(inside)} belongs to the model, as in BetaVAE(network=..., {min(inside)}=...)")
-    given["trainer"] = {key: value for key, value in to_spec(dict, options).items() if key != "_target_"}
+    given["trainer"] = savable(options)
     module, dataset = None if isinstance(model, str) else model, as_dataset(data)
     theirs = _several("callbacks", callbacks, Callback)
 
@@ -114,10 +114,9 @@ def train(
 def _take_model_settings(name: str, options: dict[str, Any]) -> dict[str, Any]:
     """Whatever is not the Trainer's, by the command's keys."""
     trainers = {*keywords(Trainer)[0], "threads", "compile", "replay"}
-    taken = to_spec(dict, {key: options.pop(key) for key in list(options) if key not in trainers})
+    taken = savable({key: options.pop(key) for key in list(options) if key not in trainers})
     if UNSAVED in taken:
         raise DisentError(f"{taken[UNSAVED][0]} is a Python object: build the model with it, in place of a name")
-    del taken["_target_"]
     return {"model": name} | {key if key in (*_GROUPS, "lr") else f"model.{key}": value for key, value in taken.items()}
 
 
@@ -144,8 +143,8 @@ def _as_configured(dataset: Dataset, spec: Mapping[str, Any]) -> Dataset:
     """Built again if the config sets what was left at its default, as a recipe or a resumed run may."""
     if isinstance(dataset, TorchDataset):
         return dataset
-    own, usual = arguments(dataset, defaults=False), to_spec(dict, defaults_of(type(dataset)))
-    added = {key: spec[key] for key in usual.keys() & spec.keys() - {"_target_", *own} if spec[key] != usual[key]}
+    own, usual = arguments(dataset, defaults=False), savable(defaults_of(type(dataset)))
+    added = {key: spec[key] for key in usual.keys() & spec.keys() - own.keys() if spec[key] != usual[key]}
     return type(dataset)(**own, **added) if added else dataset
 
 

@@ -15,7 +15,7 @@ from disent.models.autoencoder import unpack
 from disent.runs.config import Config
 from disent.runs.settings import COMPONENTS, as_built, differences
 from disent.training.presets import preset_name
-from disent.utils.components import UNSAVED, arguments, defaults_of, resolve, to_spec
+from disent.utils.components import UNSAVED, arguments, defaults_of, resolve, savable, to_spec
 
 
 def describe(model: Autoencoder, dataset: Dataset) -> dict[str, Any]:
@@ -40,10 +40,10 @@ def class_defaults(config: Mapping[str, Any], model: Autoencoder | None = None) 
     found = {}
     for group in COMPONENTS:
         try:
-            usual = to_spec(dict, defaults_of(resolve(group, {"_target_": config[group]["_target_"]}, object)))
+            usual = savable(defaults_of(resolve(group, {"_target_": config[group]["_target_"]}, object)))
         except DisentError:  # as for a class that was defined inside a function
             continue
-        found[group] = {key: usual[key] for key in usual if key not in ("_target_", UNSAVED, "lr", "optimizer")}
+        found[group] = {key: usual[key] for key in usual if key not in (UNSAVED, "lr", "optimizer")}
     for name, schedule in model.schedules.items() if model else []:
         if name in found.get("model", {}) and name not in config["model"]:  # a subclass may pass its parent another
             found["model"][name] = schedule.to_weight()

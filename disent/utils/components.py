@@ -32,7 +32,7 @@ def arguments(component: Component, defaults: bool = True) -> dict[str, Any]:
     signature = inspect.signature(component.__init__)  # type: ignore[misc]
     bound = signature.bind_partial(*component._call[0], **component._call[1])
     usual = {name: p.default for name, p in signature.parameters.items() if defaults and p.default is not p.empty}
-    named = {name: value for name, value in usual.items() if name in to_spec(dict, usual)}
+    named = {name: value for name, value in usual.items() if name in savable(usual)}
     for name, value in bound.arguments.items():
         named |= value if signature.parameters[name].kind == inspect.Parameter.VAR_KEYWORD else {name: value}
     return named
@@ -46,14 +46,19 @@ def to_spec(target: type, options: Mapping[str, Any]) -> dict[str, Any]:
     """
     package = ".".join(target.__module__.split(".")[:2])  # the public name, which outlives a move between files
     public = package.startswith(("disent.", "torch.")) and getattr(pkgutil.resolve_name(package), target.__name__, None)
-    spec: dict[str, Any] = {"_target_": f"{package if public is target else target.__module__}.{target.__qualname__}"}
-    unsaved = []
+    module = package if public is target else target.__module__
+    return {"_target_": f"{module}.{target.__qualname__}", **savable(options)}
+
+
+def savable(options: Mapping[str, Any]) -> dict[str, Any]:
+    """As plain values. The names of those that a config cannot hold are listed under UNSAVED."""
+    kept: dict[str, Any] = {}
     for name, value in options.items():
         try:
-            spec[name] = _plain(value)
+            kept[name] = _plain(value)
         except TypeError:
-            unsaved.append(name)
-    return spec | ({UNSAVED: unsaved} if unsaved else {})
+            kept.setdefault(UNSAVED, []).append(name)
+    return kept
 
 
 def _plain(value: Any) -> Any:

@@ -16,6 +16,7 @@ from disent.models import Autoencoder, Network
 from disent.models.checkpointing import CHECKPOINT_FORMAT
 from disent.runs.folder import Run, format_of
 from disent.runs.migrations import ADAM, migrate_checkpoint
+from disent.runs.moving import locate_config_dir
 from disent.utils.components import build, find_own_modules, keywords, resolve
 from disent.utils.files import write_bytes
 
@@ -100,5 +101,5 @@ def restore(checkpoint: dict[str, Any], model: Autoencoder | None = None) -> Aut
 def load(path: str | os.PathLike[str]) -> Autoencoder:
     """The model of a run's folder or a checkpoint, on the CPU, ready to `encode` and `decode`."""
     checkpoint = read(path)
-    find_own_modules(checkpoint["config"].get("config_dir"))
+    find_own_modules(locate_config_dir(checkpoint["config"], Path(path)))
     return restore(checkpoint).eval()

@@ -17,6 +17,10 @@ def locate(recorded: str, folder: Path | None) -> str:
     return next((str(place) for place in places if place.exists()), recorded)
 
 
+def locate_config_dir(config: Mapping[str, Any], folder: Path | None) -> str | None:
+    return locate(config["config_dir"], folder) if config.get("config_dir") else None
+
+
 def locate_data(config: Mapping[str, Any], folder: Path | None, path: Path | None = None) -> dict[str, Any]:
     """The run's data config, with its paths as they are now. The data's fingerprint then shows whether it is the same.
 

@@ -149,13 +149,16 @@ def _as_configured(dataset: Dataset, spec: Mapping[str, Any]) -> Dataset:
 
 
 def _for_module(model: Autoencoder, given: Mapping[str, Any], dataset: Dataset) -> dict[str, Any]:
-    defaults = yaml.safe_load((CONFIGS / "config.yaml").read_bytes())
+    """A model that a run has trained keeps that run's batch size and clipping, since its rate was chosen for those."""
+    defaults, earlier = yaml.safe_load((CONFIGS / "config.yaml").read_bytes()), model.trained_with or {}
+    defaults["batch_size"] = earlier.get("batch_size", defaults["batch_size"])
+    defaults["trainer"] |= {key: value for key, value in earlier.get("trainer", {}).items() if "gradient_clip" in key}
     values = {key: value for key, value in defaults.items() if key not in ("defaults", "hydra")} | dict(given)
     values |= {section: defaults[section] | given.get(section, {}) for section in ("scoring", "trainer")}
     if model.trained_with is not None or model.step:
         how = "aligned and trained further" if getattr(model, "alignment", None) else "trained further"
-        values["origin"] = origin_of(model.trained_with or {}, model.step, how)
-        model.stretch_schedules((model.trained_with or {}).get("steps", model.step), None)
+        values["origin"] = origin_of(earlier, model.step, how)
+        model.stretch_schedules(earlier.get("steps", model.step), None)
     return values | describe(model, dataset)
 
 

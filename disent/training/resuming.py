@@ -8,7 +8,7 @@ from typing import Any
 from disent.errors import DisentError, unknown
 from disent.runs.config import Config, origin_of
 from disent.runs.folder import Run
-from disent.runs.moving import locate, locate_data
+from disent.runs.moving import locate_config_dir, locate_data
 from disent.runs.settings import COMPONENTS, flatten
 from disent.training.presets import GROUPS
 
@@ -39,8 +39,7 @@ def resumed_config(run: Run, changes: Mapping[str, Any]) -> Config:
     values["data"] = locate_data(values, run.folder, Path(str(moved_to)) if moved_to else None)
     if (gone := values["data"].get("path")) and not Path(gone).exists():
         raise DisentError(f"the run's images are not at {gone}: say where they are now with data.path=")
-    if before.config_dir:
-        values["config_dir"] = locate(before.config_dir, run.folder)
+    values["config_dir"] = locate_config_dir(values, run.folder)
     keys = ["lr.steps" if name == "lr" else f"model.{name}.steps" for name in before.schedules()]
     lengths = {key: flatten(values)[key] for key in keys}
     spanning = {key: changes.get("steps", steps) for key, steps in lengths.items() if steps == before.steps}

@@ -1,6 +1,7 @@
 """Runs that are extended, trained further, moved, or left half made."""
 
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -24,7 +25,7 @@ FALLING = "lr={schedule: linear, start: 0.008, end: 0}"
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     own_length = "model.beta={schedule: linear, start: 2, end: 0, steps: 2}"
-    return train(tmp_path_factory.mktemp("finished"), *SMALL, FALLING, own_length)
+    return train(tmp_path_factory.mktemp("finished"), *SMALL, FALLING, own_length, "trainer.gradient_clip_val=70")
 
 
 @pytest.fixture
@@ -52,7 +53,8 @@ def test_a_model_that_is_trained_further_gets_schedules_of_the_new_length(start,
     if start:
         model.lr = {"schedule": "linear", "start": start, "end": 0}
     few = {"train_rows": 40, "test_rows": 20}
-    disent.train(model, Sprites(32), 2, [], tmp_path, batch_size=4, log_every=1, val_every=2, scoring=few)
+    config = disent.train(model, Sprites(32), 2, [], tmp_path, log_every=1, val_every=2, scoring=few).config()
+    assert (config["batch_size"], config["trainer"]["gradient_clip_val"]) == (8, 70)
     assert logged(tmp_path, "lr") == pytest.approx([start or 0.008, (start or 0.008) / 2])
 
 
@@ -112,6 +114,17 @@ def test_a_run_finds_images_that_moved_with_it_or_is_told_where_they_are(tmp_pat
     assert (results(run)["step"], Run(run).config()["data"]["path"]) == (3, str(elsewhere))
     data = ImageFolder(elsewhere.rename(tmp_path / "third"), size=16)
     assert disent.train("beta_vae", data, 4, resume=run).model.step == 4
+
+
+@pytest.mark.slow
+def test_a_model_loads_with_its_class_from_a_folder_that_moved_with_it(run, tmp_path, monkeypatch):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "moved_model.py").write_text("from disent.models import BetaVAE\nclass Moved(BetaVAE): ...")
+    saved = torch.load(Run(run).checkpoint)
+    saved["config"]["model"]["_target_"], saved["config"]["config_dir"] = "moved_model.Moved", "/gone/project/mine"
+    torch.save(saved, Run(run).checkpoint)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    assert type(disent.load(run)).__name__ == "Moved"
 
 
 def test_a_path_is_found_by_the_longest_end_of_it_that_exists(tmp_path):

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from disent.errors import DisentError
@@ -59,21 +60,26 @@ def select(groups: Sequence[Group], seeds: Sequence[int], key: str, direction: i
 
 
 def variance_shares(groups: Sequence[Group], keys: Sequence[str]) -> pd.DataFrame:
-    """(scores, SOURCES) shares of the variance between runs, as in Table 5 of Locatello et al., 2019.
-
-    They are steps in adjusted R², which does not credit the settings with the luck of a few seeds.
-    """
+    """(scores, SOURCES) shares of the variance between runs, as in Table 5 of Locatello et al., 2019."""
     shares = {}
     for key in keys:
-        rows = [(str(group.method), group.label, value) for group in groups for value in group.values(key)]
-        runs = pd.DataFrame(rows, columns=["method", "setting", "value"]).dropna()
+        rows = [(str(g.method), g.label, record.seed, record.value(key)) for g in groups for record in g.records]
+        runs = pd.DataFrame(rows, columns=["method", "setting", "seed", "value"]).dropna().assign(study=0)
         if 1 < runs["setting"].nunique() < len(runs) and runs["value"].nunique() > 1:
-            objective = max(_explained(runs, "method"), 0)
-            both = max(_explained(runs, "setting"), objective)
+            whole = _variance_within(runs, "study")
+            objective = max(1 - _variance_within(runs, "method") / whole, 0)
+            both = max(1 - _variance_within(runs, "setting") / whole, objective)
             shares[key] = objective, both - objective, 1 - both
     return pd.DataFrame.from_dict(shares, orient="index", columns=SOURCES)
 
 
-def _explained(runs: pd.DataFrame, by: str) -> float:
-    residuals = runs["value"] - runs.groupby(by)["value"].transform("mean")
-    return float(1 - (residuals**2).sum() / (len(runs) - runs[by].nunique()) / runs["value"].var())
+def _variance_within(runs: pd.DataFrame, column: str) -> float:
+    """Half the mean squared gap between two runs that share the column, but not their seed and its luck."""
+
+    def over_pairs(*shared: str) -> np.ndarray:
+        values = runs.groupby(list(shared))["value"]
+        pairs = values.size() ** 2
+        return np.array([(pairs * values.var(ddof=0)).sum(), pairs.sum()])
+
+    gaps, pairs = over_pairs(column) - over_pairs(column, "seed")
+    return float(gaps / pairs)

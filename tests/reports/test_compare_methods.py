@@ -15,7 +15,7 @@ from disent.reports.leaderboard import leaderboards
 from disent.reports.methods import variance_shares
 from disent.reports.records import Record
 
-PROTOTYPE = Path(__file__).parents[3] / "shared" / "reference" / "fast_study.csv"
+PROTOTYPE = Path(__file__).parents[2] / "data" / "study" / "prototype.csv"
 SPRITES = config()["data"]
 LOW, HIGH = [0.10, 0.11, 0.12], [0.50, 0.52, 0.54]
 
@@ -139,12 +139,13 @@ def test_the_variance_is_parted_as_it_was_made(monkeypatch):
     table.columns = ["objective", "weight", "seed"]
     table["noise"] = rng.normal(size=800)
     table["made"] = (2 * table["objective"] - 1) + 2**0.5 * (-1) ** table["weight"] + table["noise"]
-    shares = shares_of(table, ["made", "noise"])
+    table["lucky"] = (-1) ** table["weight"] + (-1) ** table["seed"]  # two seeds of ±1 have a variance of 2
+    shares = shares_of(table, ["made", "noise", "lucky"])
+    assert shares.loc["lucky"].tolist() == pytest.approx([0, 1 / 3, 2 / 3])
     assert shares.loc["made"].tolist() == pytest.approx([0.25, 0.5, 0.25], abs=0.04)
     assert shares.at["noise", "seed"] > 0.9  # a plain R² would give the weight half
 
 
-@pytest.mark.skipif(not PROTOTYPE.exists(), reason="the prototype's study is not in ../shared")
 def test_the_variance_of_the_prototypes_study_is_as_it_was_reported(monkeypatch):
     monkeypatch.setattr("disent.reports.groups.add_agreement", lambda _: "no codes")
     shares = shares_of(pd.read_csv(PROTOTYPE), ["mig", "dci_disentanglement", "factor_vae_score"])

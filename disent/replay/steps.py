@@ -25,6 +25,10 @@ _LOSS_TOLERANCE = 1e-6  # a forward pass repeats exactly
 _GRADIENT_TOLERANCE = 1e-2  # a backward pass adds in any order, perhaps in half precision
 
 
+class WrongReplay(DisentError):
+    """Some of the steps that have been taken were wrong."""
+
+
 @dataclass
 class Outputs:
     """What a step leaves to be logged. The next step may overwrite the tensors."""
@@ -58,8 +62,8 @@ def take_step(model: Autoencoder, work: Work, batch: Any) -> Outputs:
 class Replayer:
     """There is a graph for each phase of the optimiser and the network, since a graph freezes Python's branches too.
 
-    If a step waits for the GPU, cannot be captured, or differs once replayed, it is taken again from a saved copy,
-    `on_fallback` is told why, and all later steps are eager. With `graphs=False` they are so from the start.
+    `steps` are still to be taken. If one waits for the GPU, cannot be captured, or differs once replayed, it is taken
+    again from a saved copy, `on_fallback` is told why, and all later steps are eager. `graphs=False` makes them all so.
     """
 
     def __init__(
@@ -67,12 +71,13 @@ class Replayer:
         model: Autoencoder,
         optimizer: Optimizer,
         lane: Lane,
+        steps: float,
         on_fallback: Callable[[str], None],
         graphs: bool = True,
     ) -> None:
         self.model, self.optimizer, self.lane = model, optimizer, lane
         self.on_fallback, self.enabled = on_fallback, graphs
-        self.replayed = 0
+        self.replayed, self._last = 0, model.step + steps - 1
         self._dials, self._soap = Dials(model, optimizer), optimizer if isinstance(optimizer, SOAP) else None
         self._frozen: list[Any] = []
         self._form: Any = None
@@ -137,8 +142,9 @@ class Replayer:
         return outputs
 
     def _check_due(self) -> bool:
-        """At a graph's first use for a later step, which shows a frozen number. A user's class is checked on and on."""
-        return not self._checked_at or (not is_ours(self.model) and self.model.step >= 2 * self._checked_at)
+        """At a graph's first use for a later step, which shows a frozen number, and on to the end of a user's class."""
+        again = self.model.step >= min(2 * self._checked_at, self._last)
+        return not self._checked_at or (again and not is_ours(self.model))
 
     def _guarded(self, eager: Callable[[], Outputs], phase: Any) -> Outputs:
         """A step that may fail on the way to being replayed."""
@@ -150,7 +156,7 @@ class Replayer:
                 self._checked_at = self.model.step
                 return outputs
             if self._checked_at:
-                raise DisentError(
+                raise WrongReplay(
                     f"{type(self.model).__name__} says that it is replayable, but between steps {self._checked_at:,} "
                     f"and {self.model.step:,} its replayed step began to differ from its own. Make whatever changes "
                     "during training a schedule, or take replayable away, and start anew"

@@ -1,5 +1,6 @@
 """Replay inside Lightning's Trainer. What is captured is Lightning's own closure, so there is no second loop."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -51,9 +52,9 @@ class ReplayStrategy(SingleDeviceStrategy):
                 self.replayer = None
                 self._explain(reason)
             elif self.replayer is None:
-                self.replayer = Replayer(
-                    model, self.optimizers[0], lane.Lane(self.root_device), self._explain, self.graphs
-                )
+                own, left = lane.Lane(self.root_device), model.steps_of_fit() - model.trainer.global_step
+                steps = left if left > 0 else math.inf  # Lightning's −1 means no end
+                self.replayer = Replayer(model, self.optimizers[0], own, steps, self._explain, self.graphs)
             else:  # another's callback may have changed anything
                 self.replayer.forget()
         self._batch = batch

@@ -19,8 +19,9 @@ import torch
 from disent.data import Dataset
 from disent.data.torch_dataset import build_dataset
 from disent.replay import lane
+from disent.replay.steps import WrongReplay
 from disent.sweeps.member import Link, Member
-from disent.training.messages import Report, dumps, loads
+from disent.training.messages import Report, draws_of, dumps, loads
 from disent.utils.components import find_own_modules
 from disent.utils.hardware import keep_memory
 
@@ -54,14 +55,18 @@ class Card:
         while True:
             with suppress(EOFError, ConnectionError, AuthenticationError):  # a run that was stopped as it connected
                 connection = listener.accept()
-                start = connection.recv_bytes()
-                self._arrivals.put((Link(connection), start))
+                with suppress(OSError):  # or killed in the middle of its message
+                    start = connection.recv_bytes()
+                    self._arrivals.put((Link(connection), start))
 
     def take_turns(self) -> None:
         busy = False
         for member in list(self.members):
             try:
                 busy |= member.advance()
+            except WrongReplay as error:
+                member.link.send(dumps(Report(-1, note=str(error), fatal=True)))
+                member.ended = True
             except Exception:
                 self._fail(member.link)
                 member.ended = True
@@ -79,12 +84,16 @@ class Card:
 
     def _admit(self, link: Link, start: Any) -> None:
         find_own_modules(start.config.config_dir)
-        key = repr(start.config.data)
+        key = repr((start.config.data, start.draws))
         if key not in self._datasets:  # runs on the same data share it, and its images on the GPU
             in_use = [member.dataset for member in self.members]
             self._datasets = {name: one for name, one in self._datasets.items() if one in in_use}
             with redirect_stderr(io.StringIO()):  # the sweep has said it all
-                self._datasets[key] = build_dataset(start.config.data)
+                dataset = build_dataset(start.config.data)
+                dataset.keep_split(start.folder)
+            if draws_of(dataset) != start.draws:
+                raise RuntimeError("the data here is not the run's")
+            self._datasets[key] = dataset
         if lane.has_graphs(self.device) and not self._lanes:
             self._lanes.append(lane.Lane(self.device))
         own = self._lanes.pop() if self._lanes else None

@@ -74,7 +74,8 @@ class Member:
             self.optimizer.load_state_dict(start.optimizer_state)
         self.data = DataModule(dataset, self.config.batch_size, self.config.seed, labels=self.model.uses_labels)
         self.data.prepare(self.model, device)
-        self.replayer = lane and Replayer(self.model, self.optimizer, lane, self._note)
+        left = self.config.steps - self.model.step
+        self.replayer = lane and Replayer(self.model, self.optimizer, lane, left, self._note)
 
     def advance(self) -> bool:
         """Queue a stretch of steps, unless something must be waited for. Returns whether it did."""

@@ -1,6 +1,6 @@
 """A sweep's runs: their names, and which of them its folder already holds."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -8,9 +8,8 @@ from typing import Any
 
 from disent.errors import DisentError
 from disent.runs.claiming import safe_name
-from disent.runs.config import Config
+from disent.runs.config import Config, path_keys
 from disent.runs.folder import Run, find_runs
-from disent.runs.moving import locate_data
 from disent.runs.settings import differences, settings
 
 _LONGEST_NAME = 120
@@ -44,31 +43,34 @@ def refuse_repeats(names: Sequence[str], configs: Sequence[Config]) -> None:
             raise DisentError(f"hydra.sweep.subdir must give each run its own folder inside the sweep's, not {folder}")
     first: dict[Any, str] = {}
     for name, config in zip(names, configs, strict=True):
-        if (other := first.setdefault(_identity(config.to_dict()), name)) != name:
+        if (other := first.setdefault(frozenset(_identity(config.to_dict()).items()), name)) != name:
             raise DisentError(f"{other} and {name} would be the same run; sweep values that change the result")
 
 
 def place_runs(folder: Path, names: Sequence[str], configs: Sequence[Config]) -> list[Run]:
     """A run that is already there is known by its settings, not by its name, so a sweep can grow."""
-    present = {}
+    present = defaultdict(list)
     for run in find_runs(folder):
         if run.folder == folder:
             raise DisentError(f"{folder} is a run's folder; choose another sweep_dir")
         with suppress(DisentError):  # the comparison lists it, and below it is refused if its name is needed
-            stored = run.config()
-            present[_identity(stored | {"data": locate_data(stored, run.folder)})] = run
+            present[frozenset(_identity(run.config()).items())].append(run)
 
     runs: list[Run] = []
     for name, config in zip(names, configs, strict=True):
-        identity = _identity(config.to_dict())
-        runs.append(present.get(identity, Run(folder / name)))
-        if identity not in present and runs[-1].exists():
-            key, (then, now) = next(iter(differences(runs[-1].config(), config.to_dict()).items()))
-            raise DisentError(f"{runs[-1].folder} was run with {key}={then}, not {now}; choose another sweep_dir")
+        named, now = Run(folder / name), _identity(config.to_dict())
+        same = present[frozenset(now.items())]
+        if not same and named.exists():
+            then = _identity(named.config())
+            other = [f"{key}={old}, not {new}" for key, (old, new) in differences(then, now).items()]
+            raise DisentError(f"{named.folder} was run with {'; '.join(other[:6])}: choose another sweep_dir")
+        runs.append(same[0] if same and named not in same else named)
     return runs
 
 
-def _identity(config: Mapping[str, Any]) -> tuple[tuple[str, Any], ...]:
-    """Hashable, with 4 and 4.0 equal."""
-    flat = settings(config)
-    return tuple((key, repr(flat[key]) if isinstance(flat[key], list) else flat[key]) for key in sorted(flat))
+def _identity(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Its settings, as hashable values. Data with a fingerprint is the same wherever it now lies."""
+    data = config["data"]
+    places = [f"data.{key}" for key in path_keys(data)] if data.get("fingerprint") else []
+    flat = {key: value for key, value in settings(config).items() if value is not None and key not in places}
+    return {key: repr(value) if isinstance(value, list) else value for key, value in flat.items()}

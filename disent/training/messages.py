@@ -1,14 +1,17 @@
 """What a sweep's run and its card's process say to each other. Both are ours, and share a secret key."""
 
+import hashlib
 import io
 import pickle
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from disent.data import Dataset
 from disent.replay.steps import Outputs
 from disent.runs.config import Config
 
@@ -18,6 +21,8 @@ STOP = b"stop"  # asks the card to end with its next step. A run's only other me
 @dataclass
 class Start:
     config: Config
+    folder: Path
+    draws: bytes  # see `draws_of`
     model: bytes  # since its class can be found only through the config
     optimizer_state: dict[str, Any]
     mixed: bool
@@ -36,6 +41,12 @@ class Report:
     optimizer_state: dict[str, Any] | None = None
     solve: bool = False
     note: str = ""
+    fatal: bool = False  # it must not go on from its checkpoint either
+
+
+def draws_of(dataset: Dataset) -> bytes:
+    """A digest of what training draws, which a config leaves open where a run has kept its own split."""
+    return hashlib.sha256(dataset.sample(4096, np.random.default_rng(0)).tobytes()).digest()
 
 
 def dumps(message: Any) -> bytes:

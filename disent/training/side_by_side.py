@@ -21,10 +21,11 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from disent.data import TorchDataset
+from disent.errors import DisentError
 from disent.replay.safety import why_eager
 from disent.runs.config import Config
 from disent.training.build_trainer import make_trainer, quiet_lightning
-from disent.training.messages import STOP, Report, Start, dumps, loads
+from disent.training.messages import STOP, Report, Start, draws_of, dumps, loads
 from disent.training.plugins.stepping import Interrupted
 from disent.training.run_parts import RunParts
 from disent.utils.signals import StopSignal
@@ -77,6 +78,8 @@ class Follower(SingleDeviceStrategy):
         trainer = model.trainer
         start = Start(
             self.config,
+            Path(trainer.default_root_dir).absolute(),
+            draws_of(trainer.datamodule.dataset),
             dumps(model),
             self.optimizers[0].state_dict(),
             mixed=trainer.precision == "bf16-mixed",
@@ -112,7 +115,7 @@ class Follower(SingleDeviceStrategy):
             return
         report = loads(self._card.recv_bytes())
         if report.step < 0:
-            raise EOFError(report.note)
+            raise (DisentError if report.fatal else EOFError)(report.note)
         if report.note:
             say(report.note)
         if report.solve:

@@ -211,10 +211,11 @@ def test_a_class_that_is_wrong_about_itself_goes_on_eagerly_from_an_intact_state
 
 
 @cuda_only
-def test_a_class_that_changes_later_is_stopped():
+@pytest.mark.parametrize(("steps", "found"), [(14, 12), (10, 9)])
+def test_a_class_that_changes_later_is_stopped(steps, found):
     model, _, data = twins(Turncoat)
-    with pytest.raises(disent.DisentError, match="between steps 6 and 12 its replayed step began to differ"):
-        fit(model, data)
+    with pytest.raises(disent.DisentError, match=f"between steps 6 and {found} its replayed step began to differ"):
+        fit(model, data, steps=steps)
 
 
 @cuda_only

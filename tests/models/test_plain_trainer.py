@@ -139,10 +139,10 @@ def test_early_stopping_on_a_score():
 @pytest.mark.parametrize("precision", ["bf16-true", "64-true"])
 def test_true_precisions(precision, tmp_path):
     model, scores = make(models.FactorVAE), Scores(SPRITES, ["r2"], **FEW)
-    before = model.network.decoder[0].code.weight.clone()
+    before = model.network.decoder[0].weight.clone()
     fit = trainer(max_epochs=1, precision=precision, callbacks=[scores, Traversals(scores, tmp_path)])
     fit.fit(model, labelled(), labelled())
-    after = model.network.decoder[0].code.weight
+    after = model.network.decoder[0].weight
     assert after.dtype != torch.float32
     assert (after - before).abs().max() > 2e-3
     assert fit.callback_metrics["validation/loss"].isfinite()

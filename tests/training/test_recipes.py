@@ -34,20 +34,25 @@ OWN = {
     "model/plain": f"{{name: plain, _target_: {__name__}.Plain}}",
     "model/firm": "defaults: [factor_vae, _self_]\nlikelihood: gaussian\ndiscriminator_width: 7\n"
     "when: {recipe=images: {steps: 9}}",
+    "model/firmer": "defaults: [firm, _self_]\ngamma: 3",
     "experiment/longer": "# @package _global_\ndefaults: [fast, _self_]\nsteps: 5000",
     "experiment/few": "# @package _global_\nlr: {schedule: cosine, start: 1, end: 0}",
 }
 
 
 @pytest.fixture(scope="module")
-def configs(tmp_path_factory):
+def mine(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mine")
     for name, content in OWN.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / f"{name}.yaml").write_text(content)
+    return folder
 
+
+@pytest.fixture(scope="module")
+def configs(mine):
     def compose(command):
-        with session(folder):
+        with session(mine):
             return [resolve(job).to_dict() for job in compose_all(parse(command.split()))]
 
     return compose
@@ -95,6 +100,11 @@ def test_a_recipe_that_was_not_named_undoes_nothing_in_a_users_files(configs):
     assert config["lr"] == {"schedule": "cosine", "start": 1, "end": 0, "steps": 9}
 
 
+def test_nor_in_a_users_file_that_another_builds_on(configs):
+    (config,) = configs("data=scenes model=firmer")
+    assert [config["model"][key] for key in ("likelihood", "discriminator_width", "gamma")] == ["gaussian", 7, 3]
+
+
 def test_a_recipe_asks_of_a_model_only_what_it_can_do(configs):
     plain, quantized = configs("data=scenes model=plain,qlae")
     assert set(plain["model"]) == {"name", "_target_"}
@@ -104,6 +114,8 @@ def test_a_recipe_asks_of_a_model_only_what_it_can_do(configs):
 def test_any_argument_of_a_class_can_be_set(configs):
     (config,) = configs("model=free_bits model.align=true model.nats=2 optimizer.weight_decay=0.3")
     assert (config["model"]["align"], config["model"]["nats"], config["optimizer"]["weight_decay"]) == (True, 2, 0.3)
+    (config,) = configs("callbacks=early_stopping callbacks.early_stopping.min_delta=2 ~lr.after +lr.after=0.5")
+    assert (config["callbacks"]["early_stopping"]["min_delta"], config["lr"]["after"]) == (2, 0.5)
 
 
 def test_runs_are_compared_as_they_were_built(configs):
@@ -137,6 +149,18 @@ def test_each_model_of_a_sweep_takes_its_own_weights(configs):
         *(("beta_vae", beta, None) for beta in (1, 3)),
         *(("free_bits", beta, nats) for beta in (1, 3) for nats in (2, 5)),
     ]
+
+
+def test_a_model_is_addressed_as_it_was_chosen_though_its_file_keeps_anothers_name(configs):
+    found = configs("model=factor_vae,firm factor_vae.gamma=1 firm.gamma=2,3")
+    assert [config["model"]["gamma"] for config in found] == [1, 2, 3]
+
+
+@pytest.mark.slow
+def test_a_name_in_python_may_be_of_a_users_own_model(mine, tmp_path):
+    options = {"batch_size": 4, "scoring": {"train_rows": 40, "test_rows": 20}, "nats": 2, "config_dir": mine}
+    config = disent.train("free_bits", Sprites(32), 1, [], tmp_path, **options).config()
+    assert (config["recipe"], config["model"]["nats"], config["config_dir"]) == ("fast", 2, str(mine))
 
 
 @pytest.mark.slow

@@ -18,7 +18,7 @@ from disent.metrics import attribute, make_sample
 from disent.metrics.inputs.limits import TooFewLabels
 from disent.models import Encoding
 from disent.runs.folder import Run
-from disent.runs.settings import same_data
+from disent.runs.migrations import same_data
 from disent.runs.verdict import explains_nothing
 
 

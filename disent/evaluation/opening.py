@@ -23,13 +23,12 @@ from disent.models import Autoencoder, Encoding, Latent
 from disent.runs import checkpoints
 from disent.runs.config import Config
 from disent.runs.folder import Run
-from disent.runs.migrations import ADAM
-from disent.runs.moving import locate, locate_data
+from disent.runs.migrations import ADAM, same_data
+from disent.runs.moving import locate_config_dir, locate_data
 from disent.runs.results import Validation
-from disent.runs.settings import same_data
 from disent.runs.title import run_title
 from disent.runs.trained import TrainedRun
-from disent.utils.components import arguments, find_own_modules, keywords, resolve, to_spec
+from disent.utils.components import arguments, find_own_modules, keywords, resolve, savable
 from disent.utils.hardware import choose_device
 from disent.utils.terminal import say
 
@@ -186,7 +185,7 @@ def open_run(
         config, home = checkpoint["config"], path if path.is_dir() else path.absolute().parent
         home = home.parent if Run(home.parent).checkpoint.parent == home else home
         if trusted:
-            find_own_modules(config_dir or (config.get("config_dir") and locate(config["config_dir"], home)))
+            find_own_modules(config_dir or locate_config_dir(config, home))
         else:
             _refuse_foreign([config["model"], config["network"]])
             checkpoint["config"] = config | {"optimizer": ADAM}  # never used, so never imported
@@ -203,7 +202,7 @@ def open_run(
 
 
 def _doubts_about_held_out(recorded: Mapping[str, Any], dataset: Dataset) -> Iterator[str]:
-    given = to_spec(dict, arguments(dataset))
+    given = savable(arguments(dataset))
     for key in ("hold_out", "test_share"):
         if given.get(key) and given[key] != recorded.get(key):
             yield f"The run had another data.{key}, so it may have seen the held-out rows."

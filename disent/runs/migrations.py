@@ -50,5 +50,10 @@ def migrate_checkpoint(checkpoint: Mapping[str, Any], number: int) -> dict[str, 
     return new
 
 
+def same_data(recorded: str | None, found: str | None) -> bool:
+    """By their fingerprints. Older runs on a torch dataset recorded only the first part, which is of the labels."""
+    return found == recorded or str(found).startswith(f"{recorded}-")
+
+
 def _with_defaults(spec: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
     return {**spec, **{key: value for key, value in defaults.items() if key not in spec}}

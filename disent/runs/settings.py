@@ -37,11 +37,6 @@ def settings(config: Mapping[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def same_data(recorded: str | None, found: str | None) -> bool:
-    """By their fingerprints. Older runs on a torch dataset recorded only the first part, which is of the labels."""
-    return found == recorded or str(found).startswith(f"{recorded}-")
-
-
 def differences(then: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
     """The settings in which two configs differ, the outermost first. One that a config lacks is None there.
 

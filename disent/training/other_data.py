@@ -11,7 +11,7 @@ from disent.data import Dataset
 from disent.data.torch_dataset import build_dataset
 from disent.errors import DisentError
 from disent.evaluation.opening import open_run
-from disent.runs.moving import locate
+from disent.runs.moving import locate_config_dir
 from disent.training.composing import compose_job, session
 from disent.training.overrides import parse
 
@@ -25,12 +25,11 @@ def other_data(run: Path, arguments: Sequence[str], config_dir: Path | None, dat
         if override.key_or_group.partition(".")[0] != "data" or override.is_sweep_override() or override.is_delete():
             raise DisentError(f"{override.input_line} cannot be used here: give one data=NAME, or data.KEY=VALUE")
     opened = open_run(run, config_dir, data_path=data_path)
-    recorded = opened.config
-    own = spec = opened.data_config() if "data" in recorded else {}
-    config_dir = config_dir or (Path(locate(recorded["config_dir"], opened.home)) if "config_dir" in recorded else None)
+    own = spec = opened.data_config() if "data" in opened.config else {}
+    folder = config_dir or locate_config_dir(opened.config, opened.home)
     try:
         if names := [str(override.input_line) for override in overrides if override.key_or_group == "data"]:
-            with session(config_dir if config_dir and config_dir.is_dir() else None):
+            with session(Path(folder) if folder and Path(folder).is_dir() else None):
                 spec = compose_job([names[-1], "experiment=textbook"]).values["data"]  # it adds no test share
             spec |= {key: own[key] for key in _DISTRIBUTION if key in own and key in spec}
         config = OmegaConf.create({key: value for key, value in spec.items() if key != "fingerprint"})

@@ -21,7 +21,8 @@ from disent.models import Autoencoder
 from disent.runs import checkpoints
 from disent.runs.config import Config, in_folder
 from disent.runs.folder import Run
-from disent.runs.settings import differences, same_data
+from disent.runs.migrations import same_data
+from disent.runs.settings import differences
 from disent.training.build_trainer import build_each, make_trainer, quiet_lightning
 from disent.training.describing import class_defaults, require_rebuildable
 from disent.training.launch.ranks import Ranks

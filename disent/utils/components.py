@@ -75,11 +75,10 @@ def _plain(value: Any) -> Any:
     raise TypeError(type(value))
 
 
-def find_own_modules(config_dir: str | os.PathLike[str] | None) -> list[str]:
+def find_own_modules(config_dir: str | os.PathLike[str] | None) -> None:
     """Let a `_target_` name a module in --config-dir or in the current folder. Installed packages come first."""
     folders = [str(Path(folder).absolute()) for folder in (config_dir, Path.cwd()) if folder]
     sys.path += [folder for folder in folders if folder not in sys.path]
-    return folders
 
 
 def resolve(group: str, spec: Any, base: type[T]) -> type[T]:

@@ -6,6 +6,7 @@ import platform
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
+from unittest.mock import patch
 
 import psutil
 import torch
@@ -53,9 +54,10 @@ def full_precision(device: torch.device | None = None) -> Iterator[None]:
     """float32 products and convolutions round nothing to TF32 or bfloat16, on `device` or else on all of them."""
     backends: Any = torch.backends
     operations = [backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn]
-    if device is None or device.type != "cpu":
-        operations += [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
     with ExitStack() as restore:
+        if device is None or device.type != "cpu":
+            operations += [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
+            _allow_cudnn_flags(restore)
         # Products have an older switch too, and torch raises on reading it once the two disagree. So it goes first.
         with suppress(RuntimeError):
             if (products := torch.get_float32_matmul_precision()) != "highest":
@@ -68,6 +70,23 @@ def full_precision(device: torch.device | None = None) -> Iterator[None]:
                 restore.callback(setattr, switch, "fp32_precision", switch.fp32_precision)
                 switch.fp32_precision = "ieee"
         yield
+
+
+def _allow_cudnn_flags(restore: ExitStack) -> None:
+    """`cudnn.flags` reads an older switch, which raises once the newer ones disagree with it.
+
+    To set that switch would pin TF32 on afterwards. So it only reads as off, and what `flags` sets is put back.
+    """
+    with suppress(RuntimeError):  # they disagree already
+        cudnn: Any = torch.backends.cudnn
+        before = {"fp32_precision": cudnn.fp32_precision, "allow_tf32": cudnn.allow_tf32}
+
+        def read() -> bool:
+            for name, value in before.items():
+                restore.callback(setattr, cudnn, name, value)
+            return False
+
+        restore.enter_context(patch.object(torch._C, "_get_cudnn_allow_tf32", read))
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pkgutil import resolve_name
 from typing import Any
 
@@ -95,6 +95,7 @@ def metric(
     scores: Mapping[str, About],
     *,
     source: str = "",
+    higher_is_better: bool = True,
     min_rows: int = 0,
     predictive: Sequence[str] = (),
     quick: bool = False,
@@ -105,6 +106,7 @@ def metric(
 
     `predictive` names the keys that are fitted on the training rows and measured on the test rows. A `quick` metric
     takes under a second on 15,000 rows, and runs at every validation. Raise `version` when the definition changes.
+    `higher_is_better=False` holds for all the keys, whatever their `About`s say.
     With `gaps` it may be given missing labels, and can use `Sample.by_factor`; otherwise it gets fully labelled rows.
 
     >>> @metric({"active_codes": About("Active codes", range=(0, math.inf))})
@@ -116,5 +118,7 @@ def metric(
     for key, about in scores.items():
         if not isinstance(about, About):
             raise DisentError(f"the score {key!r} must be described by a disent.metrics.About, not by {about!r}")
+    if not higher_is_better:
+        scores = {key: replace(about, higher_is_better=False) for key, about in scores.items()}
     tested = tuple(key for key in scores if key in predictive)
     return lambda function: Metric(function.__name__, function, scores, source, min_rows, tested, quick, version, gaps)

@@ -47,3 +47,9 @@ def test_each_score_lists_the_notes_that_bear_on_it():
 def test_asking_for_a_title_imports_nothing_heavy():
     code = "import sys, disent.metrics; print({'torch', 'scipy', 'pandas', 'sklearn', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_direction_can_be_declared_for_the_whole_metric():
+    lower = metric({"width": About("Width")}, higher_is_better=False)(spread.function)
+    recorded = disent.score(codes=FACTORS, factors=FACTORS, metrics=[lower]).to_dict()
+    assert about("width", recorded["about"]).higher_is_better is False

@@ -143,6 +143,9 @@ class Dataset(torch.utils.data.Dataset, Component, ABC):
         """Divide the images as that run did, even if some have come or gone. Return whether that was possible."""
         return False
 
+    def drop_test_share(self) -> None:
+        """Hold out only what `hold_out` names."""
+
     def __getitem__(self, index: int) -> Tensor | tuple[Tensor, Tensor]:
         if not isinstance(self, Sized):
             raise DisentError(f"{type(self).__name__} has no length, so it cannot be indexed: use data.DataModule")

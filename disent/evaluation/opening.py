@@ -3,7 +3,7 @@
 import copy
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -138,10 +138,14 @@ class OpenRun:
         return dataset
 
     def restore_split(self, dataset: Dataset) -> bool:
-        """Hold out none of the images that the run trained on. False where nothing says which those were."""
-        if (self.home and dataset.keep_split(self.home)) or not arguments(dataset).get("test_share"):
+        """Hold out none of the images that the run trained on. If nothing says which those were, False: no share is."""
+        if (self.home and dataset.keep_split(self.home)) or not (share := arguments(dataset).get("test_share")):
             return True
-        return same_data(self.config.get("data", {}).get("fingerprint"), dataset.fingerprint())
+        recorded = self.config.get("data", {})
+        if share == recorded.get("test_share") and same_data(recorded.get("fingerprint"), dataset.fingerprint()):
+            return True
+        dataset.drop_test_share()
+        return False
 
     def evaluator(self, data: Any = None, metrics: Sequence[Any] | None = None, **scoring: Any) -> Evaluator:
         """A run brings its own data, metrics and scoring settings, and what is given replaces them."""
@@ -153,13 +157,18 @@ class OpenRun:
             return Evaluator(data, list(METRICS) if metrics is None else metrics, **scoring)
         config = Config.parse(self.config)
         own = self.run.metrics if isinstance(self.run, TrainedRun) else config.metrics
-        dataset, options = as_dataset(data), config.scoring.options() | scoring
-        notes = list(_doubts_about_held_out(config.data, dataset))
+        dataset, options = (
+            copy.copy(as_dataset(data)),
+            config.scoring.options() | scoring,
+        )  # the caller's keeps its split
+        named, notes = savable(arguments(dataset)).get("hold_out"), []
+        if named and named != config.data.get("hold_out"):
+            notes.append("The run had another data.hold_out, so it may have seen the held-out rows.")
         if not self.restore_split(dataset):
-            unsure = "the images or groups differ from the run's, and nothing says which of them it trained on"
-            if options["distribution"] == "held_out":
-                raise DisentError(f"{unsure}, so none can be scored as held out")
-            notes.append(f"The test share was drawn anew: {unsure}.")
+            unsure = "nothing says which of these images the run trained on"
+            if options["distribution"] == "held_out" and not named:
+                raise DisentError(f"{unsure}, so none can be scored as held out: name some with data.hold_out")
+            notes.append(f"No test share is set aside, since {unsure}.")
         evaluator = Evaluator(dataset, own if metrics is None else metrics, **options)
         evaluator.notes += notes
         return evaluator
@@ -199,13 +208,6 @@ def open_run(
     if device and isinstance(opened.model, torch.nn.Module):
         opened.model.to(device)
     return opened
-
-
-def _doubts_about_held_out(recorded: Mapping[str, Any], dataset: Dataset) -> Iterator[str]:
-    given = savable(arguments(dataset))
-    for key in ("hold_out", "test_share"):
-        if given.get(key) and given[key] != recorded.get(key):
-            yield f"The run had another data.{key}, so it may have seen the held-out rows."
 
 
 def _refuse_foreign(node: Any) -> None:

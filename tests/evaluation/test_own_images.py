@@ -246,6 +246,17 @@ def test_pictures_never_replace_the_users_own(run, tmp_path, capsys):
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("grid.png", "mine")]
 
 
+def test_nothing_is_called_held_out_among_images_that_the_run_does_not_know(run, tmp_path):
+    np.save(tmp_path / "saved_again.npy", blobs(30) ^ 1)
+    data = ImageFile(tmp_path / "saved_again.npy", size=32, test_share=0.2, cache_dir=tmp_path)
+    own_split = data.unseen(np.arange(30))
+    found = disent.evaluate(run, data)
+    assert found.diagnostics["explained_on"] != "held_out" and "No test share" in found.report.notes[0]
+    with pytest.raises(disent.DisentError, match="none can be scored as held out"):
+        disent.evaluate(run, data, distribution="held_out")
+    assert own_split.any() and np.array_equal(data.unseen(np.arange(30)), own_split)
+
+
 def test_a_run_works_without_its_images_and_is_told_where_they_went(run, tmp_path, capsys):
     before, cells = disent.encode(run), tmp_path / "elsewhere"
     shutil.move(run.parent / "cells", cells)

@@ -120,6 +120,9 @@ class StoredDataset(Dataset):
             self._hold(tested)
         return found
 
+    def drop_test_share(self) -> None:
+        self._hold(np.zeros(len(self), bool))
+
     def __len__(self) -> int:
         return len(self._cached)
 

@@ -10,6 +10,7 @@ group_column: null  # images that belong together, such as one subject's: ada_gv
 kinds: null  # such as {shape: categorical, angle: periodic}; the others are guessed
 header: null  # true or false, where the table leaves it unclear
 decimal: null  # its decimal mark, likewise
+as_written: false  # true looks for no slips in it: labels spelt differently are different classes
 size: 64  # a side, [height, width], or null to keep the size
 fit: pad  # adds margins to keep the aspect; or crop, or stretch
 pixel_range: null  # [black, white]; by default inferred

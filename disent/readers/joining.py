@@ -14,7 +14,15 @@ import pandas as pd
 
 from disent.errors import DisentError
 from disent.readers.file_names import file_of, find_names, is_image_name
-from disent.readers.identifiers import as_text, counts_rows, is_saved_index, is_whole, numbers_files, unique_columns
+from disent.readers.identifiers import (
+    UNNAMED,
+    as_text,
+    counts_rows,
+    is_saved_index,
+    is_whole,
+    numbers_files,
+    unique_columns,
+)
 from disent.readers.names import same_names, some
 from disent.readers.serial_numbers import is_sorted_label, shuffles_rows, stems_and_numbers, step_back
 
@@ -26,6 +34,7 @@ class Side(NamedTuple):
     frame: pd.DataFrame
     ids: Sequence[Any]  # the columns that identify rows; any column of text may turn out to as well
     chosen: Any = None  # the column that the user said to join on
+    as_written: bool = False  # its numbers may name files under any heading, however few they name
 
     def columns(self) -> list[pd.Series]:
         if self.chosen is not None:
@@ -119,7 +128,9 @@ def _by_trust(links: list[_Link], table: Side) -> Iterator[list[_Link]]:
     named, indexes = [], []
     for link in (link for link in links if link.numeric and (link.one_heading or not is_whole(link.names))):
         counters, one_length = sum(map(counts_rows, link.both)), len(link.names) == len(link.cells)
-        if not any(map(is_saved_index, link.both)):
+        if table.as_written:
+            named += [] if counters and told_apart and link.cells.name.startswith(UNNAMED) else [link]
+        elif not any(map(is_saved_index, link.both)):
             # A table of subjects 1 to 38 would fit the first files of many.
             meant = link.one_heading or numbers_files(link.cells) or 2 * len(link.cells) > len(link.names)
             named += [link] if meant and not (counters == 2 and one_length) else []
@@ -131,7 +142,7 @@ def _by_trust(links: list[_Link], table: Side) -> Iterator[list[_Link]]:
 
 
 def _row_numbers(items: Side, table: Side, wording: Wording) -> _Link:
-    """Each side's numbers. One that has none counts its rows: from 0, or from 1 if the other's reach its length."""
+    """Each side's numbers. One that has none counts its rows, from wherever the other's show that they start."""
     found = []
     for columns in (items.columns(), table.columns() + (table.shuffled_numbers() if table.chosen is None else [])):
         parts = map(stems_and_numbers, columns)
@@ -140,14 +151,18 @@ def _row_numbers(items: Side, table: Side, wording: Wording) -> _Link:
     for side, other in [(0, 1), (1, 0)]:
         if found[side] is None and (numbers := found[other]) is not None:
             length = len((items, table)[side].frame)
-            if table.chosen is not None and 0 < numbers.min() <= numbers.max() < length:
+            ours = other == 0 and numbers.name in ("row", "rows")  # as disent numbers codes, from 0
+            if not ours and 0 < numbers.min() <= numbers.max() < length:
                 raise DisentError(
-                    f"{table.path}: {table.chosen!r} could count from 0 or from 1; make it count from 0, head it "
-                    f"'index', and use {wording.by_index}"
+                    f"{(items, table)[other].path}: {numbers.name!r} could count from 0 or from 1. Number the rows in "
+                    f"both files, or add a row with only the number 0 if it counts from 0, or {length} if from 1"
                 )
             found[side] = pd.Series(np.arange(length) + (numbers.min() > 0 and numbers.max() == length))
     if found[0] is None or found[1] is None:
-        raise DisentError(f"neither {items.path} nor {table.path} has a saved index, or other numbers for its rows")
+        raise DisentError(
+            f"neither {items.path} nor {table.path} has a saved index; name the column of row numbers with "
+            f"{wording.column}"
+        )
     return _Link(found[0], found[1])
 
 
@@ -202,7 +217,7 @@ def _check_order(items: Side, table: Side, wording: Wording) -> None:
             if column.is_unique and (step := step_back(column, by_label and side is table)):
                 raise DisentError(
                     f"{column.name!r} in {side.path} is out of order ({step}), as if the rows had been sorted or "
-                    f"shuffled. If it numbers the rows of {other.path} from 0, use {wording.by_index}; if both files "
+                    f"shuffled. If it numbers the rows of {other.path}, use {wording.by_index}; if both files "
                     f"have this order, use {wording.by_position}; or else name the rows in both"
                 )
 
@@ -216,5 +231,5 @@ def _in_order(items: Side, table: Side, wording: Wording) -> Pairing:
         return Pairing(table.frame.index.get_indexer(pd.RangeIndex(count)))
     raise DisentError(
         f"{items.path} has {count:,} {wording.item}s, but the factors in {table.path} have {rows:,} rows. Unless one "
-        f"is transposed, name the rows in both; or if one gives the other's row numbers, from 0, use {wording.by_index}"
+        f"is transposed, name the rows in both; or if one gives the other's row numbers, use {wording.by_index}"
     )

@@ -18,6 +18,7 @@ from disent.readers.arrays import LazyArray
 from disent.readers.formats import ARCHIVES, file_format
 from disent.readers.identifiers import id_arrays, id_columns, index_columns, is_whole, name_columns, unique_columns
 from disent.readers.joining import Side, Wording, join
+from disent.readers.layout import BLANKS, NA_VALUES
 from disent.readers.names import as_list, same_names, select
 from disent.readers.tables import read_columns
 from disent.utils.terminal import say
@@ -36,14 +37,14 @@ class Labels(NamedTuple):
         return self.values[:, self.names.index(name)]
 
 
-def read_factor_table(path: Path, header: bool | None, decimal: str | None) -> pd.DataFrame:
+def read_factor_table(path: Path, header: bool | None, decimal: str | None, as_written: bool) -> pd.DataFrame:
     """A table, or the factors of an array file. `attrs["ids"]` are the columns that only identify its rows."""
     if file_format(path) in ARCHIVES:
         file = Archive(path)
         table = _side_by_side(file, _usual_keys(file) or file.distinct(file))
         ids = {name: cells for name, cells in id_arrays(file, len(table)).items() if name not in table}
     else:
-        table = read_columns(path, header, decimal)
+        table = read_columns(path, header, decimal, gaps=BLANKS if as_written else NA_VALUES)
         ids = {str(name): table.pop(name) for name in index_columns(table)}
         table = _named(table, None, str(path))
     table = table.assign(**ids)
@@ -52,11 +53,12 @@ def read_factor_table(path: Path, header: bool | None, decimal: str | None) -> p
 
 
 def folder_factors(
-    table: pd.DataFrame, source: Path, folder: Path, names: Sequence[str], column: str | None
+    table: pd.DataFrame, source: Path, folder: Path, names: Sequence[str], column: str | None, as_written: bool
 ) -> pd.DataFrame:
     """A row of the `table` from `source` for each of a folder's images. The index is −1 for one that has none."""
     images = Side(folder, pd.DataFrame({"": names}), [""])
-    side = Side(source, table, [name for name, cells in table.items() if is_whole(cells)], _chosen(column, table))
+    numbers = [name for name, cells in table.items() if is_whole(cells)]
+    side = Side(source, table, numbers, _chosen(column, table), as_written)
     return _joined(images, side, None, Wording("image", "data.file_column"))
 
 
@@ -116,7 +118,7 @@ def array_factors(
     return _named(table, names, str(source))
 
 
-def check_labels(table: pd.DataFrame, source: Path, columns: Any, kinds: Any) -> Labels:
+def check_labels(table: pd.DataFrame, source: Path, columns: Any, kinds: Any, as_written: bool) -> Labels:
     """Read the factors just as scoring will, so that what it would refuse is refused before training."""
     try:
         if columns is not None:
@@ -126,7 +128,7 @@ def check_labels(table: pd.DataFrame, source: Path, columns: Any, kinds: Any) ->
             table = table.drop(columns=names)
         if isinstance(kinds, dict):
             kinds = {(same_names(str(name), table.columns) or [name])[0]: kind for name, kind in kinds.items()}
-        factors = read_factors(table, kinds)
+        factors = read_factors(table, kinds, as_written=as_written)
     except DisentError as error:
         raise DisentError(f"{source}: {error}. See data.factor_columns and data.kinds") from error
     for note in factors.notes:
@@ -136,13 +138,14 @@ def check_labels(table: pd.DataFrame, source: Path, columns: Any, kinds: Any) ->
     for name, values in zip(factors.names, factors.values.T, strict=True):
         if table[name].dtype.kind == "O":
             classes, first = np.unique(values, return_index=True)
-            spelt = [tidy(str(label)) for label in table[name].iloc[first[~np.isnan(classes)]]]
+            spell = str.strip if as_written else tidy
+            spelt = [spell(str(label)) for label in table[name].iloc[first[~np.isnan(classes)]]]
             text |= {} if all(map(is_number, spelt)) else {name: spelt}
     return Labels(factors.values, factors.names, factors.kinds, text)
 
 
 def take_groups(
-    table: pd.DataFrame | None, arrays: Mapping[str, LazyArray], rows: int, column: Any, keep: bool
+    table: pd.DataFrame | None, arrays: Mapping[str, LazyArray], rows: int, column: Any, keep: bool, as_written: bool
 ) -> tuple[np.ndarray, pd.DataFrame | None]:
     """The images' groups, from a column or an array; and what is left of the table, if anything is."""
     columns = [] if table is None else list(table.columns)
@@ -150,8 +153,8 @@ def take_groups(
         raise unknown("data.group_column", column, [*columns, *arrays])
     try:
         if table is None or found[0] not in columns:
-            return as_groups(arrays[found[0]].read(), rows), table
-        groups = as_groups(table[found[0]], rows)
+            return as_groups(arrays[found[0]].read(), rows, as_written), table
+        groups = as_groups(table[found[0]], rows, as_written)
     except DisentError as error:
         raise DisentError(f"{found[0]!r}: {error}. See data.group_column") from error
     rest = table if keep else table.drop(columns=found[0])

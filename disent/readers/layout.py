@@ -10,8 +10,9 @@ from disent.errors import DisentError
 
 SPACES = r"\s+"
 SEPARATORS = ("\t", ";", "|", ",", SPACES)  # a comma may be a decimal mark, and a space may be part of a name
-_FAILED_FORMULAS = ("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!")
-NA_VALUES = ("", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", *_FAILED_FORMULAS)
+_FAILED_FORMULAS = ("#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!")
+BLANKS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
+NA_VALUES = (*BLANKS, *_FAILED_FORMULAS)
 
 _GROUPED = r"[1-9]\d{{0,2}}(?:[{0} \u00a0\u202f'’]\d{{3}})+"
 _NUMERAL = r"[-+−]?(?:(?:{grouped}|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+−]?\d+)?"

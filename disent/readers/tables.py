@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -36,7 +37,9 @@ def read_table(path: str | Path, *, header: bool | None = None, decimal: str | N
     return frame
 
 
-def read_columns(path: Path, header: bool | None, decimal: str | None, sheet: str | None = None) -> pd.DataFrame:
+def read_columns(
+    path: Path, header: bool | None, decimal: str | None, sheet: str | None = None, gaps: Sequence[str] = NA_VALUES
+) -> pd.DataFrame:
     """Empty rows are left out, but the index and `attrs["lines"]` count them, since they may be unlabelled items."""
     if decimal not in (None, *NUMERAL):
         raise unknown("decimal mark", decimal, NUMERAL)
@@ -62,27 +65,29 @@ def read_columns(path: Path, header: bool | None, decimal: str | None, sheet: st
         raise DisentError(f"{path} is not text, or any other format that disent reads")
     text = re.sub(r"\r\n?", "\n", text)
     try:
-        frame = _parse(text, find_layout(text, header, decimal), notes)
+        frame = _parse(text, find_layout(text, header, decimal), gaps, notes)
     except (DisentError, csv.Error) as error:
         raise DisentError(f"cannot read {path}: {error}") from error
     frame.attrs |= {"notes": [f"{path.name}: {note}" for note in notes], "sheet": sheet}
     return frame
 
 
-def _parse(text: str, layout: Layout, notes: list[str]) -> pd.DataFrame:
+def _parse(text: str, layout: Layout, gaps: Sequence[str], notes: list[str]) -> pd.DataFrame:
     skipped, body = text.count("\n", 0, layout.start), text[layout.start :].rstrip("\n").encode()
     one_column = layout.separator == "\t" and b"\t" not in body  # then a blank line is an empty cell
     options = {"header": None, "skipinitialspace": True, "skip_blank_lines": not one_column, "low_memory": False}
     read = partial(pd.read_csv, sep=layout.separator, **options)
     try:
-        frame = read(io.BytesIO(body), decimal=layout.decimal, keep_default_na=False, na_values=NA_VALUES)
+        frame = read(io.BytesIO(body), decimal=layout.decimal, keep_default_na=False, na_values=gaps)
     except pd.errors.ParserError as error:
         cause = str(error).split("C error: ")[-1].strip()
         raise DisentError(re.sub(r"(?<=line )\d+", lambda line: str(int(line[0]) + skipped), cause)) from error
     # Labels are read again as they are spelled, since 1.1 and 1.10 may be two.
     labels = [i for i, cells in frame.items() if cells.dtype.kind == "O" or 2 * cells.nunique() <= len(cells)]
     spelled = read(io.BytesIO(body), usecols=labels, dtype=object, na_filter=False) if labels else {}
-    frame = pd.DataFrame(dict(frame.items()) | {i: _convert(spelled[i], frame[i], layout.decimal) for i in labels})
+    frame = pd.DataFrame(
+        dict(frame.items()) | {i: _convert(spelled[i], frame[i], layout.decimal, gaps) for i in labels}
+    )
     for cells in (set(spelled[i].dropna().unique()) for i in labels if frame[i].dtype.kind != "O"):
         notes += [f"{cell} and {cell}.0 are one value." for cell in sorted(cells) if f"{cell}.0" in cells][:1]
     frame.index += sum(one_column or bool(line) for line in layout.gap)
@@ -102,9 +107,9 @@ def _parse(text: str, layout: Layout, notes: list[str]) -> pd.DataFrame:
     return frame
 
 
-def _convert(column: pd.Series, parsed: pd.Series, decimal: str) -> pd.Series:
+def _convert(column: pd.Series, parsed: pd.Series, decimal: str, gaps: Sequence[str]) -> pd.Series:
     """Strip text, and read the numbers that pandas does not: padded, grouped, or with a typeset minus."""
-    cells = {cell: cell.strip() for cell in column.dropna().unique() if cell.strip() not in NA_VALUES}
+    cells = {cell: cell.strip() for cell in column.dropna().unique() if cell.strip() not in gaps}
     numbers = {
         cell: re.sub(rf"[^-+\deE{decimal}]", "", stripped.replace("−", "-")).replace(",", ".")
         for cell, stripped in cells.items()

@@ -12,7 +12,7 @@ CONFIG_ENDS = {1: r"^model:\n  ", 2: r"^chdir: "}
 _ANY_DATA: dict[str, Any] = {"pin": [], "pin_labels": None, "condition": []}
 _DRAWN = _ANY_DATA | {"renderer_version": 1}
 _OWN_IMAGES = _ANY_DATA | {"group_column": None, "test_share": None, "split": "position"}
-_OWN_IMAGES |= {"fit": "stretch", "alpha": True, "axes": None}
+_OWN_IMAGES |= {"fit": "stretch", "alpha": True, "axes": None, "as_written": True}
 _ADDED_TO_DATA = {
     **dict.fromkeys(["disent.data.DSprites", "disent.data.Sprites", "disent.data.Scenes"], _DRAWN),
     **dict.fromkeys(["disent.data.DSpritesFile", "disent.data.Shapes3D", "disent.data.MPI3D"], _ANY_DATA),

@@ -128,8 +128,12 @@ def test_an_array_of_images_is_joined_by_its_names_or_on_request_by_its_row_numb
     write({}, {"Slice": ROWS + 1}, factor_rows=SHUFFLED)
     np.testing.assert_array_equal(image_labels("index"), FACTORS)
     write({}, {"Slice": ROWS + 1}, factor_rows=ROWS[:90])
-    with pytest.raises(disent.DisentError, match="from 0 or from 1"):
-        image_labels("Slice")
+    for by in ("Slice", "index"):
+        with pytest.raises(disent.DisentError, match=f"from 0 or from 1.*or {len(ROWS)} if from 1"):
+            image_labels(by)
+    table = pd.read_csv("y.csv", dtype=str)
+    pd.concat([table, pd.DataFrame({"Slice": [len(ROWS)]})]).to_csv("y.csv", index=False)
+    np.testing.assert_array_equal(image_labels("Slice"), partly)
     write({}, {"frame": ROWS}, factor_rows=SHUFFLED[SHUFFLED < 90])
     np.testing.assert_array_equal(image_labels("frame"), partly)
     write({}, {}, factor_rows=ROWS[:90])

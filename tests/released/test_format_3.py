@@ -7,12 +7,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from support import held_schedules, history, results, saved_step
 
 import disent
 from disent.cli import main
 from disent.data import ImageFolder
+from disent.data.torch_dataset import build_dataset
 from disent.runs.folder import Run
+from disent.runs.migrations import migrate_config
 from disent.runs.title import run_title
 
 STORED = Path(__file__).with_name("format_3")
@@ -59,6 +62,23 @@ def test_a_resume_in_python_reads_the_images_as_the_run_did():
     data = ImageFolder("swatches", factors_path="swatches.csv", kinds={"hue": "periodic"}, size=16)
     run = disent.train(disent.load("rings"), data, 251, resume="rings")
     assert (run.model.step, run.config()["data"]["fit"]) == (251, "stretch")
+
+
+@pytest.mark.parametrize("heading", ["cell", ""])
+def test_a_stored_run_reads_its_table_as_it_did(heading):
+    Path("cells").mkdir()
+    for number in range(20):
+        Image.new("L", (16, 16), 10 * number).save(f"cells/{number}.png")
+    rows = zip([9, 2, 4, 7, 12, 15], ["Tcell", "T cell", "T  cell", "Tcell", "T cell", "#REF!"], strict=True)
+    Path("cells.csv").write_text("\n".join([f"{heading},kind", *(f"{number},{kind}" for number, kind in rows)]))
+    spec = {"_target_": "disent.data.ImageFolder", "path": "cells", "factors_path": "cells.csv", "cache_dir": "cache"}
+    data = build_dataset(migrate_config({"data": spec}, 3)["data"])
+    assert data.file_names == ["12.png", "15.png", "2.png", "4.png", "7.png", "9.png"]
+    assert data.factors(np.arange(6)).T.tolist() == [[2, 0, 2, 1, 3, 3]]
+    grouped = build_dataset(migrate_config({"data": spec | {"group_column": "kind"}}, 3)["data"])
+    assert grouped.groups.tolist() == [0, 1, 0, 2, 3, 3]
+    with pytest.raises(disent.DisentError, match="no column names"):
+        build_dataset(spec)
 
 
 @pytest.mark.slow

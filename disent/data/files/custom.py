@@ -49,6 +49,7 @@ class OwnImages(StoredDataset):
         kinds: Any = None,
         header: bool | None = None,
         decimal: str | None = None,
+        as_written: bool = False,
         size: int | Sequence[int] | None = 64,
         fit: str = "pad",
         pixel_range: Sequence[float] | None = None,
@@ -65,20 +66,20 @@ class OwnImages(StoredDataset):
 
         self.conversion, self.axes = Conversion.checked(size, pixel_range, background, fit, alpha), check_axes(axes)
         self.path, self._cache_dir = as_path("path", path), cache_dir
-        self.short_name = self.path.name
+        self.short_name, self._as_written = self.path.name, as_written
         source = self.path if factors_path is None else as_path("factors_path", factors_path)
-        table = None if factors_path is None else read_factor_table(source, header, decimal)
+        table = None if factors_path is None else read_factor_table(source, header, decimal, as_written)
         convert, rows, table, arrays = self._contents(table, source)
         used = as_list(pin or []) + as_list(condition or [])
         self.table = table = _with_arrays(table, arrays, rows, used + as_list(group_column or []))
         if group_column is not None:  # it stays a factor only if the user lists it
             keep = factor_columns is not None or bool(same_names(str(group_column), used))
-            self.groups, table = take_groups(table, arrays, rows, group_column, keep)
+            self.groups, table = take_groups(table, arrays, rows, group_column, keep, as_written)
         _check_needed(table, factor_columns=factor_columns, kinds=kinds)
         labels = None
         if table is not None:
             columns = factor_columns and as_list(factor_columns) + [name for name in used if name in table]
-            labels = check_labels(table, source, columns, _kinds_of_nuisances(table, condition, kinds))
+            labels = check_labels(table, source, columns, _kinds_of_nuisances(table, condition, kinds), as_written)
         super().__init__(labels, **options)
         self.use_factors(pin, pin_labels, condition)
         self._divide(convert)
@@ -159,7 +160,7 @@ class ImageFolder(OwnImages):
         if table is None:
             self._suggest_factors(files)
         elif self._listed_only:  # the others are never opened
-            table = folder_factors(table, source, self.path, files, self._file_column)
+            table = folder_factors(table, source, self.path, files, self._file_column, self._as_written)
             if not (listed := table.index >= 0).all():
                 say("Those images are left out, since data.listed_only is true")
                 files, table, settings = list(compress(files, listed)), table[listed], {"table": str(source)}
@@ -173,7 +174,7 @@ class ImageFolder(OwnImages):
         if table is not None and self._listed_only:
             table = table.loc[table.index.repeat([stacks.get(name, 1) for name in files])]
         elif table is not None:
-            table = folder_factors(table, source, self.path, names, self._file_column)
+            table = folder_factors(table, source, self.path, names, self._file_column, self._as_written)
         if self._folder_factors:
             table = with_sub_folders(table, names, self._folder_factors)
         return _Contents(convert, len(names), table)

@@ -43,8 +43,11 @@ def read_factors(
     names: Sequence[str] | None = None,
     exclude: Iterable[str | int] = (),
     groups: np.ndarray | None = None,
+    as_written: bool = False,
 ) -> Factors:
     """Excluded and constant factors are left out. `groups` are numbered, and help to guess the kinds.
+
+    With `as_written`, labels that are spelt differently are different classes, however alike they read.
 
     >>> found = read_factors([["oval", 0.5], [None, 0.7], ["heart", 0.2], ["oval", None]], names=["shape", "size"])
     >>> found.kinds, found.values.T.tolist()
@@ -64,7 +67,7 @@ def read_factors(
             empty.append(name)
             continue
         own_groups = None if groups is None else groups[rows]
-        factor = read[index] = _read_factor(replace(column, rows=rows), declared.get(name), own_groups)
+        factor = read[index] = _read_factor(replace(column, rows=rows), declared.get(name), own_groups, as_written)
         values[index, rows] = factor.values
         classes[index, rows] = factor.values if factor.classes is None else factor.classes
     if not (kept := np.flatnonzero(varies(values.T)).tolist()):
@@ -121,9 +124,9 @@ def _excluded(exclude: Iterable[str | int], names: Sequence[str]) -> set[str]:
     return found
 
 
-def _read_factor(column: Column, declared: Kind | None, groups: np.ndarray | None) -> _Factor:
+def _read_factor(column: Column, declared: Kind | None, groups: np.ndarray | None, as_written: bool) -> _Factor:
     name, text, notes = column.name, column.text(numeric=declared not in (None, "categorical")), []
-    if text is not None:
+    if text is not None and not as_written:
         text = one_spelling(name, text, declared is not None)
     distinct, classes = np.unique(column.numbers() if text is None else text, return_inverse=True)
     if text is None and declared != "continuous":

@@ -9,7 +9,7 @@ from disent.metrics.inputs.arrays import Column, as_table
 from disent.metrics.inputs.labels import fold
 
 
-def as_groups(groups: Any, rows: int) -> np.ndarray:
+def as_groups(groups: Any, rows: int, as_written: bool = False) -> np.ndarray:
     """(rows,) group numbers, in order of first appearance, so that the groups' names do not change the split.
 
     Names that differ only in case or spaces are one group, and a row with no name is a group of its own.
@@ -22,7 +22,7 @@ def as_groups(groups: Any, rows: int) -> np.ndarray:
     labels = np.asarray(column.data)[named]
     if labels.dtype.kind in "OSUT":
         spellings, numbers = np.unique(labels.astype(str), return_inverse=True)
-        labels = np.array([fold(spelling) for spelling in spellings])[numbers]
+        labels = np.array([spelling if as_written else fold(spelling) for spelling in spellings])[numbers]
     _, starts, numbers = np.unique(labels, return_index=True, return_inverse=True)
     first[named] = named[starts][numbers]
     return np.asarray(np.unique(first, return_inverse=True)[1])

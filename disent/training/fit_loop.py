@@ -13,6 +13,7 @@ from disent import __version__
 from disent.callbacks import SeedEachStep
 from disent.errors import DisentError
 from disent.replay.safety import notice
+from disent.replay.steps import WrongReplay
 from disent.runs.folder import Run
 from disent.runs.logger import RunLogger
 from disent.runs.settings import without_paths
@@ -67,6 +68,8 @@ def _run_and_record(parts: RunParts, run: Run, logger: RunLogger, stop: StopSign
     except Exception as error:
         message = str(error) if isinstance(error, DisentError) else f"{type(error).__name__}: {error}"
         outcome = {"status": "failed", "error": message}
+        if isinstance(error, WrongReplay):  # so that no resume builds on those steps
+            run.checkpoint.replace(run.checkpoint.with_suffix(".wrong"))
         raise
     finally:
         run.update_results(

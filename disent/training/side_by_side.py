@@ -21,8 +21,8 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from disent.data import TorchDataset
-from disent.errors import DisentError
 from disent.replay.safety import why_eager
+from disent.replay.steps import WrongReplay
 from disent.runs.config import Config
 from disent.training.build_trainer import make_trainer, quiet_lightning
 from disent.training.messages import STOP, Report, Start, draws_of, dumps, loads
@@ -115,7 +115,7 @@ class Follower(SingleDeviceStrategy):
             return
         report = loads(self._card.recv_bytes())
         if report.step < 0:
-            raise (DisentError if report.fatal else EOFError)(report.note)
+            raise (WrongReplay if report.fatal else EOFError)(report.note)
         if report.note:
             say(report.note)
         if report.solve:

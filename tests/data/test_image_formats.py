@@ -281,7 +281,7 @@ def test_a_jpeg_past_pillows_limit_is_decoded_small(folder, monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "content", "kind"),
-    [("a.dcm", bytes(128) + b"DICM", "DICOM"), ("a.nii.gz", gzip.compress(bytes(344) + b"n+1\0"), "NIfTI")],
+    [("a.dcm", bytes(128) + b"DICM", "DICOM"), ("a.nii.gz", gzip.compress(bytes(344) + b"n+1\0", mtime=0), "NIfTI")],
 )
 def test_medical_formats_are_named(file, folder, name, content, kind):
     Path(name).write_bytes(content)

@@ -219,6 +219,16 @@ def test_a_class_that_changes_later_is_stopped(steps, found):
 
 
 @cuda_only
+def test_a_run_whose_replay_went_wrong_cannot_be_resumed(tmp_path):
+    model, _, data = twins(Turncoat)
+    options = {"batch_size": 4, "val_every": 99, "scoring": {"train_rows": 2, "test_rows": 2}, "accelerator": "cuda"}
+    with pytest.raises(disent.DisentError, match="began to differ"):
+        disent.train(model, data, 10, [], tmp_path, checkpoint_every=9, **options)
+    with pytest.raises(disent.DisentError, match="there is no checkpoint"):
+        disent.train(model, data, resume=tmp_path)
+
+
+@cuda_only
 @pytest.mark.parametrize(
     ("kind", "network", "options", "reason"),
     [

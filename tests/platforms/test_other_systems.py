@@ -48,6 +48,15 @@ def test_full_precision_holds_however_less_was_allowed_and_then_gives_it_back():
         backends.fp32_precision = "ieee"  # which only an operation with a setting of its own ignores
         assert backends.cudnn.conv.fp32_precision == "ieee" or torch.__version__ < "2.14"
 
+    def check_flags(allow):
+        allow()
+        before = [backends.cudnn.allow_tf32, *(operation.fp32_precision for operation in operations)]
+        with full_precision(torch.device("cuda")):
+            with full_precision(), backends.cudnn.flags(enabled=False):
+                assert not backends.cudnn.enabled
+            assert {operation.fp32_precision for operation in operations} <= {"none", "ieee"}
+        assert [backends.cudnn.allow_tf32, *(operation.fp32_precision for operation in operations)] == before
+
     for allow in (
         lambda: None,
         lambda: torch.set_float32_matmul_precision("high"),
@@ -56,10 +65,11 @@ def test_full_precision_holds_however_less_was_allowed_and_then_gives_it_back():
         lambda: setattr(backends.cuda.matmul, "fp32_precision", "tf32"),
         lambda: setattr(backends, "fp32_precision", "tf32"),
     ):
-        process = multiprocessing.get_context("fork").Process(target=check, args=(allow,))
-        process.start()
-        process.join()
-        assert process.exitcode == 0
+        for target in (check, check_flags):
+            process = multiprocessing.get_context("fork").Process(target=target, args=(allow,))
+            process.start()
+            process.join()
+            assert process.exitcode == 0
 
 
 @pytest.mark.parametrize("path", ["C:\\runs\\a\\", "\\\\host\\share\\\\", "C:\\Ada's\\'runs\\ (2)", "a\\\\'b"])

@@ -1,1 +1,1 @@
-"""The processes around training: sweeps, their workers and DDP's ranks."""
+"""The processes around training: DDP's ranks, and telling other processes to stop."""

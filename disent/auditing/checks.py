@@ -103,14 +103,15 @@ def collapsed(case: Examined) -> Evidence:
 
 def overfitting(case: Examined) -> Evidence:
     sample, plain = case.whole, case.report.scores.get("r2", np.nan)
-    if np.isnan(plain) or len(sample.code_names) < CLEAR_GAIN * len(sample.train):  # it loses about codes / rows
+    rows = sample.known[sample.train].sum(axis=0).min()  # of the factor with the fewest labels
+    if np.isnan(plain) or len(sample.code_names) < CLEAR_GAIN * rows:  # it loses about codes / rows
         return None
     ridge = case.report.scores.get("r2_ridge") or run_metrics(sample, "ridge").scores["r2_ridge"]
     if not ridge - plain > CLEAR_GAIN:
         return None
     evidence = (
         f"Linear R² overfits: it is {plain:z.2f} where ridge regression reaches {ridge:z.2f}, since "
-        f"{len(sample.train):,} training rows are too few for {len(sample.code_names):,} latents"
+        f"{rows:,} training rows are too few for {len(sample.code_names):,} latents"
     )
     return evidence, findings.OVERFITTED
 

@@ -151,6 +151,15 @@ def test_wide_codes_are_said_to_overfit_and_outliers_are_not_blamed():
     assert not {"outliers", "at_chance"} & {finding.kind for finding in checked.findings}
 
 
+def test_few_labels_are_said_to_overfit_however_many_rows_have_another_factor():
+    rng = np.random.default_rng(0)
+    codes = rng.normal(size=(1000, 25))
+    factors = codes[:, :2] + rng.normal(size=(1000, 2))
+    factors[48:, 0] = np.nan
+    found = disent.audit(codes=codes, factors=factors, metrics="r2, ridge").findings
+    assert found[0].kind == "overfitting" and "at_chance" not in [each.kind for each in found if "r2" in each.metrics]
+
+
 def test_a_curve_bears_on_mig_only_if_it_crowds_the_bins():
     factors = np.random.default_rng(0).integers(0, 10, (1000, 2))
     folded, crowded = (

@@ -74,7 +74,8 @@ class Branching(models.VAE):
 
 class Unlike(models.VAE):
     def posterior(self, images):
-        return super().posterior(images * (1 + 9 * torch.compiler.is_exporting()))
+        q = super().posterior(images)
+        return models.Posterior(q.mean + 0.01 * torch.compiler.is_exporting(), q.log_var)
 
 
 @pytest.mark.slow

@@ -40,6 +40,7 @@ class Dataset(torch.utils.data.Dataset, Component, ABC):
     images_use_rng = True  # False if the items alone decide the images, so that many batches can be drawn in one call
     pin: Sequence[str] = ()  # factors that get a latent of their own
     pin_labels: int | None = None  # the most labelled images that the pins may use
+    used_by_pins: np.ndarray | None = None  # the rows that a run's pins used, if they would now choose others
     condition: Sequence[str] = ()  # factors that the decoder is given
     _why_no_grid = "this dataset does not declare one"
 
@@ -137,7 +138,7 @@ class Dataset(torch.utils.data.Dataset, Component, ABC):
         return {}
 
     def save_split(self, folder: Path) -> None:
-        """Record in a run's folder which images a test share kept from it."""
+        """Record in a run's folder which images a test share kept from it, and which its pins used."""
 
     def keep_split(self, folder: Path) -> bool:
         """Divide the images as that run did, even if some have come or gone. Return whether that was possible."""

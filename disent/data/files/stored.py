@@ -16,6 +16,7 @@ from disent.data.files import holding_out
 from disent.data.files.cache import CachedImages
 from disent.data.files.near_copies import Likeness, digest, likeness
 from disent.data.grid import FactorGrid, find_grid
+from disent.data.pins import divide_labelled
 from disent.errors import DisentError, check_number, unknown
 from disent.readers.formats import reading
 from disent.utils.files import atomic
@@ -104,21 +105,27 @@ class StoredDataset(Dataset):
         return likeness(self._cached, self.file_names)
 
     def save_split(self, folder: Path) -> None:
-        if self._share:
+        if self._share or self.pin:
             with atomic(folder / _SPLIT_FILE) as partial, partial.open("wb") as file:
-                np.savez(file, digests=self._likeness.digests, tested=self._tested)
+                np.savez(file, digests=self._likeness.digests, tested=self._tested, pinned=self._pinned())
 
     def keep_split(self, folder: Path) -> bool:
-        if not self._share or not (path := folder / _SPLIT_FILE).exists():
+        if not (self._share or self.pin) or not (path := folder / _SPLIT_FILE).exists():
             return False
         with reading(path), np.load(path) as recorded:
-            theirs, tested = recorded["digests"], recorded["tested"]
+            theirs, tested, pinned = recorded["digests"], recorded["tested"], recorded.get("pinned", [])
         if not np.array_equal(digests := self._likeness.digests, theirs):
             # An image that looks new is not tested on: it may be a training image that was saved again.
             tested = np.isin(digests, np.setdiff1d(theirs[tested], theirs[~tested]))
-        if found := bool(tested.any()):
+        if found := bool(self._share and tested.any()):
             self._hold(tested)
+        if (used := np.isin(digests, pinned)).any() and not np.array_equal(self._pinned(), pinned):
+            self.used_by_pins = np.flatnonzero(used)
         return found
+
+    def _pinned(self) -> np.ndarray:
+        """The digests of the images that the pins use."""
+        return self._likeness.digests[divide_labelled(self).used if self.pin else []]
 
     def drop_test_share(self) -> None:
         self._hold(np.zeros(len(self), bool))

@@ -109,7 +109,7 @@ def _describe(opened: OpenRun) -> dict[str, Any]:
         "disent": __version__,
         "images": images,
         "latents": [
-            {"name": one.name, "kind": one.kind} | ({"period": one.period} if isinstance(one, Periodic) else {})
+            {key: value for key in ("name", "kind", "period", "classes") if (value := getattr(one, key, None))}
             for one in opened.latents()
         ],
         "conditions": [

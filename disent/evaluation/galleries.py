@@ -37,8 +37,9 @@ def along(latent: Latent, codes: np.ndarray) -> list[tuple[str, np.ndarray]]:
     """
     if latent.kind == "categorical":
         members = {value: np.flatnonzero(codes == value) for value in latent.traverse(codes, len(PERCENTILES))}
+        words = dict(enumerate(getattr(latent, "classes", ())))
         return [
-            (f"class {value:g}, {len(rows) / len(codes):.0%} of all", rows[: len(PERCENTILES)])
+            (f"{words.get(value, f'class {value:g}')}, {len(rows) / len(codes):.0%} of all", rows[: len(PERCENTILES)])
             for value, rows in members.items()
         ]
     order = np.argsort(codes, kind="stable")

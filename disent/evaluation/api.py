@@ -116,10 +116,8 @@ def traverse(
     "all", or their numbers or names. `names`, such as {"z3": "smile"}, are added to those in the run's names.yaml.
     A `condition` such as {"subject": 3} replaces the image's own. `data_path` is where the run's images are now.
     """
-    selection, opened = (
-        Selection(image, to, latents, condition),
-        open_run(model, config_dir, device, data_path=data_path),
-    )
+    selection = Selection(image, to, latents, condition)
+    opened = open_run(model, config_dir, device, data_path=data_path)
     model, names = opened.model, opened.latent_names() | dict(names or {})
     if not callable(getattr(model, "decode", None)):
         raise DisentError(f"traversals need a model with encode and decode, and a {type(model).__name__} has no decode")

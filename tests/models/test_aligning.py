@@ -176,7 +176,8 @@ def test_there_is_no_curve_in_gaussian_or_uniform_codes_or_a_grid_and_no_ring_in
     scattered = [1.5 * torch.randn(count, 2) for count in (2, 3, 4, 5, 6, 8, 10, 20) for _ in range(4)]
     polygons = [on_circle(2 * math.pi * torch.arange(count) / count) for count in (3, 4, 5)]
     for points in map(clusters, scattered + polygons):
-        assert all(isinstance(curve, Path) for curve in curves_of(points, noise)[1])
+        faint = points.std(0).min() < 5 * noise
+        assert all(faint and isinstance(curve, Path) for curve in curves_of(points, noise)[1])
 
 
 @pytest.mark.parametrize("agree", [0.5, 0.8])

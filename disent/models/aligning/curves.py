@@ -69,21 +69,19 @@ def find_curves(decode: Decode, mean: Tensor, log_var: Tensor, taken: Sequence[i
     if min(len(fitted), len(checked)) < _KNOTS:
         return []
     in_use = (mean.var(0) > _SPARE * noise.square()).nonzero()[:, 0].tolist()
-    latest, used = np.sort(checked), set(taken)  # in training, the last rows are those of today's encoder
+    latest, found = np.sort(checked), []  # in training, the last rows are those of today's encoder
+    pairs = map(torch.tensor, itertools.combinations(sorted({*in_use} - {*taken}), 2))
+    for pair, fit in itertools.product(pairs, (_curve_around_a_hole, path_through)):
+        curve = fit(mean[fitted][:, pair], pair, noise[pair])
+        if curve and _go_together(curve, mean[checked], noise):
+            damage = Damage.of(curve, decode, mean[latest], log_var[latest])
+            # A bent line gains less than a ring. It may be a part of a larger shape, which its samples would leave.
+            if damage.ratio < 1 and (isinstance(curve, Curve) or not clearly_positive(damage.both - damage.noisy)):
+                found.append((not getattr(curve, "closed", False), damage.ratio, curve))
     curves: list[Merge] = []
-    for fit in (_curve_around_a_hole, path_through):
-        found = []
-        for pair in map(torch.tensor, itertools.combinations(sorted({*in_use} - used), 2)):
-            curve = fit(mean[fitted][:, pair], pair, noise[pair])
-            if curve and _go_together(curve, mean[checked], noise):
-                damage = Damage.of(curve, decode, mean[latest], log_var[latest])
-                # A bent line gains less than a ring. It may be a part of a larger shape, which its samples would leave.
-                if isinstance(curve, Curve) or not clearly_positive(damage.both - damage.noisy):
-                    found.append((damage.ratio, curve))
-        for harm, curve in sorted(found, key=lambda each: each[0]):
-            if harm < 1 and used.isdisjoint(curve.taken):
-                curves.append(curve)
-                used |= {*curve.taken}
+    for *_, curve in sorted(found, key=lambda each: each[:2]):  # rings first, and then the least harmful
+        if not any({*curve.taken} & {*other.taken} for other in curves):
+            curves.append(curve)
     return curves
 
 

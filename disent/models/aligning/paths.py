@@ -10,6 +10,7 @@ from disent.models.latents import Latent
 
 _MOST_KNOTS = 32
 _MOST_WINDING = 2  # its length over its reach: a longer way can pass through anything
+_FAINT = 4  # posterior widths, or 1.4 nats: two latents that each spread further both say something of their own
 _CLUSTERED = 512  # codes
 
 
@@ -45,6 +46,8 @@ class Path(Merge):
 def path_through(points: Tensor, columns: Tensor, noise: Tensor) -> Path | None:
     """A short way through the centres of clusters that are about as wide as a posterior."""
     some = points[:_CLUSTERED] / noise
+    if some.std(0).min() > _FAINT:
+        return None
     tree = linkage(some.numpy(), "average")
     clusters = torch.from_numpy(fcluster(tree, max(1, tree[-_MOST_KNOTS, 2]), "distance"))
     centres = [rows.mean(0) for cluster in clusters.unique() if len(rows := some[clusters == cluster]) > 2]

@@ -24,7 +24,15 @@ def runs(tmp_path_factory):
     disent.train(BetaVAE(beta=2, network=Small(data.shape, 3)), data, 1, [], folder / "bare", **options)
     table = [f"data.factors_path={write_table(files)}", "data.kinds=[categorical,continuous,continuous]"]
     blobs = ["data=file", f"data.path={data.path}", "data.size=32", f"data.cache_dir={files}", *table]
-    train(folder / "told", *blobs, "data.pin=[place]", "data.condition=[batch,dose]", "lr=0.02", "metrics=[]")
+    train(
+        folder / "told",
+        *blobs,
+        "data.pin=[place]",
+        "data.condition=[batch,dose]",
+        "lr=0.02",
+        "metrics=[]",
+        "model.beta=3",
+    )
     data = Sprites(32)
     disent.train(Mixed(network=Small(data.shape, 4)), data, 3, ["mig"], folder / "mixed", **options)
     shared = [*SMALL, "steps=4", "lr=0.02", "metrics=[r2,mig]"]

@@ -36,6 +36,8 @@ def divide_labelled(dataset: Dataset) -> Division:
     turns = np.where(known[free], known[free].cumsum(0), np.inf).min(1)  # a rare label is not crowded out
     most = min(dataset.pin_labels or _MOST_USED, _MOST_PIXELS // math.prod(dataset.shape))
     used = free[turns.argsort(kind="stable")[:most]]
+    if dataset.used_by_pins is not None:
+        used = np.flatnonzero(np.isin(items, dataset.used_by_pins))
     others = np.delete(items, used, axis=0)
     with contextlib.suppress(DisentError):  # nothing is held out
         held = dataset.held_out(_SEARCHED, rng)
@@ -81,7 +83,7 @@ def give_pins(model: Any, dataset: Dataset) -> None:
             )
         levels = np.unique(all_values[~np.isnan(all_values)])
         period = np.ptp(levels) * len(levels) / (len(levels) - 1)  # an angle's labels go once round, less one step
-        factors.append((name, kinds.get(name, "continuous"), float(period)))
+        factors.append((name, kinds.get(name, "continuous"), float(period), dataset.class_names.get(name, ())))
     rng, cpu = np.random.default_rng(0), torch.device("cpu")
     images = [dataset.images(used[start : start + 128], rng, cpu).half() for start in range(0, len(used), 128)]
     model.pin_to(factors, torch.cat(images), torch.from_numpy(labels))

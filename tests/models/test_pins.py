@@ -42,6 +42,7 @@ class Dials(GridDataset):
         Factor("size", 12),
     )
     shape = (1, 1, 7)
+    class_names = {"shape": ["disc", "heart", "square"]}  # noqa: RUF012
 
     def render(self, classes):
         (x, y, _, _, size), angle = (classes.T - 5.5) / 3.45, 2 * math.pi * classes[:, 2] / 10 + 1
@@ -86,7 +87,7 @@ def test_a_number_a_class_and_an_angle_are_read_under_their_names_and_in_their_u
         ("shape", "categorical"),
         ("z4", "continuous"),
     ]
-    assert pinned.latent_space[0].period == 10
+    assert (pinned.latent_space[0].period, pinned.latent_space[2].classes) == (10, ("disc", "heart", "square"))
     images, classes = some()
     hue, x, shape = pinned.encode(images)[:, :3].T
     assert ((hue - classes[:, 2] + 5) % 10 - 5).abs().max() < 0.3

@@ -67,8 +67,8 @@ class Alignable(Autoencoder):
     def pins(self) -> Sequence[Pin]:
         return () if self.axes is None else self.axes.pins
 
-    def pin_to(self, factors: Sequence[tuple[str, str, float]], images: Tensor, labels: Tensor) -> None:
-        """Give each factor, a (name, kind, period), a latent. `labels` is (images, factors), with NaN for a gap."""
+    def pin_to(self, factors: Sequence[tuple[str, str, float, Sequence[str]]], images: Tensor, labels: Tensor) -> None:
+        """Give each factor, a (name, kind, period, class names), a latent. `labels` is (images, factors), NaN a gap."""
         self.make_alignable()
         assert self.axes is not None
         if not self.pins:

@@ -3,7 +3,9 @@
 Each pin's `decode` turns labels into the places where their images' codes should be.
 """
 
+import json
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -68,9 +70,10 @@ class ClassPin(Pin):
 
     classes: Tensor
     centres: Tensor  # (classes,)
+    words: Tensor  # the factor's text labels, as JSON
 
     def latents(self, kind: type[Latent]) -> list[Latent]:
-        return [Categorical(self.name)]
+        return [Categorical(self.name, tuple(json.loads(bytes(self.words.tolist()))))]
 
     def encode(self, codes: Tensor) -> Tensor:
         return self.classes[(codes[:, self.columns] - self.centres).abs().argmin(1, keepdim=True)]
@@ -87,16 +90,20 @@ class ClassPin(Pin):
         self.centres.copy_(_standardised(scores.argsort().argsort().float(), members))
 
 
-def make_pin(name: str, kind: str, period: float, labels: Tensor, column: int) -> Pin:
+def make_pin(name: str, kind: str, period: float, words: Sequence[str], labels: Tensor, column: int) -> Pin:
     """On the Gaussians from `column` on, for a factor's (n,) known labels."""
-    state = {"label": torch.tensor(list(name.encode()), dtype=torch.uint8), "columns": torch.tensor([column])}
+    state = {"label": _as_bytes(name), "columns": torch.tensor([column])}
     if kind == "periodic":
         return AnglePin(**state | {"columns": torch.tensor([column, column + 1])}, period=torch.tensor(period))
     if kind == "categorical":
         classes = labels.unique()
         centres = _standardised(torch.arange(len(classes)).float(), (labels[:, None] == classes).float())
-        return ClassPin(**state, classes=classes, centres=centres)
+        return ClassPin(**state, classes=classes, centres=centres, words=_as_bytes(json.dumps(words)))
     return NumberPin(**state, mean=labels.mean(), spread=labels.std(correction=0))
+
+
+def _as_bytes(text: str) -> Tensor:
+    return torch.tensor(list(text.encode()), dtype=torch.uint8)
 
 
 def _standardised(places: Tensor, members: Tensor) -> Tensor:

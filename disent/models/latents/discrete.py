@@ -1,4 +1,6 @@
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from torch import Tensor
@@ -26,9 +28,11 @@ class Quantized(Latent):
         return values[np.abs(np.linspace(start, end, frames)[:, None] - values).argmin(axis=1)]
 
 
+@dataclass(frozen=True)
 class Categorical(Quantized):
     """A class, coded as its number from 0."""
 
+    classes: Sequence[str] = ()  # what they are called, if they have names
     kind = "categorical"
     has_kl = True
 

@@ -8,6 +8,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from disent import DisentError
 from disent.data import ImageFile, ImageFolder
+from disent.data.pins import divide_labelled
 from disent.evaluation import Evaluator
 
 RNG = np.random.default_rng(0)
@@ -139,6 +140,17 @@ def test_a_run_keeps_its_split(load, tmp_path):
     old, copies, new = held(later).reshape(3, 100)
     assert np.array_equal(old, held(run)) and not copies.any() and not new.any()
     assert not load(None, IMAGES[:100] ^ 1, test_share=0.2).keep_split(tmp_path)
+
+
+@pytest.mark.parametrize("share", [None, 0.2])
+def test_an_image_that_a_pin_used_is_not_scored_after_others_are_added(load, tmp_path, share):
+    (run := load(TABLE[:50], IMAGES[:50], pin=["x"], test_share=share)).save_split(tmp_path)
+    used = divide_labelled(run).used
+    run.keep_split(tmp_path)
+    assert np.array_equal(divide_labelled(run).used, used)
+    (later := load(pin=["x"], test_share=share)).keep_split(tmp_path)
+    assert set(divide_labelled(later).used) == set(used)
+    assert set(Evaluator(later, []).items) == set(later.training_rows()) - set(used)
 
 
 def test_the_split_by_position_never_changes(load, tmp_path):

@@ -174,6 +174,15 @@ def test_galleries_look_at_every_image_of_ones_own_and_catch_a_blank_frame():
     assert galleries.along(Continuous("x"), gallery.found.codes[:, 0])[0][1][-1] == 2090
 
 
+def test_a_gallery_calls_a_class_by_its_name():
+    codes = np.float32([1, 0, 1, 1])
+    for latent, names in [(Categorical("c"), ["class 0", "class 1"]), (Categorical("c", ["a", "b"]), ["a", "b"])]:
+        assert [note for note, _ in galleries.along(latent, codes)] == [
+            f"{names[0]}, 25% of all",
+            f"{names[1]}, 75% of all",
+        ]
+
+
 def test_traversals_start_from_a_typical_image_not_a_faint_or_half_black_one():
     whole = torch.rand(1, 1, 16, 16, generator=torch.Generator().manual_seed(0))
     halves = [whole * (torch.arange(16) < 8), whole * (torch.arange(16) >= 8)]

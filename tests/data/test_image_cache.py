@@ -115,9 +115,10 @@ def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, everything, l
 
 
 def test_another_process_maps_the_cache_rather_than_copy_it(path, everything):
+    np.save(path, images := np.tile(IMAGES, (1, 4, 4)))  # far larger than the paths, whose length varies
     sent = pickle.dumps(ImageFile(path, size=None))
-    assert len(sent) < IMAGES.nbytes / 4
-    assert (everything(pickle.loads(sent))[:, 0] == IMAGES).all()
+    assert len(sent) < images.nbytes / 16
+    assert (everything(pickle.loads(sent))[:, 0] == images).all()
 
 
 @pytest.mark.parametrize("images", [IMAGES, (IMAGES[:, :7, :9] > 127) * np.uint8(255)])

@@ -11,8 +11,7 @@ from types import SimpleNamespace
 import torch
 from lightning.pytorch.accelerators import CUDAAccelerator
 from lightning.pytorch.plugins import MixedPrecision
-from pretend_device import DEVICE, RULES, plugged_in
-from torch.utils import _pytree as pytree
+from pretend_device import DEVICE, RULES, plugged_in, tensors_in
 
 from disent.data import datamodule
 from disent.replay import lane
@@ -56,10 +55,10 @@ class Graph:
         """It runs, so that it has results. What it changed is put back at the end, since a capture runs no kernel."""
         named = dict(zip((argument.name for argument in op._schema.arguments), args, strict=False)) | kwargs
         written = [named.get(a.name) for a in op._schema.arguments if a.alias_info and a.alias_info.is_write]
-        self.overwritten += [(tensor, tensor.clone()) for tensor in pytree.tree_leaves(written) if tensor is not None]
+        self.overwritten += [(tensor, tensor.clone()) for tensor in tensors_in(written)]
         result = op(*args, **kwargs)
         if not op.is_view:
-            self.operations.append((op, args, kwargs, pytree.tree_leaves(result)))
+            self.operations.append((op, args, kwargs, tensors_in(result)))
         return result
 
     def capture_end(self):
@@ -75,8 +74,8 @@ class Graph:
         torch.set_rng_state(self.noise.get_state())
         with torch.no_grad(), torch._C._DisableTorchDispatch():
             for op, args, kwargs, results in self.operations:
-                for recorded, fresh in zip(results, pytree.tree_leaves(op(*args, **kwargs)), strict=True):
-                    if isinstance(recorded, torch.Tensor) and recorded.data_ptr() != fresh.data_ptr():
+                for recorded, fresh in zip(results, tensors_in(op(*args, **kwargs)), strict=True):
+                    if recorded.data_ptr() != fresh.data_ptr():
                         recorded.copy_(fresh)
         self.noise.set_state(torch.get_rng_state())
         torch.set_rng_state(outer)

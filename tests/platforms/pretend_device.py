@@ -10,7 +10,6 @@ from contextlib import contextmanager
 
 import torch
 from torch.utils import _foreach_utils
-from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.backend_registration import _DummyBackendModule, _setup_privateuseone_for_python_backend
 
@@ -81,6 +80,21 @@ class DeviceTensor(torch.Tensor):
         return self.cpu().tolist()
 
 
+def _map(function, value):
+    """Over its tensors. This runs for every operation, and torch's own pytree would take most of the time."""
+    if isinstance(value, torch.Tensor):
+        return function(value)
+    if type(value) in (list, tuple):
+        return type(value)([_map(function, part) for part in value])
+    return {key: _map(function, part) for key, part in value.items()} if type(value) is dict else value
+
+
+def tensors_in(value):
+    found = []
+    _map(found.append, value)
+    return found
+
+
 class Rules(TorchDispatchMode):
     def __init__(self):
         super().__init__()
@@ -88,8 +102,7 @@ class Rules(TorchDispatchMode):
         self.on_wait, self.graph = "default", None  # as CUDA's debug mode; and the graph that is being captured
 
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
-        leaves, structure = pytree.tree_flatten((args, kwargs or {}))
-        tensors = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
+        tensors = tensors_in((args, kwargs))
         from_device = any(isinstance(tensor, DeviceTensor) for tensor in tensors)
         asked = (kwargs or {}).get("device")
         to_device = from_device if asked is None else torch.device(asked).type == DEVICE.type
@@ -98,7 +111,7 @@ class Rules(TorchDispatchMode):
 
         self._check(op.overloadpacket, args, kwargs or {}, tensors, from_device, to_device)
         self.launches += not (op.is_view or op.overloadpacket in _FREE)
-        host_args, host_kwargs = pytree.tree_unflatten([getattr(leaf, "host", leaf) for leaf in leaves], structure)
+        host_args, host_kwargs = _map(lambda tensor: getattr(tensor, "host", tensor), (args, kwargs or {}))
         host_kwargs |= {} if asked is None else {"device": "cpu"}
         result = self.graph.record(op, host_args, host_kwargs) if self.graph else op(*host_args, **host_kwargs)
         given = {id(getattr(tensor, "host", tensor)): tensor for tensor in tensors} if op._schema.is_mutable else {}
@@ -110,7 +123,7 @@ class Rules(TorchDispatchMode):
                 raise TypeError(f"{op} gives float64, which MPS lacks")
             return DeviceTensor(tensor) if to_device else tensor
 
-        return pytree.tree_map_only(torch.Tensor, place, result)
+        return _map(place, result)
 
     def _check(self, op, args, kwargs, tensors, from_device, to_device):
         on_host = [tensor for tensor in tensors if not isinstance(tensor, DeviceTensor)]
@@ -151,7 +164,7 @@ def _lowered(op):
     def under_autocast(*args):
         dtype = torch.get_autocast_dtype(DEVICE.type)
         with torch.autocast(DEVICE.type, enabled=False):
-            return op(*pytree.tree_map_only(torch.Tensor, lambda tensor: tensor.to(dtype), args))
+            return op(*_map(lambda tensor: tensor.to(dtype), args))
 
     return under_autocast
 

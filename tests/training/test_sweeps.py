@@ -65,7 +65,7 @@ def test_a_sweep_survives_a_crash_and_an_interrupt_and_then_finishes(tmp_path, c
     assert main(["train", "-m", *options, "model.beta=1.0", f"sweep_dir={sweep}"]) == 0
     printed = capsys.readouterr()
     assert "1 already finished" in printed.err
-    assert "mig" in printed.out
+    assert "MIG" in printed.out
     assert "lr=0.001, not 0.01" in refusal(capsys, *command, "lr=0.01")
     assert Run(first).results_file.read_bytes() == before
 

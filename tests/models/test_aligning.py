@@ -369,3 +369,16 @@ def test_what_cannot_be_aligned_says_so():
         fit(make(Forgetful))
     with pytest.raises(DisentError, match="true, false or objective"):
         make(align="yes")
+
+
+def test_a_model_that_keeps_its_last_posterior_can_be_aligned():
+    class Keeping(models.VAE):
+        def regularizer(self, q):
+            self.seen = [q, q.kl]
+            return q.kl
+
+    model, images = Keeping(network=models.Small((1, 16, 16), 3), align=True), torch.rand(4, 1, 16, 16)
+    model(images).backward()
+    twin = model.cpu_copy()
+    assert torch.equal(twin.encode(images), model.encode(images))
+    assert (twin.seen[1], twin.seen[1].requires_grad) == (model.seen[1], False)

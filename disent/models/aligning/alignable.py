@@ -9,6 +9,7 @@ from typing import Any, Self, cast
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from disent.errors import DisentError
 from disent.models.aligning.alignment import Alignment
@@ -23,6 +24,15 @@ from disent.models.latents import Encoding, Latent, Posterior
 _TURNS = (0.3, 0.5, 0.7)  # shares of a fit: late enough for the factors to be learnt, and early enough to adapt
 _PINNING = 0.15  # the share at which the labels first choose the pins' axes
 _PULL = 300.0  # the weight of the pins' squared error; at a tenth of it, pins on faces drift away
+
+
+class _Detaching(TorchFunctionMode):
+    """Lets a model be copied although it has kept something of its last step, with that step's history."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function is Tensor.__deepcopy__ and not args[0].is_leaf:
+            return args[0].detach().clone()
+        return function(*args, **kwargs or {})
 
 
 class Alignable(Autoencoder):
@@ -143,7 +153,9 @@ class Alignable(Autoencoder):
 
     def cpu_copy(self) -> Self:
         """In float32 and evaluation mode, so that a solution is the same wherever and however the model trains."""
-        return copy.deepcopy(self, {id(self.terms): {}}).cpu().float().eval()
+        with _Detaching():
+            twin = copy.deepcopy(self)
+        return twin.cpu().float().eval()
 
     @torch.no_grad()
     def check_turnable(self) -> None:

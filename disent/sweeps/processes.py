@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 from filelock import FileLock, Timeout
-from threadpoolctl import threadpool_limits
 
 from disent.errors import DisentError
 from disent.runs.folder import Run
@@ -88,8 +87,7 @@ def train(run: Run, variables: Mapping[str, str], lock: str, card: str | None = 
         config = resumed_config(run, {})
         find_own_modules(config.config_dir)
         os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(config.trainer.threads)))
-        with threadpool_limits(config.trainer.threads):
-            start_run(config, run, Objects(card=card))
+        start_run(config, run, Objects(card=card))
     except (DisentError, OSError) as error:
         sys.exit(str(error))
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
+from threadpoolctl import threadpool_limits
 
 from disent import __version__
 from disent.callbacks import SeedEachStep
@@ -43,6 +44,7 @@ def fit(parts: RunParts, run: Run) -> None:
         contextlib.closing(logger),
         contextlib.chdir(run.folder) if parts.config.chdir else contextlib.nullcontext(),
         torch_threads(parts.ranks.threads),
+        threadpool_limits(parts.ranks.threads, "blas"),  # aligning's solves round by NumPy's threads too
         torch.random.fork_rng(devices=[]),
         StopSignal() as stop,
     ):

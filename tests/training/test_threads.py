@@ -1,6 +1,9 @@
 import pytest
 import torch
+from support import train
+from threadpoolctl import threadpool_info, threadpool_limits
 
+from disent.models import VAE
 from disent.runs.config import TrainerConfig
 from disent.training.launch import ranks
 from disent.utils import hardware
@@ -39,3 +42,18 @@ def test_only_our_own_cores_count(threads):
 
 def test_a_number_is_kept(threads):
     assert threads([100] * 8, asked=3) == 3
+
+
+@pytest.mark.slow
+def test_aligning_solves_with_the_runs_threads_whatever_the_machine_has(tmp_path, monkeypatch):
+    """Or a seed would give one model alone and another in a sweep."""
+    seen = set()
+
+    def solve(self, real=VAE.solve):
+        seen.update(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+        return real(self)
+
+    monkeypatch.setattr(VAE, "solve", solve)
+    with threadpool_limits(2, "blas"):
+        train(tmp_path, "data=sprites", "data.size=32", "model.align=true", "trainer.threads=1", "metrics=[]")
+    assert seen == {1}

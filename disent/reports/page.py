@@ -57,7 +57,7 @@ def write_page(verdicts: Sequence[Verdict], featured: Sequence[Featured], record
         title=_title([verdict.study for verdict in verdicts]),
         parts=parts,
         boards=leaderboards(verdicts, ["reconstruction"], MOST_ROWS) if verdicts[1:] else [],
-        meaning=max(verdict.meaning for verdict in verdicts),
+        meaning=max(verdict.meaning() for verdict in verdicts),
         left_out=left_out(records),
         spread=SPREAD,
         same_latent=SAME_LATENT,

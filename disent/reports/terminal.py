@@ -38,7 +38,7 @@ def print_comparison(verdicts: Sequence[Verdict], records: Sequence[Record], bri
             console.print(f"\n{SPREAD}", style="dim")
     for verdict in verdicts:
         _print_verdict(console, verdict, brief)
-    if meaning := max(verdict.meaning for verdict in verdicts):
+    if meaning := max(verdict.meaning(brief) for verdict in verdicts):
         console.print(f"\n{meaning}", style="dim")
 
     if unused := left_out(records):

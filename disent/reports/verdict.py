@@ -48,10 +48,10 @@ class Verdict:
         self.variance = variance_shares(study.swept, study.scores)
         self.rankings = {key: self._ranking(key) for key in study.judged if len(study.ranked(key)) > 1}
 
-    @property
-    def meaning(self) -> str:
-        """What its findings mean, if it has any."""
-        return MEANING if len(self.found) or (self.shown_trends["p_score"] < LIKELY_P).any() else ""
+    def meaning(self, brief: bool = False) -> str:
+        """What its findings mean, if its `summary` has any."""
+        scores = {*self.found["score"], *self.shown_trends[self.shown_trends["p_score"] < LIKELY_P]["score"]}
+        return MEANING if (self.study.headline in scores if brief else scores) else ""
 
     def summary(self, brief: bool = False) -> list[str]:
         """A few sentences, the main one first. A `brief` one keeps to the headline score."""

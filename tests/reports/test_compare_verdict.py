@@ -109,3 +109,9 @@ def test_the_median_seed_is_never_the_best(tmp_path, values, seed):
     write_seeds(tmp_path, {"mig": values})
     study = study_of(tmp_path)
     assert shown_run(study, study.groups[0]).seed == seed
+
+
+def test_a_brief_verdict_explains_findings_only_if_it_states_one(tmp_path):
+    verdict = verdict_on(tmp_path, {"mig": LOW, "r2": LOW}, {"mig": LOW[::-1], "r2": HIGH})
+    assert "likely gap" in verdict.meaning()
+    assert verdict.meaning(brief=True) == ""
